@@ -1,0 +1,41 @@
+/* Reduction and copy kernels for host memory. The vector width is chosen when the library loads. */
+#ifndef TUTTI_EXEC_EXEC_H
+#define TUTTI_EXEC_EXEC_H
+
+#include "util/base.h"
+
+/* One operation on one datatype. Buffers may have any alignment, and `out` may equal any input exactly. */
+struct reduction {
+    size_t element_size;
+
+    /* out = a op b. NULL where that alone is no step of the answer: for AVG and for a user's callback. */
+    void (*pair)(void *out, const void *a, const void *b, size_t count);
+
+    /* out = (((in[0] op in[1]) op in[2]) ...), for one input or more. Partial results stay in the accumulator
+     * type, so the result is rounded once. AVG then divides by `divisor`, which is the team size in the last step
+     * of a collective and 1 before it; other operations ignore it. Only a user's callback can fail. */
+    ucc_status_t (*fold)(const struct reduction *self, void *out, const void *const *in, unsigned inputs, size_t count,
+                         rank_t divisor);
+
+    /* The same operation on the accumulator type, where that is wider than the element: float32 for float16 and
+     * bfloat16, a wider integer for an integer AVG. Otherwise these three are NULL. A partial result that is
+     * stored or sent must be in that type: widen, fold with `wide`, and narrow at the end. */
+    const struct reduction *wide;
+    void (*widen)(void *out, const void *in, size_t count);
+    void (*narrow)(void *out, const void *in, size_t count, rank_t divisor);
+};
+
+/* By datatype id (the value >> 3) and operation; NULL where the pair has no meaning. */
+extern const struct reduction *exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
+
+extern const uint8_t exec_element_sizes[UCC_DT_PREDEFINED_LAST];
+extern const char *const exec_datatype_names[UCC_DT_PREDEFINED_LAST]; /* "int8" ... "float128_complex" */
+extern const char *const exec_op_names[UCC_OP_LAST];                  /* "sum" ... "avg" */
+
+/* A copy whose stores bypass the cache, ordered before any later store. */
+extern void (*exec_copy_streaming)(void *to, const void *from, size_t bytes);
+
+/* "avx512", "avx2", "neon" or "generic". */
+const char *exec_variant_name(void);
+
+#endif

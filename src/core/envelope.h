@@ -1,0 +1,36 @@
+/* What every message carries: which collective it belongs to, and what its sender takes that collective to be. */
+#ifndef TUTTI_CORE_ENVELOPE_H
+#define TUTTI_CORE_ENVELOPE_H
+
+#include "core/collective.h"
+
+/* Tells apart the messages that two ranks have in flight at once for one collective. A layer numbers its
+ * sub-tasks in the high bits, and a transport its messages in the low ones. */
+enum { LABEL_TRANSPORT_BITS = 10, LABEL_LAYER_BITS = 6 };
+
+struct envelope {
+    /* The key. Messages with equal keys from one sender match first in, first out. */
+    uint64_t team; /* differs by peer: see team_token_to and team_token_from */
+    uint64_t tag;  /* the user's tag, or a sequence number */
+    uint64_t set;  /* the active set, and which of the two `tag` is */
+    uint16_t label;
+
+    /* The signature: the user's arguments, on which all ranks must agree. A sub-task carries its parent's. */
+    uint16_t what; /* kind, datatype and operation */
+    rank_t root;
+    uint64_t bytes;
+};
+
+#define ENVELOPE_TAGGED (UINT64_C(1) << 63)
+
+static inline bool envelope_same_key(const struct envelope *a, const struct envelope *b)
+{
+    return a->tag == b->tag && a->team == b->team && a->set == b->set && a->label == b->label;
+}
+
+static inline bool envelope_agrees(const struct envelope *a, const struct envelope *b)
+{
+    return a->bytes == b->bytes && a->root == b->root && a->what == b->what;
+}
+
+#endif

@@ -1,0 +1,63 @@
+/* A fabric is the set of ranks that one out-of-band channel introduced, with the transports that join them.
+ * A context with an OOB has exactly one. Teams borrow it, so they need no resources of their own. */
+#ifndef TUTTI_CORE_FABRIC_H
+#define TUTTI_CORE_FABRIC_H
+
+#include "core/settings.h"
+#include "core/task.h"
+#include "topo/topo.h"
+
+struct ucc_context;
+struct pool;
+
+enum peer_state { PEER_PRESENT, PEER_GONE };
+
+struct peer {
+    uint64_t settings_hash;
+    uint32_t host;    /* numbered from 0 in the order of first appearance */
+    rank_t host_rank; /* among the ranks of that host */
+    struct placement placement;
+    uint8_t state; /* enum peer_state */
+};
+
+struct host {
+    char name[64];
+    rank_t ranks;
+};
+
+struct fabric {
+    struct ucc_context *context;
+    struct pool *pool;
+    const struct config *config;
+    rank_t size, rank;
+    struct peer *peers;
+    uint32_t host_count;
+    struct host *hosts;
+    struct topo topo;
+    bool crowded; /* more ranks than cores where this one runs; ranks may differ in this */
+
+    void *tl_state[TL_COUNT]; /* NULL on all ranks, or on none */
+
+    uint64_t id;
+    struct list in_context;
+    struct fabric_setup *setup; /* until it is ready */
+    struct roster *roster;
+};
+
+/* A small control message between ranks, outside any collective. Only the core looks inside. */
+struct notice {
+    uint64_t words[24];
+};
+
+/* What transports tell the core. None of these calls back into a transport. `peer` is a fabric rank. */
+void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct notice *notice);
+
+/* The peer has died, exited or become unreachable, and all that it sent and that will ever arrive has been taken
+ * in. That is no failure yet: the core fails the teams whose tasks still await it. */
+void fabric_peer_gone(struct fabric *fabric, rank_t peer);
+
+/* Whether a message with this envelope.team belongs to a team that has failed or been destroyed here, and so must
+ * be dropped. False for a team that does not exist yet. */
+bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token);
+
+#endif

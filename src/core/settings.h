@@ -1,0 +1,36 @@
+/* The settings of the library and of a context. Components have their own tables. */
+#ifndef TUTTI_CORE_SETTINGS_H
+#define TUTTI_CORE_SETTINGS_H
+
+#include "util/config.h"
+
+/* Bits of CLS and TLS. The settings also accept UCC's other names, on higher bits that nothing reads. */
+enum cl_id { CL_BASIC, CL_HIER, CL_COUNT };
+enum tl_id { TL_SELF, TL_SHM, TL_UCP, TL_COUNT };
+
+struct lib_settings {
+    uint64_t cls;
+    unsigned log_level;  /* enum log_level */
+    unsigned coll_trace; /* enum log_level */
+    char *log_file;
+};
+
+struct context_settings {
+    uint64_t tls;
+    uint64_t estimated_num_eps, estimated_num_ppn, node_local_id; /* clients set these; nothing depends on them */
+    char *host_name;      /* replaces the real one; ranks with different names never share memory */
+    bool progress_thread; /* start the context's progress thread at once */
+};
+
+extern const struct setting_table lib_setting_table, context_setting_table;
+
+/* Both config handles of the API hold the values of all tables. */
+struct ucc_lib_config {
+    struct config *config;
+};
+
+struct ucc_context_config {
+    struct config *config;
+};
+
+#endif

@@ -1,0 +1,60 @@
+/* The few definitions that every internal file needs. */
+#ifndef TUTTI_UTIL_BASE_H
+#define TUTTI_UTIL_BASE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <ucc/api/ucc.h>
+
+#define likely(condition) __builtin_expect(!!(condition), 1)
+#define unlikely(condition) __builtin_expect(!!(condition), 0)
+#define container_of(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+#define ARRAY_LENGTH(array) (sizeof(array) / sizeof((array)[0]))
+#define PRINTF_LIKE(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NOINLINE __attribute__((noinline))
+#define COLD __attribute__((cold))
+
+enum { CACHE_LINE = 64, KIB = 1024, MIB = 1024 * 1024 };
+
+typedef uint32_t rank_t;
+#define NO_RANK UINT32_MAX
+/* An active set's start, stride and size must fit one word of the wire key. */
+#define MAX_RANKS (1U << 20)
+
+static inline size_t min_size(size_t a, size_t b)
+{
+    return a < b ? a : b;
+}
+
+static inline size_t max_size(size_t a, size_t b)
+{
+    return a > b ? a : b;
+}
+
+static inline size_t divide_up(size_t value, size_t divisor)
+{
+    return (value + divisor - 1) / divisor;
+}
+
+static inline size_t round_up(size_t value, size_t multiple)
+{
+    return divide_up(value, multiple) * multiple;
+}
+
+/* Folds one more word into a hash. Not for secrets. */
+static inline uint64_t hash_word(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * 0x9e3779b97f4a7c15ULL;
+    return hash ^ (hash >> 32);
+}
+
+static inline uint64_t hash_text(uint64_t hash, const char *text)
+{
+    for (; *text; text++)
+        hash = hash_word(hash, (unsigned char)*text);
+    return hash_word(hash, 0);
+}
+
+#endif

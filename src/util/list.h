@@ -1,0 +1,51 @@
+/* Intrusive circular lists. The head is a node that belongs to no item. */
+#ifndef TUTTI_UTIL_LIST_H
+#define TUTTI_UTIL_LIST_H
+
+#include "util/base.h"
+
+struct list {
+    struct list *next, *prev;
+};
+
+/* The body may remove `node`, and no other. */
+#define list_for_each(node, head)                                                                                      \
+    for (struct list *node = (head)->next, *node##_next = node->next; node != (head);                                  \
+         node = node##_next, node##_next = node->next)
+
+static inline void list_init(struct list *head)
+{
+    head->next = head->prev = head;
+}
+
+static inline bool list_empty(const struct list *head)
+{
+    return head->next == head;
+}
+
+static inline void list_append(struct list *head, struct list *node)
+{
+    node->next = head;
+    node->prev = head->prev;
+    head->prev->next = node;
+    head->prev = node;
+}
+
+/* Leaves the node an empty list, so removing it again is harmless. */
+static inline void list_remove(struct list *node)
+{
+    node->prev->next = node->next;
+    node->next->prev = node->prev;
+    list_init(node);
+}
+
+static inline struct list *list_pop(struct list *head)
+{
+    struct list *node = head->next;
+    head->next = node->next;
+    node->next->prev = head;
+    list_init(node);
+    return node;
+}
+
+#endif

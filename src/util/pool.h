@@ -1,0 +1,57 @@
+/* Recycles blocks by power-of-two size, so that a repeated call never reaches malloc. Not thread-safe. */
+#ifndef TUTTI_UTIL_POOL_H
+#define TUTTI_UTIL_POOL_H
+
+#include "util/base.h"
+
+enum { POOL_SMALLEST_SHIFT = 6, POOL_CLASSES = 58 };
+
+struct pool_class {
+    void *free;  /* each free block begins with a pointer to the next */
+    size_t room; /* how many more blocks may be kept */
+};
+
+struct pool {
+    struct pool_class classes[POOL_CLASSES];
+};
+
+void pool_init(struct pool *pool);
+void pool_destroy(struct pool *pool);
+
+/* Keeps up to `count` more blocks of this size once they have been used. */
+void pool_widen(struct pool *pool, size_t size, size_t count);
+
+void *pool_allocate(unsigned class_index);
+void pool_free(void *block);
+
+static inline unsigned pool_class_of(size_t size)
+{
+    return 64 - POOL_SMALLEST_SHIFT - (unsigned)__builtin_clzl((size - 1) | ((1U << POOL_SMALLEST_SHIFT) - 1));
+}
+
+/* An uninitialised block of 1 to 2^63 bytes, aligned for any datatype; NULL when memory is short. */
+static inline void *pool_get(struct pool *pool, size_t size)
+{
+    struct pool_class *sized = &pool->classes[pool_class_of(size)];
+    void *block = sized->free;
+    if (unlikely(!block))
+        return pool_allocate(pool_class_of(size));
+    sized->free = *(void **)block;
+    sized->room++;
+    return block;
+}
+
+/* `size` is the one that pool_get was given. */
+static inline void pool_put(struct pool *pool, void *block, size_t size)
+{
+    struct pool_class *sized = &pool->classes[pool_class_of(size)];
+    if (unlikely(!sized->room)) {
+        pool_free(block);
+        return;
+    }
+    *(void **)block = sized->free;
+    sized->free = block;
+    sized->room--;
+}
+
+#endif
