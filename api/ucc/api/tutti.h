@@ -1,0 +1,7 @@
+/* Everything that Tutti adds to the UCC interface. */
+#ifndef TUTTI_API_TUTTI_H
+#define TUTTI_API_TUTTI_H
+
+#include <ucc/api/tutti/pucc.h>
+
+#endif
