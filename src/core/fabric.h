@@ -38,10 +38,9 @@ struct fabric {
 
     void *tl_state[TL_COUNT]; /* NULL on all ranks, or on none */
 
-    uint64_t id;
+    uint64_t id; /* the same on all its ranks */
     struct list in_context;
     struct fabric_setup *setup; /* until it is ready */
-    struct roster *roster;
 };
 
 /* A small control message between ranks, outside any collective. Only the core looks inside. */

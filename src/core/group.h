@@ -32,6 +32,12 @@ struct group {
     void *tl_state[TL_COUNT];
     void *cl_state[CL_COUNT];
 
+    /* For the core, in a group that requests name. */
+    uint64_t set;      /* as in struct envelope */
+    uint64_t sequence; /* of the next untagged collective */
+    /* Sums over the tags posted so far. Two ranks whose sums agree have used a tag equally often. */
+    uint64_t tag_sums[16];
+
     struct cached_choice cached[COLL_KINDS];
     struct member members[];
 };

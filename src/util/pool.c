@@ -13,7 +13,9 @@ enum { KEPT_BYTES = 4 * MIB, KEPT_LARGE_BLOCKS = 8, LARGEST_KEPT = 16 * MIB, PAG
 
 static size_t class_size(unsigned class_index)
 {
-    return (size_t)1 << (class_index + POOL_SMALLEST_SHIFT);
+    if (class_index < POOL_FINE_CLASSES)
+        return (size_t)(class_index + 1) * POOL_STEP;
+    return (size_t)2 << (class_index - POOL_FINE_CLASSES + POOL_FINE_SHIFT);
 }
 
 void pool_init(struct pool *pool)

@@ -1,10 +1,12 @@
-/* Recycles blocks by power-of-two size, so that a repeated call never reaches malloc. Not thread-safe. */
+/* Recycles blocks by size, so that a repeated call never reaches malloc. Not thread-safe. */
 #ifndef TUTTI_UTIL_POOL_H
 #define TUTTI_UTIL_POOL_H
 
 #include "util/base.h"
 
-enum { POOL_SMALLEST_SHIFT = 6, POOL_CLASSES = 58 };
+/* Small sizes go in fine steps, since a million requests may wait; larger ones in powers of two. */
+enum { POOL_STEP = 32, POOL_FINE_SHIFT = 10, POOL_FINE_CLASSES = (1 << POOL_FINE_SHIFT) / POOL_STEP };
+enum { POOL_CLASSES = POOL_FINE_CLASSES + 63 - POOL_FINE_SHIFT };
 
 struct pool_class {
     void *free;  /* each free block begins with a pointer to the next */
@@ -26,7 +28,9 @@ void pool_free(void *block);
 
 static inline unsigned pool_class_of(size_t size)
 {
-    return 64 - POOL_SMALLEST_SHIFT - (unsigned)__builtin_clzl((size - 1) | ((1U << POOL_SMALLEST_SHIFT) - 1));
+    if (size <= 1U << POOL_FINE_SHIFT)
+        return (unsigned)(size - 1) / POOL_STEP;
+    return POOL_FINE_CLASSES + 63 - POOL_FINE_SHIFT - (unsigned)__builtin_clzl(size - 1);
 }
 
 /* An uninitialised block of 1 to 2^63 bytes, aligned for any datatype; NULL when memory is short. */
