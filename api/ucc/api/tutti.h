@@ -3,5 +3,6 @@
 #define TUTTI_API_TUTTI_H
 
 #include <ucc/api/tutti/pucc.h>
+#include <ucc/api/tutti/world.h>
 
 #endif

@@ -1,0 +1,116 @@
+#include "world/job.h"
+#include "util/module.h"
+#include "world/launcher.h"
+#include "world/relay.h"
+
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+static struct {
+    pthread_mutex_t lock; /* for joining and leaving */
+    unsigned users;
+    const struct launcher *launcher; /* NULL when alone */
+    rank_t rank, size;
+
+    atomic_bool exchanging;
+    struct exchange exchange;
+    ucc_status_t status; /* of the latest exchange. A failure is final, as the ranks are out of step after it. */
+    struct cause cause;
+} job = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static ucc_status_t record(ucc_status_t status)
+{
+    job.status = status;
+    return status < 0 ? log_failure(status, "rank %u: out-of-band exchange failed: %s", job.rank, job.cause.text)
+                      : status;
+}
+
+static ucc_status_t start_allgather(void *mine, void *all, size_t length, void *info, void **request)
+{
+    (void)info;
+    if (!request || (length && (!mine || !all)) || length > SIZE_MAX / job.size)
+        return log_failure(UCC_ERR_INVALID_PARAM, "out-of-band exchange: a pointer is NULL, or the length too large");
+    if (atomic_exchange(&job.exchanging, true))
+        return log_failure(UCC_ERR_INVALID_PARAM, "out-of-band exchange: the one before has not been freed");
+    job.exchange = (struct exchange){mine, all, length};
+    ucc_status_t status = job.status;
+    if (status == UCC_OK && job.launcher)
+        status = job.launcher->start(&job.exchange, &job.cause);
+    else if (status == UCC_OK && length)
+        memmove(all, mine, length);
+    if (record(status) < 0) {
+        job.exchanging = false;
+        return status;
+    }
+    *request = &job.exchange;
+    return UCC_OK;
+}
+
+static ucc_status_t test_allgather(void *request)
+{
+    return job.status == UCC_INPROGRESS ? record(job.launcher->test(request, &job.cause)) : job.status;
+}
+
+static ucc_status_t free_allgather(void *request)
+{
+    (void)request;
+    if (job.status == UCC_INPROGRESS)
+        job.status = explain(&job.cause, UCC_ERR_IO_ERROR, "an earlier one was given up before it ended");
+    job.exchanging = false;
+    return UCC_OK;
+}
+
+/* Running alone under a launcher that we cannot talk to would give wrong sums without a word. */
+static ucc_status_t refuse_other_launchers(void)
+{
+    static const char *const job_sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
+    for (size_t i = 0; i < ARRAY_LENGTH(job_sizes); i++) {
+        const char *size = getenv(job_sizes[i]);
+        if (size && strtol(size, NULL, 10) > 1)
+            return log_failure(UCC_ERR_NOT_SUPPORTED,
+                               "%s is %s, but this launcher has no PMIx: use tutti_run, Open MPI's mpirun or "
+                               "srun --mpi=pmix",
+                               job_sizes[i], size);
+    }
+    return UCC_OK;
+}
+
+static ucc_status_t join_launcher(void)
+{
+    job.rank = 0;
+    job.size = 1;
+    job.launcher = NULL;
+    if (getenv(RELAY_SOCKET_VARIABLE))
+        job.launcher = &relay_launcher;
+    else if (getenv("PMIX_NAMESPACE"))
+        job.launcher = module_open("pmix", LOG_ERROR);
+    else
+        return refuse_other_launchers();
+    if (!job.launcher)
+        return UCC_ERR_NO_RESOURCE;
+    struct cause cause;
+    ucc_status_t status = job.launcher->join(&job.rank, &job.size, &cause);
+    return status == UCC_OK ? UCC_OK : log_failure(status, "cannot join the job: %s", cause.text);
+}
+
+ucc_status_t job_join(ucc_oob_coll_t *oob)
+{
+    pthread_mutex_lock(&job.lock);
+    ucc_status_t status = job.users ? UCC_OK : join_launcher();
+    if (status == UCC_OK) {
+        job.users++;
+        *oob = (ucc_oob_coll_t){start_allgather, test_allgather, free_allgather, NULL, job.size, job.rank};
+    }
+    pthread_mutex_unlock(&job.lock);
+    return status;
+}
+
+void job_leave(void)
+{
+    pthread_mutex_lock(&job.lock);
+    if (--job.users == 0 && job.launcher)
+        job.launcher->leave();
+    pthread_mutex_unlock(&job.lock);
+}

@@ -1,0 +1,11 @@
+/* This process's membership of its job, which all of its worlds share. */
+#ifndef TUTTI_WORLD_JOB_H
+#define TUTTI_WORLD_JOB_H
+
+#include "util/base.h"
+
+/* Finds the launcher, and gives an allgather through it that lasts until the matching job_leave. */
+ucc_status_t job_join(ucc_oob_coll_t *oob);
+void job_leave(void);
+
+#endif
