@@ -1,0 +1,54 @@
+#include "harness/configurations.h"
+
+#include <stdexcept>
+
+namespace harness
+{
+
+static Options on_hosts(Options options, Hosts hosts)
+{
+    options.hosts = hosts;
+    return options;
+}
+
+const std::vector<Configuration> &configurations()
+{
+    static const Options plain{{{"UCX_NET_DEVICES", "lo"}}};
+    static const Options ucp = plain.with({{"UCC_TLS", "ucp,self"}});
+    static const Options tcp = ucp.with({{"UCX_TLS", "tcp,self"}});
+    static const Options no_single_copy = plain.with({{"UCC_TL_SHM_SINGLE_COPY", "never"}});
+    static const std::vector<Setting> starved_ucp = {
+        {"UCC_TL_UCP_MESSAGE_IDS", "2"}, {"UCC_TL_UCP_EAGER_BYTES", "64"}, {"UCC_TL_UCP_CREDIT_BYTES", "256"}};
+    static const std::vector<Configuration> all = {
+        {"environment", {}, ""},
+        {"shm", plain, "tl/shm"},
+        {"shm_single_copy", plain.with({{"UCC_TL_SHM_SINGLE_COPY", "always"}}), "tl/shm"},
+        {"shm_chunks", no_single_copy, "tl/shm"},
+        {"shm_two_chunks", no_single_copy.with({{"UCC_TL_SHM_POOL_CHUNKS", "2"}, {"UCC_TL_SHM_EAGER_BYTES", "64"}}),
+         "tl/shm"},
+        {"shm_starved", no_single_copy.with({{"UCC_TL_SHM_POOL_CHUNKS", "0"}, {"UCC_TL_SHM_CREDIT_BYTES", "0"}}),
+         "tl/shm"},
+        {"shm_trees", plain.with({{"UCC_TL_SHM_FLAT_RANKS", "2"}}), "tl/shm"},
+        {"ucp", ucp, "tl/ucp"},
+        {"ucp_starved", ucp.with(starved_ucp), "tl/ucp"},
+        {"tcp", tcp, "tl/ucp"},
+        {"hier_blocked", on_hosts(plain, Hosts::blocked), "cl/hier"},
+        {"hier_round_robin", on_hosts(plain, Hosts::round_robin), "cl/hier"},
+        {"hier_unequal", on_hosts(plain.with(starved_ucp), Hosts::unequal), "cl/hier"},
+        {"hosts_basic", on_hosts(plain.with({{"UCC_CLS", "basic"}}), Hosts::unequal), "tl/ucp"},
+    };
+    return all;
+}
+
+const Configuration &configuration(const std::string &name)
+{
+    std::string names;
+    for (const Configuration &each : configurations()) {
+        if (each.name == name)
+            return each;
+        names += " " + each.name;
+    }
+    throw std::runtime_error("no configuration " + name + "; there are:" + names);
+}
+
+} // namespace harness

@@ -1,0 +1,23 @@
+// The ways in which the suite runs the library: transports, forced fall-backs, algorithms and hosts.
+#ifndef TUTTI_HARNESS_CONFIGURATIONS_H
+#define TUTTI_HARNESS_CONFIGURATIONS_H
+
+#include "harness/job.h"
+
+namespace harness
+{
+
+struct Configuration {
+    std::string name;
+    Options options;
+    std::string component; // what COLL_TRACE must name for an allreduce of 9 ranks; empty if that is open
+};
+
+const std::vector<Configuration> &configurations();
+
+// Throws, listing the names, if there is none.
+const Configuration &configuration(const std::string &name);
+
+} // namespace harness
+
+#endif
