@@ -21,9 +21,6 @@ extern const struct cl cl_basic, cl_hier;
 extern const struct tl *const all_tls[TL_COUNT];
 extern const struct cl *const all_cls[CL_COUNT];
 
-/* The library's table, the context's, then the components'; NULL past the last. */
-const struct setting_table *setting_table_at(unsigned index);
-
 /* The best offer of the layers that CLS allows. Returns its score. */
 int choose_algorithm(const struct shape *shape, const struct config *config, struct choice *choice);
 

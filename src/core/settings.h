@@ -13,6 +13,8 @@ struct lib_settings {
     unsigned log_level;  /* enum log_level */
     unsigned coll_trace; /* enum log_level */
     char *log_file;
+    char *config_file;
+    char *tools, *profile, *timeline;
 };
 
 struct context_settings {
@@ -21,6 +23,9 @@ struct context_settings {
     char *host_name;      /* replaces the real one; ranks with different names never share memory */
     bool progress_thread; /* start the context's progress thread at once */
 };
+
+/* By enum cl_id and enum tl_id. */
+extern const char *const cl_names[], *const tl_names[];
 
 extern const struct setting_table lib_setting_table, context_setting_table;
 

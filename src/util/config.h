@@ -31,6 +31,7 @@ struct setting {
     unsigned flags;
     uint64_t least, most;     /* most == 0: no upper limit */
     const char *const *names; /* ends with NULL */
+    const char *alias;        /* another full name for it, or NULL */
 };
 
 struct setting_table {
@@ -40,7 +41,10 @@ struct setting_table {
     const struct setting *settings; /* ends with a NULL name */
 };
 
-/* The values of every table in src/core/registry.c. */
+/* The library's table, the context's, then the components'; NULL past the last. In src/core/registry.c. */
+const struct setting_table *setting_table_at(unsigned index);
+
+/* The values of every table. */
 struct config;
 
 /* What the header of a config file section can ask of a team. */

@@ -18,4 +18,10 @@ void log_always(const char *format, ...) PRINTF_LIKE(1) COLD;
 /* Process-wide. `file` may hold %h and %p; empty means standard output. */
 void log_configure(enum log_level level, const char *file);
 
+/* The same, for the messages that come before the first log_configure. After that it does nothing. */
+void log_configure_early(enum log_level level, const char *file);
+
+/* A warning that the process gives only once, however often its text comes up. */
+void log_warn_once(const char *format, ...) PRINTF_LIKE(1) COLD;
+
 #endif

@@ -3,6 +3,7 @@
 #define TUTTI_API_TUTTI_H
 
 #include <ucc/api/tutti/pucc.h>
+#include <ucc/api/tutti/tool.h>
 #include <ucc/api/tutti/world.h>
 
 #endif

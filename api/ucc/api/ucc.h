@@ -270,8 +270,8 @@ typedef struct ucc_context_attr {
     uint64_t global_work_buffer_size;
 } ucc_context_attr_t;
 
-/* Starts from the settings that `lib` was opened with. `filename`, unless NULL, is read on top of them, and
- * yields to the environment. */
+/* Starts from the settings that `lib` was opened with, and reads the environment again with the same prefix.
+ * `filename`, unless NULL, overrides the library's files and yields to the environment. */
 ucc_status_t ucc_context_config_read(ucc_lib_h lib, const char *filename, ucc_context_config_h *config);
 void ucc_context_config_release(ucc_context_config_h config);
 void ucc_context_config_print(ucc_context_config_h config, FILE *stream, const char *title,

@@ -1,0 +1,58 @@
+#include "core/settings.h"
+
+const char *const cl_names[] = {"basic", "hier", "doca_urom", NULL};
+const char *const tl_names[] = {"self", "shm", "ucp", "cuda", "nccl", "rccl", "sharp", "mlx5", NULL};
+
+/* By enum log_level. UCC's levels past trace add nothing. */
+static const char *const level_names[] = {"fatal", "error", "warn",  "diag", "info", "debug", "trace",
+                                          "req",   "data",  "async", "func", "poll", NULL};
+
+#define LIB(member) offsetof(struct lib_settings, member)
+
+static const struct setting lib_settings[] = {
+    {"CLS", "all", "The collective layers that may be used. Tutti has basic and hier.", SETTING_SET, LIB(cls),
+     SETTING_SHARED, .names = cl_names},
+    {"LOG_LEVEL", "warn", "The least severe messages that are written.", SETTING_CHOICE, LIB(log_level),
+     .names = level_names},
+    {"LOG_FILE", "",
+     "The file that messages are added to, or standard output if empty. %h is the host, %p the process.", SETTING_TEXT,
+     LIB(log_file)},
+    {"COLL_TRACE", "warn",
+     "At info, rank 0 logs each collective's init. At debug all ranks do, and rank 0 adds post and finalize.",
+     SETTING_CHOICE, LIB(coll_trace), .names = level_names},
+    {"CONFIG_FILE", "auto",
+     "The settings file; none if empty. auto is the first that exists of ~/ucc.conf and share/ucc.conf in the "
+     "installation.",
+     SETTING_TEXT, LIB(config_file)},
+    {"TOOLS", "",
+     "Tools to load, in the order in which they see a call: a comma list of shared libraries, each as PATH or "
+     "PATH=ARGUMENT.",
+     SETTING_TEXT, LIB(tools)},
+    {"PROFILE", "", "Write a profile of all ranks' collectives to this file.", SETTING_TEXT, LIB(profile)},
+    {"TIMELINE", "", "Write a timeline of all ranks' collectives to this file, for Perfetto.", SETTING_TEXT,
+     LIB(timeline)},
+    {NULL},
+};
+
+const struct setting_table lib_setting_table = {NULL, "", sizeof(struct lib_settings), lib_settings};
+
+#define CONTEXT(member) offsetof(struct context_settings, member)
+
+static const struct setting context_settings[] = {
+    {"TLS", "all", "The transports that may be used. Names of those that Tutti lacks are accepted and select nothing.",
+     SETTING_SET, CONTEXT(tls), SETTING_SHARED, .names = tl_names, .alias = "CL_BASIC_TLS"},
+    {"PROGRESS_THREAD", "n",
+     "Give each context a thread that advances its collectives, and sleeps when there are none.", SETTING_BOOL,
+     CONTEXT(progress_thread)},
+    {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
+     CONTEXT(host_name)},
+    {"ESTIMATED_NUM_EPS", "0", "The number of ranks. Clients set it, and it has no effect.", SETTING_COUNT,
+     CONTEXT(estimated_num_eps)},
+    {"ESTIMATED_NUM_PPN", "0", "The number of ranks on a host. Clients set it, and it has no effect.", SETTING_COUNT,
+     CONTEXT(estimated_num_ppn)},
+    {"NODE_LOCAL_ID", "auto", "This rank's index on its host. Clients set it, and it has no effect.", SETTING_COUNT,
+     CONTEXT(node_local_id)},
+    {NULL},
+};
+
+const struct setting_table context_setting_table = {NULL, "", sizeof(struct context_settings), context_settings};
