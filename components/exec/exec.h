@@ -4,7 +4,8 @@
 
 #include "util/base.h"
 
-/* One operation on one datatype. Buffers may have any alignment, and `out` may equal any input exactly. */
+/* One operation on one datatype. Buffers may have any alignment, and `out` may equal any input exactly.
+ * The bits of a result do not depend on the variant: docs/kernels.md has the rules. */
 struct reduction {
     size_t element_size;
 
@@ -17,16 +18,16 @@ struct reduction {
     ucc_status_t (*fold)(const struct reduction *self, void *out, const void *const *in, unsigned inputs, size_t count,
                          rank_t divisor);
 
-    /* The same operation on the accumulator type, where that is wider than the element: float32 for float16 and
-     * bfloat16, a wider integer for an integer AVG. Otherwise these three are NULL. A partial result that is
-     * stored or sent must be in that type: widen, fold with `wide`, and narrow at the end. */
+    /* The same operation on the accumulator type, where that is wider than the element: float32 for a sum,
+     * product or AVG of float16 and bfloat16, a wider integer for an integer AVG. Otherwise these three are NULL.
+     * A partial result that is stored or sent must be in that type: widen, fold with `wide`, and narrow at the end. */
     const struct reduction *wide;
     void (*widen)(void *out, const void *in, size_t count);
     void (*narrow)(void *out, const void *in, size_t count, rank_t divisor);
 };
 
 /* By datatype id (the value >> 3) and operation; NULL where the pair has no meaning. */
-extern const struct reduction *exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
+extern const struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
 
 extern const uint8_t exec_element_sizes[UCC_DT_PREDEFINED_LAST];
 extern const char *const exec_datatype_names[UCC_DT_PREDEFINED_LAST]; /* "int8" ... "float128_complex" */
@@ -37,5 +38,8 @@ extern void (*exec_copy_streaming)(void *to, const void *from, size_t bytes);
 
 /* "avx512", "avx2", "neon" or "generic". */
 const char *exec_variant_name(void);
+
+/* For tests and benchmarks, while no kernel runs. False when this CPU has no such variant. */
+bool exec_select_variant(const char *name);
 
 #endif

@@ -1,0 +1,13 @@
+set(sources reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
+target_sources(tutti_objects PRIVATE ${sources})
+
+function(exec_compile_with options)
+  set_property(SOURCE ${ARGN} TARGET_DIRECTORY tutti_objects APPEND PROPERTY COMPILE_OPTIONS ${options})
+endfunction()
+
+# Every variant must round alike and wrap alike. The vector loops are written out, so the vectoriser has nothing to add.
+exec_compile_with("-O2;-fno-fast-math;-ffp-contract=off;-fwrapv;-fno-tree-vectorize" ${sources})
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  exec_compile_with("-mavx2;-mf16c" variant_avx2.c)
+  exec_compile_with("-mavx512f;-mavx512bw;-mavx512dq" variant_avx512.c)
+endif()
