@@ -1,1 +1,1 @@
-target_sources(tutti_objects PRIVATE buffer.c)
+target_sources(tutti_objects PRIVATE buffer.c layout.c packer.c strided.c)

@@ -4,6 +4,7 @@
 
 #include <ucc/api/tutti/pucc.h>
 #include <ucc/api/tutti/tool.h>
+#include <ucc/api/tutti/view.h>
 #include <ucc/api/tutti/world.h>
 
 #endif
