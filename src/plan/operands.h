@@ -1,0 +1,15 @@
+/* The steps that involve no peer. */
+#ifndef TUTTI_PLAN_OPERANDS_H
+#define TUTTI_PLAN_OPERANDS_H
+
+#include "plan/plan.h"
+
+static inline struct buffer step_buffer(const struct step *step, const struct buffer spaces[SPACES])
+{
+    return buffer_at(spaces[step->space], step->offset);
+}
+
+/* Runs any such step, and returns the next. NULL when it has failed the task. */
+const struct step *step_run_local(struct task *task, const struct step *step, const struct buffer spaces[SPACES]);
+
+#endif

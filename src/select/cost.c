@@ -1,0 +1,87 @@
+#include "select/cost.h"
+
+#include <math.h>
+
+/* Scratch holds at most about this many messages of the model's segment size. */
+enum { SCRATCH_SEGMENTS = 16, WIDEST_SEGMENT = 1 << 30, NARROWEST_PIPELINE_SHIFT = 4 };
+
+/* Only a user's callback may fail to commute. It has no `pair`, and is no predefined average. */
+static bool needs_rank_order(const struct reduction *reduction)
+{
+    if (!reduction || reduction->pair)
+        return false;
+    for (size_t i = 0; i < UCC_DT_PREDEFINED_LAST; i++)
+        if (exec_reductions[i][UCC_OP_AVG] == reduction)
+            return false;
+    return true;
+}
+
+/* The length that is cut into segments: of the vector, or of an average block. */
+static size_t extent_of(const struct shape *shape)
+{
+    bool summed =
+        shape->kind == COLL_ALLGATHERV || shape->kind == COLL_REDUCE_SCATTER || shape->kind == COLL_REDUCE_SCATTERV;
+    return summed ? divide_up(shape->bytes, shape->traits.size) : shape->bytes;
+}
+
+static uint32_t segment_width(enum cut cut, const struct shape *shape, size_t unit)
+{
+    rank_t size = shape->traits.size;
+    size_t width = unit, element_size = shape->reduction ? shape->reduction->element_size : 1;
+    switch (cut) {
+    case CUT_NEVER: return 0;
+    case CUT_RING: width *= size; break;
+    case CUT_SHARES: width *= min_size(size, SCRATCH_SEGMENTS); break;
+    case CUT_BLOCKS: width = min_size(unit, unit * SCRATCH_SEGMENTS / size); break;
+    default: break;
+    }
+    return (uint32_t)(max_size(min_size(width, WIDEST_SEGMENT) / element_size, 1) * element_size);
+}
+
+static double time_of(const struct candidate *candidate, const struct shape *shape, const struct model *model,
+                      const struct choice *choice)
+{
+    size_t extent = extent_of(shape);
+    size_t segments = choice->segment_bytes ? max_size(divide_up(extent, choice->segment_bytes), 1) : 1;
+    struct job job = {shape->traits.size, choice->radix ? choice->radix : 2, (double)extent / (double)segments};
+    const struct reduction *reduction = shape->reduction;
+    job.partial = job.bytes;
+    if (reduction && reduction->wide)
+        job.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
+
+    struct cost cost = candidate->cost(&job);
+    double work = cost.messages * model->overhead + cost.bytes / (double)model->bandwidth +
+                  cost.local / (double)model->local_bandwidth;
+    /* Later segments hide their latency behind the earlier ones. */
+    return cost.rounds * model->latency + work * ((double)(segments - 1) + (cost.stages > 1 ? cost.stages : 1));
+}
+
+double candidate_time(const struct candidate *candidate, const struct shape *shape, const struct model *model,
+                      struct choice *choice)
+{
+    double best = INFINITY;
+    if (shape->reduction && shape->reduction->element_size > WIDEST_SEGMENT)
+        return best;
+    if (!(candidate->flags & IN_RANK_ORDER) && needs_rank_order(shape->reduction))
+        return best;
+
+    uint32_t least_radix = 0, most_radix = 0;
+    if (candidate->flags & HAS_RADIX) {
+        bool automatic = model->radix == SETTING_AUTO;
+        least_radix = automatic ? 2 : (uint32_t)model->radix;
+        most_radix = automatic ? (uint32_t)min_size(max_size(shape->traits.size, 2), MAX_RADIX / 2) : least_radix;
+    }
+    unsigned most_shift = candidate->cut == CUT_PIPELINE ? NARROWEST_PIPELINE_SHIFT : 0;
+    for (unsigned shift = 0; shift <= most_shift; shift++) {
+        struct choice tried = {&candidate->recipe.algorithm, least_radix,
+                               segment_width(candidate->cut, shape, model->segment_size >> shift)};
+        for (; tried.radix <= most_radix; tried.radix++) {
+            double time = time_of(candidate, shape, model, &tried);
+            if (time < best) {
+                best = time;
+                *choice = tried;
+            }
+        }
+    }
+    return best;
+}
