@@ -22,6 +22,8 @@ static hwloc_topology_t load(const char *synthetic, bool devices)
     hwloc_topology_set_all_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_NONE);
     for (size_t i = 0; i < ARRAY_LENGTH(wanted_types); i++)
         hwloc_topology_set_type_filter(topology, wanted_types[i], HWLOC_TYPE_FILTER_KEEP_ALL);
+    /* A NUMA node that is smaller than a socket hangs from a group. */
+    hwloc_topology_set_type_filter(topology, HWLOC_OBJ_GROUP, HWLOC_TYPE_FILTER_KEEP_STRUCTURE);
     if (devices)
         hwloc_topology_set_io_types_filter(topology, HWLOC_TYPE_FILTER_KEEP_IMPORTANT);
     /* Ranks in different control groups must number the domains alike. */
