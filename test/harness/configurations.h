@@ -11,6 +11,7 @@ struct Configuration {
     std::string name;
     Options options;
     std::string component; // what COLL_TRACE must name for an allreduce of 9 ranks; empty if that is open
+    std::vector<std::pair<ucc_coll_type_t, std::string>> algorithms = {}; // those of tl/ucp that it forces
 };
 
 const std::vector<Configuration> &configurations();

@@ -1,0 +1,77 @@
+#undef _FORTIFY_SOURCE
+#define _GNU_SOURCE
+#include "harness/faults.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <string.h>
+
+static _Atomic unsigned armed;
+static _Atomic long calls, doomed;
+static const char *_Atomic failed;
+
+void faults_arm(unsigned kinds, long nth)
+{
+    calls = 0;
+    doomed = nth;
+    failed = NULL;
+    armed = kinds;
+}
+
+struct fault_report faults_disarm(void)
+{
+    armed = 0;
+    return (struct fault_report){calls, failed};
+}
+
+static bool is_tutti(void *address)
+{
+    Dl_info object;
+    return dladdr(address, &object) &&
+           (strstr(object.dli_fname, "/libucc.so") || strstr(object.dli_fname, "/libtutti_"));
+}
+
+static bool must_fail(unsigned kind, const char *name, void *caller)
+{
+    if (!(armed & kind) || !is_tutti(caller) || ++calls != doomed)
+        return false;
+    failed = name;
+    errno = ENOMEM;
+    return true;
+}
+
+/* Every function here takes at most seven integers or pointers, and returns one. */
+typedef long word;
+typedef word (*function)(word, word, word, word, word, word, word);
+
+#define INTERPOSE(name, kind, failure, real)                                                                           \
+    word faulty_##name(word a, word b, word c, word d, word e, word f, word g) __asm__(#name);                         \
+    word faulty_##name(word a, word b, word c, word d, word e, word f, word g)                                         \
+    {                                                                                                                  \
+        static _Atomic(function) next;                                                                                 \
+        if (must_fail(kind, #name, __builtin_return_address(0)))                                                       \
+            return failure;                                                                                            \
+        if (!next)                                                                                                     \
+            next = (function)(real);                                                                                   \
+        return next(a, b, c, d, e, f, g);                                                                              \
+    }
+
+/* dlsym may itself allocate, so these are found by the names that a sanitizer or glibc gives them. */
+#define BASIC_ALLOCATOR(name)                                                                                          \
+    word __interceptor_##name(word, word, word, word, word, word, word) __attribute__((weak));                         \
+    word __libc_##name(word, word, word, word, word, word, word);                                                      \
+    INTERPOSE(name, FAULTS_ALLOCATIONS, 0, __interceptor_##name ? __interceptor_##name : __libc_##name)
+#define ALLOCATOR(name, failure) INTERPOSE(name, FAULTS_ALLOCATIONS, failure, dlsym(RTLD_NEXT, #name))
+#define SYSTEM_CALL(name, failure) INTERPOSE(name, FAULTS_SYSTEM_CALLS, failure, dlsym(RTLD_NEXT, #name))
+
+BASIC_ALLOCATOR(malloc)
+BASIC_ALLOCATOR(calloc)
+BASIC_ALLOCATOR(realloc)
+ALLOCATOR(aligned_alloc, 0)
+ALLOCATOR(posix_memalign, ENOMEM)
+ALLOCATOR(reallocarray, 0)
+ALLOCATOR(strdup, 0)
+ALLOCATOR(strndup, 0)
