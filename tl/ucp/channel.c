@@ -1,0 +1,410 @@
+/* The life of a channel, the progress that drives all of them, and the link that plans run on. */
+#include "tl/ucp/channel.h"
+
+#include "tl/ucp/algorithms/algorithms.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#include <stdlib.h>
+
+/* How long a worker that never falls idle goes on listening to a peer that it has lost. */
+static const double DRAIN_SECONDS = 0.5;
+
+static COLD void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
+{
+    struct list *lists[] = {&channel->endpoint.node, &channel->in_busy,  &channel->in_quiet,
+                            &channel->queue,         &channel->outflows, &channel->word.node,
+                            &channel->arrivals,      &channel->inflows,  &channel->unleased};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
+    channel->protocol = protocol;
+    channel->peer = peer;
+    channel->state = CHANNEL_OPEN;
+    list_append(&protocol->used, &channel->in_used);
+}
+
+static struct channel *channel_to(struct protocol *protocol, rank_t peer)
+{
+    struct channel *channel = &protocol->channels[peer];
+    if (unlikely(channel->state == CHANNEL_UNUSED))
+        channel_init(protocol, channel, peer);
+    return channel;
+}
+
+bool channel_connect(struct channel *channel)
+{
+    struct protocol *protocol = channel->protocol;
+    const char *address = protocol->addresses + channel->peer * protocol->address_bytes;
+    const char *failure = protocol->wire->connect(protocol->worker, address, &channel->endpoint);
+    if (failure) {
+        log_message(LOG_WARN, "UCX cannot connect to rank %u of the context: %s", channel->peer, failure);
+        channel_lose(channel);
+    }
+    return !failure;
+}
+
+void channel_touched(struct channel *channel)
+{
+    channel->in_touch = true;
+    channel->protocol->in_touch++;
+}
+
+void channel_lose(struct channel *channel)
+{
+    if (channel->state != CHANNEL_OPEN)
+        return;
+    channel->state = CHANNEL_LOST;
+    channel->lost_at = clock_now();
+    list_join(&channel->protocol->quiet, &channel->in_quiet);
+    channel_retry(channel);
+}
+
+static void channel_shut(struct channel *channel)
+{
+    channel->state = CHANNEL_GONE;
+    send_abandon(channel);
+    receive_abandon(channel);
+    if (channel->endpoint.handle)
+        channel->protocol->wire->disconnect(&channel->endpoint);
+}
+
+static bool owes_update(const struct channel *channel)
+{
+    const struct limits *limits = &channel->protocol->limits;
+    return channel->heard > limits->unheld / 2 || channel->freed > limits->credit / 4;
+}
+
+/* The counts ride on the next header. They get a message of their own only when there is nothing else to do. */
+void channel_owe(struct channel *channel, size_t heard, size_t freed)
+{
+    channel->heard += heard;
+    channel->freed += freed;
+    if (owes_update(channel))
+        list_join(&channel->protocol->quiet, &channel->in_quiet);
+}
+
+static void send_word(struct channel *channel, enum message_kind kind)
+{
+    list_remove(&channel->word.node);
+    send_enqueue(channel, &channel->word, kind);
+    send_pump(channel);
+}
+
+static enum verdict dispatch(struct channel *channel, const struct arrival *arrival, size_t payload_bytes)
+{
+    unsigned kind = tag_kind(arrival->tag);
+    if (likely(kind == MESSAGE_EAGER || kind == MESSAGE_OFFER))
+        return receive_take_opening(channel, arrival, payload_bytes);
+    if (payload_bytes != (kind == MESSAGE_NOTICE ? sizeof(struct notice) : 0))
+        return VERDICT_MALFORMED;
+
+    struct notice notice;
+    switch (kind) {
+    case MESSAGE_GRANT: return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
+    case MESSAGE_DONE: return send_take_done(channel, &arrival->header);
+    case MESSAGE_UPDATE: return VERDICT_TAKEN;
+    case MESSAGE_NOTICE:
+        memcpy(&notice, arrival->payload, sizeof notice);
+        if (!channel->protocol->leaving)
+            fabric_notice_arrived(channel->protocol->fabric, channel->peer, &notice);
+        return VERDICT_TAKEN;
+    case MESSAGE_GOODBYE: channel_lose(channel); return VERDICT_TAKEN;
+    default: return VERDICT_MALFORMED;
+    }
+}
+
+/* False when memory is short: the message then keeps its place, and is tried again. */
+static bool take_arrival(struct channel *channel, const struct arrival *arrival)
+{
+    const struct header *header = &arrival->header;
+    if (unlikely(channel->state == CHANNEL_GONE || channel->deaf))
+        return true;
+    enum verdict verdict = VERDICT_MALFORMED;
+    if (likely(!arrival->op.failed && arrival->op.bytes >= sizeof *header && header->heard <= channel->unheard &&
+               header->freed <= channel->credit_taken))
+        verdict = dispatch(channel, arrival, arrival->op.bytes - sizeof *header);
+    if (unlikely(verdict == VERDICT_NO_MEMORY))
+        return false;
+    if (unlikely(verdict == VERDICT_MALFORMED)) {
+        log_message(LOG_ERROR, "rank %u of the context sent a broken message, and counts as lost", channel->peer);
+        /* Later messages would take the place of the one that is missing. */
+        channel->deaf = true;
+        channel_lose(channel);
+        return true;
+    }
+    channel->unheard -= header->heard;
+    channel->credit_taken -= header->freed;
+    channel_owe(channel, MESSAGE_COST + arrival->op.bytes, 0);
+    if (unlikely(!channel->in_touch)) {
+        channel_touched(channel);
+        /* While UCX still has the peer's connection. Later, one that has left would look like a fault. */
+        if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
+            channel_connect(channel);
+    }
+    return true;
+}
+
+/* In the order of their matching, which is the order in which they were sent. */
+static void take_arrivals(struct channel *channel)
+{
+    list_for_each (node, &channel->arrivals) {
+        struct arrival *arrival = container_of(node, struct arrival, in_channel);
+        if (!arrival->complete)
+            break;
+        if (!take_arrival(channel, arrival)) {
+            channel_retry(channel);
+            break;
+        }
+        list_remove(node);
+        pool_put(channel->protocol->pool, arrival, sizeof *arrival);
+    }
+    send_pump(channel);
+}
+
+/* A source that cannot be is charged to this rank's own channel, which is deaf. */
+static struct channel *source_of(struct protocol *protocol, uint64_t tag)
+{
+    rank_t source = tag_source(tag);
+    return channel_to(protocol, likely(source < protocol->fabric->size) ? source : protocol->fabric->rank);
+}
+
+static bool poll_control(struct protocol *protocol)
+{
+    if (unlikely(!protocol->spare) && !(protocol->spare = pool_get(protocol->pool, sizeof *protocol->spare)))
+        return false;
+    struct wire_message message;
+    if (!protocol->wire->probe(protocol->worker, TAG_IS_DATA, &message))
+        return false;
+
+    struct arrival *arrival = protocol->spare;
+    struct channel *channel = source_of(protocol, message.tag);
+    arrival->tag = message.tag;
+    arrival->op.role = ROLE_ARRIVAL;
+    arrival->op.data = (char *)arrival + offsetof(struct arrival, header);
+    arrival->op.bytes = min_size(message.bytes, LONGEST_CONTROL);
+    arrival->complete = protocol->wire->take(protocol->worker, &message, &arrival->op);
+    if (likely(arrival->complete && list_empty(&channel->arrivals) && take_arrival(channel, arrival))) {
+        if (!list_empty(&channel->queue))
+            send_pump(channel);
+        return true;
+    }
+    protocol->spare = NULL;
+    list_append(&channel->arrivals, &arrival->in_channel);
+    channel_retry(channel);
+    return true;
+}
+
+static void op_ended(struct protocol *protocol, struct wire_op *op)
+{
+    if (op->role == ROLE_FLIGHT) {
+        send_ended(op);
+    } else if (op->role == ROLE_INFLOW) {
+        receive_ended(op);
+    } else {
+        struct arrival *arrival = container_of(op, struct arrival, op);
+        arrival->complete = true;
+        take_arrivals(source_of(protocol, arrival->tag));
+    }
+}
+
+static void declare_gone(struct channel *channel)
+{
+    channel_shut(channel);
+    if (!channel->protocol->leaving)
+        fabric_peer_gone(channel->protocol->fabric, channel->peer);
+}
+
+/* Each channel once, though it may ask for another turn. */
+static void serve_busy(struct protocol *protocol)
+{
+    struct list end;
+    list_append(&protocol->busy, &end);
+    for (struct list *node = NULL; (node = list_pop(&protocol->busy)) != &end;) {
+        struct channel *channel = container_of(node, struct channel, in_busy);
+        receive_lease(channel);
+        take_arrivals(channel);
+        if (channel->state == CHANNEL_LOST && clock_now() - channel->lost_at > DRAIN_SECONDS)
+            declare_gone(channel);
+        else if (channel->state == CHANNEL_LOST)
+            channel_retry(channel);
+    }
+}
+
+/* Nothing has moved, so all that a lost peer sent has been taken in. And only now is it safe to send unasked: to a
+ * peer that has exited, a send would make UCX close the connection with its last messages still unread. */
+static void serve_quiet(struct protocol *protocol)
+{
+    while (!list_empty(&protocol->quiet)) {
+        struct channel *channel = container_of(list_pop(&protocol->quiet), struct channel, in_quiet);
+        if (channel->state == CHANNEL_LOST)
+            declare_gone(channel);
+        else if (channel->state == CHANNEL_OPEN && owes_update(channel) && !channel->leases &&
+                 list_empty(&channel->queue))
+            send_word(channel, MESSAGE_UPDATE);
+        if (channel->state == CHANNEL_LOST)
+            return;
+    }
+}
+
+bool protocol_progress(struct protocol *protocol)
+{
+    struct wire_events *events = &protocol->events;
+    bool moved = protocol->wire->progress(protocol->worker);
+    while (poll_control(protocol))
+        moved = true;
+    for (; unlikely(!list_empty(&events->broken)); moved = true)
+        channel_lose(container_of(list_pop(&events->broken), struct channel, endpoint.node));
+    for (; !list_empty(&events->ended); moved = true)
+        op_ended(protocol, container_of(list_pop(&events->ended), struct wire_op, node));
+
+    if (unlikely(!list_empty(&protocol->quiet)) && !moved && list_empty(&protocol->completed))
+        serve_quiet(protocol);
+    if (unlikely(!list_empty(&protocol->busy))) {
+        serve_busy(protocol);
+        moved = true;
+    }
+    for (; !list_empty(&protocol->completed); moved = true)
+        transfer_done(passage_transfer(item_passage(list_pop(&protocol->completed))));
+    return moved;
+}
+
+static struct channel *begin(struct transfer *transfer, uint64_t token)
+{
+    const struct task *task = transfer->task;
+    struct passage *passage = transfer_state(transfer);
+    passage->entry.envelope = task->envelope;
+    passage->entry.envelope.team = token;
+    passage->entry.envelope.label |= transfer->label;
+    passage->entry.peer = task->group->members[transfer->peer].peer;
+    list_init(&passage->item.node);
+    passage->table = NULL;
+    passage->assigned = 0;
+    passage->flows = 0;
+    passage->offered = passage->finished = false;
+    return channel_to(task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
+}
+
+static ucc_status_t result_of(struct passage *passage)
+{
+    if (!passage->finished)
+        return UCC_INPROGRESS;
+    list_remove(&passage->item.node);
+    return UCC_OK;
+}
+
+static ucc_status_t link_send(struct transfer *transfer)
+{
+    struct passage *passage = transfer_state(transfer);
+    struct channel *channel = begin(transfer, group_token_to(transfer->task->group, transfer->peer));
+    send_enqueue(channel, &passage->item, MESSAGE_OFFER);
+    send_pump(channel);
+    return result_of(passage);
+}
+
+static ucc_status_t link_receive(struct transfer *transfer)
+{
+    struct passage *passage = transfer_state(transfer);
+    receive_start(begin(transfer, group_token_from(transfer->task->group, transfer->peer)), passage);
+    return result_of(passage);
+}
+
+/* Never has to wait, since the wire has no pointer of its own into the transfer's buffer. */
+static ucc_status_t link_cancel(struct transfer *transfer)
+{
+    struct passage *passage = transfer_state(transfer);
+    struct channel *channel = channel_to(transfer->task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
+    passage_leave_table(passage);
+    list_remove(&passage->item.node);
+    send_detach(channel, passage);
+    receive_detach(channel, passage);
+    return UCC_OK;
+}
+
+const struct link ucp_link = {sizeof(struct passage), link_send, link_receive, link_cancel};
+
+void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice)
+{
+    struct channel *channel = channel_to(protocol, peer);
+    channel->has_news = true;
+    if (channel->state == CHANNEL_OPEN)
+        send_notice(channel, notice);
+}
+
+void protocol_purge(struct protocol *protocol)
+{
+    receive_purge(protocol, false);
+}
+
+bool protocol_connected(const struct protocol *protocol, rank_t peer)
+{
+    return protocol->channels[peer].endpoint.handle != NULL;
+}
+
+void protocol_watch(struct protocol *protocol, rank_t peer)
+{
+    struct channel *channel = channel_to(protocol, peer);
+    if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
+        send_word(channel, MESSAGE_UPDATE);
+}
+
+void protocol_lose(struct protocol *protocol, rank_t peer)
+{
+    channel_lose(channel_to(protocol, peer));
+}
+
+bool protocol_leave(struct protocol *protocol)
+{
+    enum { MOST_ROUNDS = 64 };
+    protocol->leaving = true;
+    for (int round = 0; round < MOST_ROUNDS && protocol_progress(protocol); round++)
+        continue;
+
+    bool unsent = false;
+    list_for_each (node, &protocol->used) {
+        struct channel *channel = container_of(node, struct channel, in_used);
+        if (channel->state != CHANNEL_OPEN || !channel->endpoint.handle)
+            continue;
+        if (channel->word.kind != MESSAGE_GOODBYE)
+            send_word(channel, MESSAGE_GOODBYE);
+        unsent |= (channel->in_touch || channel->has_news) && (channel->flight || !list_empty(&channel->queue));
+    }
+    return unsent;
+}
+
+ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire)
+{
+    *protocol = (struct protocol){.wire = wire, .fabric = fabric, .pool = fabric->pool};
+    struct list *lists[] = {&protocol->events.ended, &protocol->events.broken, &protocol->used,
+                            &protocol->busy,         &protocol->quiet,         &protocol->completed};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
+    protocol->channels = calloc(fabric->size, sizeof *protocol->channels);
+    if (!protocol->channels || match_init(&protocol->posted) != UCC_OK || match_init(&protocol->early) != UCC_OK ||
+        match_init(&protocol->offers) != UCC_OK)
+        return UCC_ERR_NO_MEMORY;
+    channel_to(protocol, fabric->rank)->deaf = true;
+    return UCC_OK;
+}
+
+void protocol_destroy(struct protocol *protocol)
+{
+    receive_purge(protocol, true);
+    list_for_each (node, &protocol->used)
+        channel_shut(container_of(node, struct channel, in_used));
+    if (protocol->worker)
+        protocol->wire->close(protocol->worker);
+
+    list_for_each (node, &protocol->used) {
+        struct channel *channel = container_of(node, struct channel, in_used);
+        send_release(channel);
+        receive_release(channel);
+        list_for_each (waiting, &channel->arrivals)
+            pool_put(protocol->pool, container_of(waiting, struct arrival, in_channel), sizeof(struct arrival));
+    }
+    if (protocol->spare)
+        pool_put(protocol->pool, protocol->spare, sizeof *protocol->spare);
+    match_destroy(&protocol->posted);
+    match_destroy(&protocol->early);
+    match_destroy(&protocol->offers);
+    free(protocol->channels);
+}

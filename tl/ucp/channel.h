@@ -1,0 +1,150 @@
+/* What the parts of the protocol share. A channel is all that a rank knows of one peer. */
+#ifndef TUTTI_TL_UCP_CHANNEL_H
+#define TUTTI_TL_UCP_CHANNEL_H
+
+#include "core/group.h"
+#include "plan/link.h"
+#include "tl/ucp/message.h"
+#include "tl/ucp/protocol.h"
+#include "util/pool.h"
+
+/* Something that waits for its turn to be sent. The message is built only then, so UCX never has more than one send
+ * for a peer, and a queue costs no memory of its own. */
+struct item {
+    struct list node;
+    uint8_t kind; /* enum message_kind; MESSAGE_OFFER also for what may turn out to be eager */
+};
+
+/* The link's state in a transfer. */
+struct passage {
+    struct match_entry entry;
+    struct item item;          /* in its channel's queue or `unleased`, in `completed`, or nowhere */
+    struct match_table *table; /* that holds the entry, or NULL */
+    size_t assigned;           /* bytes that have moved, or that a flow will move */
+    uint8_t flows;
+    bool offered;  /* ends with DONE */
+    bool finished; /* in `completed` */
+};
+
+/* A run of a transfer's bytes that travels in data messages: its push, or the segment of one lease. */
+struct flow {
+    struct list in_channel;
+    struct item item;
+    struct passage *passage; /* NULL once it has been cancelled */
+    size_t offset, end;
+    uint32_t id, chunks; /* the id is 0 in a push */
+};
+
+enum role { ROLE_FLIGHT, ROLE_INFLOW, ROLE_ARRIVAL };
+
+/* A control message on its way in. */
+struct arrival {
+    struct wire_op op;
+    struct list in_channel;
+    uint64_t tag;
+    bool complete;
+    struct header header;
+    char payload[INLINE_BYTES];
+};
+
+enum channel_state { CHANNEL_UNUSED, CHANNEL_OPEN, CHANNEL_LOST, CHANNEL_GONE };
+
+struct channel {
+    struct protocol *protocol;
+    rank_t peer;
+    uint8_t state; /* enum channel_state */
+    bool in_touch; /* a message has come or gone */
+    bool has_news; /* a notice has been queued */
+    bool deaf;     /* drops all control messages */
+    struct wire_endpoint endpoint;
+    struct list in_used, in_busy, in_quiet;
+
+    /* Outbound. Costs are bytes plus MESSAGE_COST. */
+    struct list queue, outflows;
+    struct flight *flight;   /* the one send that the wire has */
+    struct passage *sealing; /* sent, but the wire may hold its last bytes until a later send has ended */
+    uint64_t unheard;        /* the cost of messages of which the peer has not said that they arrived */
+    uint64_t credit_taken;
+    struct item word; /* an UPDATE or the GOODBYE */
+
+    /* Inbound. */
+    struct list arrivals, inflows;
+    struct list unleased; /* matched receives that wait for an id */
+    uint32_t leases, last_id;
+    uint64_t heard, freed; /* for the next header */
+    uint64_t credit_held;
+    double lost_at;
+};
+
+static inline struct transfer *passage_transfer(struct passage *passage)
+{
+    return transfer_of_state(passage);
+}
+
+static inline struct passage *item_passage(struct list *node)
+{
+    return container_of(node, struct passage, item.node);
+}
+
+static inline void passage_enter(struct passage *passage, struct match_table *table)
+{
+    match_add(table, &passage->entry);
+    passage->table = table;
+}
+
+static inline void passage_leave_table(struct passage *passage)
+{
+    if (passage->table)
+        match_remove(passage->table, &passage->entry);
+    passage->table = NULL;
+}
+
+static inline void passage_complete(struct protocol *protocol, struct passage *passage)
+{
+    passage->finished = true;
+    list_append(&protocol->completed, &passage->item.node);
+}
+
+static inline void list_join(struct list *head, struct list *node)
+{
+    if (list_empty(node))
+        list_append(head, node);
+}
+
+static inline void channel_retry(struct channel *channel)
+{
+    list_join(&channel->protocol->busy, &channel->in_busy);
+}
+
+/* How a control message was dealt with. */
+enum verdict { VERDICT_TAKEN, VERDICT_NO_MEMORY, VERDICT_MALFORMED };
+
+/* channel.c */
+bool channel_connect(struct channel *channel);
+void channel_lose(struct channel *channel);
+void channel_touched(struct channel *channel);
+void channel_owe(struct channel *channel, size_t heard, size_t freed);
+
+/* send.c */
+void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind);
+void send_notice(struct channel *channel, const struct notice *notice);
+void send_pump(struct channel *channel);
+void send_ended(struct wire_op *op);
+enum verdict send_take_grant(struct channel *channel, const struct header *header, uint32_t id);
+enum verdict send_take_done(struct channel *channel, const struct header *header);
+void send_detach(struct channel *channel, struct passage *passage);
+void send_abandon(struct channel *channel);
+void send_release(struct channel *channel);
+
+/* receive.c */
+void receive_start(struct channel *channel, struct passage *passage);
+enum verdict receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined);
+void receive_lease(struct channel *channel);
+void receive_ended(struct wire_op *op);
+const struct envelope *receive_granted_envelope(struct flow *flow);
+void receive_detach(struct channel *channel, struct passage *passage);
+void receive_purge(struct protocol *protocol, bool everything);
+void receive_abandon(struct channel *channel);
+void receive_release(struct channel *channel);
+
+#endif

@@ -1,0 +1,65 @@
+/* What travels between two ranks: see docs/protocol.md. */
+#ifndef TUTTI_TL_UCP_MESSAGE_H
+#define TUTTI_TL_UCP_MESSAGE_H
+
+#include "core/envelope.h"
+
+enum message_kind {
+    /* Control messages go on id 0 and begin with a header. */
+    MESSAGE_EAGER,   /* opens a transfer, and carries all of it; the argument is how many bytes are pushed */
+    MESSAGE_OFFER,   /* the same, but it may carry less, and its sender waits for DONE */
+    MESSAGE_GRANT,   /* leases the id in the argument for the next `length` bytes */
+    MESSAGE_DONE,    /* all bytes of an offer are in place */
+    MESSAGE_UPDATE,  /* only the header's counts */
+    MESSAGE_NOTICE,  /* a struct notice follows the header */
+    MESSAGE_GOODBYE, /* the last message of a rank that closes */
+
+    /* Data messages are bare bytes. One that is shorter than expected says that its sender has given up. */
+    MESSAGE_PUSH = 16, /* on id 0, right after the message that opened its transfer */
+    MESSAGE_CHUNK,     /* on a leased id; the argument counts the chunks of the lease */
+};
+
+/* A UCP tag, from the top: kind, message id, source rank, argument. */
+enum { TAG_ID_BITS = 15, TAG_SOURCE_BITS = 20, TAG_ARGUMENT_BITS = 24 };
+enum { TAG_ID_SHIFT = TAG_SOURCE_BITS + TAG_ARGUMENT_BITS, TAG_KIND_SHIFT = TAG_ID_SHIFT + TAG_ID_BITS };
+enum { MOST_MESSAGE_IDS = (1 << TAG_ID_BITS) - 1 };
+#define TAG_IS_DATA ((uint64_t)MESSAGE_PUSH << TAG_KIND_SHIFT)
+
+_Static_assert(MAX_RANKS <= 1U << TAG_SOURCE_BITS, "a tag must hold any rank");
+
+static inline uint64_t make_tag(enum message_kind kind, unsigned id, rank_t source, size_t argument)
+{
+    return (uint64_t)kind << TAG_KIND_SHIFT | (uint64_t)id << TAG_ID_SHIFT | (uint64_t)source << TAG_ARGUMENT_BITS |
+           argument;
+}
+
+static inline unsigned tag_kind(uint64_t tag)
+{
+    return (unsigned)(tag >> TAG_KIND_SHIFT);
+}
+
+static inline rank_t tag_source(uint64_t tag)
+{
+    return (rank_t)(tag >> TAG_ARGUMENT_BITS) & ((1U << TAG_SOURCE_BITS) - 1);
+}
+
+static inline uint32_t tag_argument(uint64_t tag)
+{
+    return (uint32_t)tag & ((1U << TAG_ARGUMENT_BITS) - 1);
+}
+
+struct header {
+    struct envelope envelope; /* GRANT and DONE repeat the offer's */
+    uint64_t length;
+    uint32_t heard; /* the cost of the messages that have arrived since the last header */
+    uint32_t freed; /* the credit given back since then */
+};
+
+enum {
+    MESSAGE_COST = 128,     /* what a message counts for besides its bytes: about its record at the receiver */
+    TINY_BYTES = 32,        /* so few that announcing them would take as much memory as sending them */
+    INLINE_BYTES = 8 * KIB, /* up to here a copy behind the header is cheaper than a second message */
+    LONGEST_CONTROL = sizeof(struct header) + INLINE_BYTES,
+};
+
+#endif

@@ -1,0 +1,101 @@
+/* Our UCX settings. They go through ucp_config_modify, since the environment would also reach the MPI's own UCX. */
+#include "tl/ucp/module/tuning.h"
+
+#include <stdbool.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Room in a TCP segment for UCX's own headers. */
+enum { HEADER_ROOM = 128 };
+
+static bool user_set(const char *prefix, const char *key)
+{
+    char name[128];
+    snprintf(name, sizeof name, "UCX_%s%s", prefix, key);
+    return getenv(name) != NULL;
+}
+
+/* A key that UCX refuses only leaves its default in place. */
+static void prefer(ucp_config_t *config, const char *key, const char *value)
+{
+    if (!user_set("", key))
+        ucp_config_modify(config, key, value);
+}
+
+static void prefer_for_tcp(ucp_config_t *config, const char *key, const char *value)
+{
+    unsigned major = 0, minor = 0, release = 0;
+    ucp_get_version(&major, &minor, &release);
+    char name[64];
+    snprintf(name, sizeof name, "%s%s", major > 1 || minor >= 17 ? "TCP_" : "", key);
+    if (!user_set("TCP_", key))
+        prefer(config, name, value);
+}
+
+static void tune_tcp(ucp_config_t *config, size_t largest)
+{
+    /* A message that fits a segment takes one system call, straight from its source. UCX ties the two sizes. */
+    if (!user_set("TCP_", "TX_SEG_SIZE") && !user_set("TCP_", "RX_SEG_SIZE")) {
+        char bytes[32];
+        snprintf(bytes, sizeof bytes, "%zu", largest + HEADER_ROOM);
+        prefer_for_tcp(config, "TX_SEG_SIZE", bytes);
+        prefer_for_tcp(config, "RX_SEG_SIZE", bytes);
+    }
+    /* Else the first message to a silent host would block its caller for minutes. */
+    prefer_for_tcp(config, "CONN_NB", "y");
+}
+
+static void tune_shared_memory(ucp_config_t *config)
+{
+    /* Without it, peer error mode sends to ranks of the same host through TCP. */
+    if (!user_set("POSIX_", "ERROR_HANDLING") && !user_set("SYSV_", "ERROR_HANDLING"))
+        prefer(config, "MM_ERROR_HANDLING", "y");
+}
+
+/* `resources` is what ucp_context_print_info says, or "" for none of our settings of a transport. */
+static ucs_status_t open_context(const char *resources, size_t largest, ucp_context_h *context)
+{
+    ucp_config_t *config = NULL;
+    ucs_status_t status = ucp_config_read(NULL, NULL, &config);
+    if (status != UCS_OK)
+        return status;
+
+    /* The protocol has its own rendezvous, and never lends UCX the user's memory. */
+    prefer(config, "RNDV_THRESH", "inf");
+    prefer(config, "ZCOPY_THRESH", "inf");
+    if (strstr(resources, " tcp/"))
+        tune_tcp(config, largest);
+    if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
+        tune_shared_memory(config);
+
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+    status = ucp_init(&params, config, context);
+    ucp_config_release(config);
+    return status;
+}
+
+/* UCX warns about a setting for a transport that is not in use, and only a context can tell which are. */
+static ucs_status_t list_resources(char **resources)
+{
+    ucp_context_h trial = NULL;
+    ucs_status_t status = open_context("", 0, &trial);
+    if (status != UCS_OK)
+        return status;
+    size_t length = 0;
+    FILE *stream = open_memstream(resources, &length);
+    if (stream)
+        ucp_context_print_info(trial, stream);
+    ucp_cleanup(trial);
+    return stream && fclose(stream) == 0 && *resources ? UCS_OK : UCS_ERR_NO_MEMORY;
+}
+
+ucs_status_t open_tuned_context(size_t largest, ucp_context_h *context)
+{
+    char *resources = NULL;
+    ucs_status_t status = list_resources(&resources);
+    if (status == UCS_OK)
+        status = open_context(resources, largest, context);
+    free(resources);
+    return status;
+}

@@ -1,0 +1,288 @@
+/* The wire on UCP. UCX can cancel neither a send nor a matched receive, so it is never given a pointer to the user's
+ * memory that it could keep: it reaches those bytes through a generic datatype, which looks at the op each time. */
+#include "tl/ucp/module/tuning.h"
+#include "tl/ucp/wire.h"
+#include "util/module.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct wire_worker {
+    ucp_context_h context;
+    ucp_worker_h worker;
+    ucp_datatype_t through_op;
+    ucp_address_t *address;
+    size_t address_bytes;
+    struct wire_events *events;
+};
+
+/* The buffer and the state of the generic datatype are both the op. */
+static void *start_pack(void *context, const void *op, size_t count)
+{
+    (void)context, (void)count;
+    return (void *)op;
+}
+
+static void *start_unpack(void *context, void *op, size_t count)
+{
+    return start_pack(context, op, count);
+}
+
+static size_t packed_size(void *state)
+{
+    return ((struct wire_op *)state)->bytes;
+}
+
+static size_t pack(void *state, size_t offset, void *to, size_t room)
+{
+    const struct wire_op *op = state;
+    size_t bytes = min_size(room, op->bytes - offset);
+    memcpy(to, op->data + offset, bytes);
+    return bytes;
+}
+
+static ucs_status_t unpack(void *state, size_t offset, const void *from, size_t bytes)
+{
+    const struct wire_op *op = state;
+    if (offset > op->bytes || bytes > op->bytes - offset)
+        return UCS_ERR_MESSAGE_TRUNCATED;
+    if (op->data)
+        memcpy(op->data + offset, from, bytes);
+    return UCS_OK;
+}
+
+static void finish(void *state)
+{
+    (void)state;
+}
+
+static void on_sent(void *request, ucs_status_t status, void *argument)
+{
+    (void)request;
+    struct wire_op *op = argument;
+    op->failed = status != UCS_OK;
+    list_append(&op->worker->events->ended, &op->node);
+}
+
+static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *argument)
+{
+    if (status == UCS_OK)
+        ((struct wire_op *)argument)->bytes = info->length;
+    on_sent(request, status, argument);
+}
+
+/* UCX puts its request before the pointer that it is given. */
+static void *request_of(struct wire_op *op)
+{
+    return op->request + WIRE_REQUEST_ROOM;
+}
+
+/* Sets only the fields that the mask names: clearing the whole structure shows in a small message's time. */
+static void prepare(ucp_request_param_t *param, struct wire_worker *worker, struct wire_op *op, uint32_t more)
+{
+    op->worker = worker;
+    op->failed = false;
+    list_init(&op->node);
+    param->op_attr_mask = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | more;
+    param->request = request_of(op);
+    param->user_data = op;
+    param->datatype = worker->through_op;
+}
+
+static bool ended_at_once(struct wire_op *op, ucs_status_ptr_t result)
+{
+    if (UCS_PTR_IS_PTR(result))
+        return false;
+    op->failed = result != NULL;
+    return true;
+}
+
+static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
+                      bool movable)
+{
+    ucp_request_param_t param;
+    prepare(&param, worker, op, movable ? UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL : 0);
+    param.cb.send = on_sent;
+    ucs_status_ptr_t result = ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param);
+    if (movable && UCS_PTR_RAW_STATUS(result) == UCS_ERR_NO_RESOURCE) {
+        prepare(&param, worker, op, UCP_OP_ATTR_FIELD_DATATYPE);
+        result = ucp_tag_send_nbx(endpoint->handle, op, 1, tag, &param);
+    }
+    return ended_at_once(op, result);
+}
+
+static void wire_receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
+{
+    ucp_request_param_t param;
+    /* Before 1.16 only the callback tells the length. */
+    prepare(&param, worker, op, UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+    param.cb.recv = on_received;
+    ucs_status_ptr_t result = ucp_tag_recv_nbx(worker->worker, op, 1, tag, UINT64_MAX, &param);
+    if (UCS_PTR_IS_ERR(result) && list_empty(&op->node))
+        on_sent(NULL, UCS_PTR_STATUS(result), op);
+}
+
+static void wire_cancel(struct wire_op *op)
+{
+    if (list_empty(&op->node))
+        ucp_request_cancel(op->worker->worker, request_of(op));
+}
+
+static bool wire_probe(struct wire_worker *worker, uint64_t clear_bits, struct wire_message *message)
+{
+    ucp_tag_recv_info_t info;
+    message->handle = ucp_tag_probe_nb(worker->worker, 0, clear_bits, 1, &info);
+    if (!message->handle)
+        return false;
+    message->tag = info.sender_tag;
+    message->bytes = info.length;
+    return true;
+}
+
+static bool wire_take(struct wire_worker *worker, const struct wire_message *message, struct wire_op *op)
+{
+    ucp_request_param_t param;
+    prepare(&param, worker, op, 0);
+    param.cb.recv = on_received;
+    return ended_at_once(op, ucp_tag_msg_recv_nbx(worker->worker, op->data, op->bytes, message->handle, &param));
+}
+
+static bool wire_progress(struct wire_worker *worker)
+{
+    return ucp_worker_progress(worker->worker) != 0;
+}
+
+static void on_broken(void *argument, ucp_ep_h ep, ucs_status_t status)
+{
+    (void)ep, (void)status;
+    struct wire_endpoint *endpoint = argument;
+    if (endpoint->handle && list_empty(&endpoint->node))
+        list_append(&endpoint->worker->events->broken, &endpoint->node);
+}
+
+static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
+{
+    ucp_ep_params_t params = {
+        .field_mask =
+            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
+        .address = address,
+        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
+        .err_handler = {on_broken, endpoint},
+    };
+    ucp_ep_h ep = NULL;
+    endpoint->worker = worker;
+    ucs_status_t status = ucp_ep_create(worker->worker, &params, &ep);
+    if (status != UCS_OK)
+        return ucs_status_string(status);
+    endpoint->handle = ep;
+    return NULL;
+}
+
+static void wire_disconnect(struct wire_endpoint *endpoint)
+{
+    ucp_ep_h ep = endpoint->handle;
+    endpoint->handle = NULL;
+    list_remove(&endpoint->node);
+    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
+    ucs_status_ptr_t request = ucp_ep_close_nbx(ep, &param);
+    if (UCS_PTR_IS_PTR(request))
+        ucp_request_free(request);
+}
+
+/* UCX warns about each message that is left unmatched. A receive with no room takes one and writes nothing. The
+ * ops stay until the worker is gone, since a message that its sender left unfinished never ends. */
+static void destroy_worker(struct wire_worker *worker)
+{
+    enum { MOST_ROUNDS = 64 };
+    for (int round = 0; round < MOST_ROUNDS && wire_progress(worker); round++)
+        continue;
+
+    struct leftover {
+        struct wire_op op;
+        struct leftover *next;
+    } *leftovers = NULL;
+    struct wire_message message;
+    for (struct leftover *one = NULL; (one = calloc(1, sizeof *one));) {
+        one->next = leftovers;
+        leftovers = one;
+        if (!wire_probe(worker, 0, &message))
+            break;
+        wire_take(worker, &message, &one->op);
+    }
+    ucp_worker_destroy(worker->worker);
+    while (leftovers) {
+        struct leftover *one = leftovers;
+        leftovers = one->next;
+        free(one);
+    }
+}
+
+static void wire_close(struct wire_worker *worker)
+{
+    if (worker->address)
+        ucp_worker_release_address(worker->worker, worker->address);
+    if (worker->worker)
+        destroy_worker(worker);
+    if (worker->through_op)
+        ucp_dt_destroy(worker->through_op);
+    if (worker->context)
+        ucp_cleanup(worker->context);
+    free(worker);
+}
+
+static ucs_status_t start_worker(struct wire_worker *worker, size_t largest)
+{
+    static const ucp_generic_dt_ops_t through_op = {start_pack, start_unpack, packed_size, pack, unpack, finish};
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE};
+    /* The context's lock serialises all calls, so this also works on a UCX built without threads. */
+    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
+                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
+
+    ucs_status_t status = open_tuned_context(largest, &worker->context);
+    if (status == UCS_OK)
+        status = ucp_context_query(worker->context, &attributes);
+    if (status == UCS_OK && attributes.request_size > WIRE_REQUEST_ROOM)
+        status = UCS_ERR_UNSUPPORTED;
+    if (status == UCS_OK)
+        status = ucp_dt_create_generic(&through_op, NULL, &worker->through_op);
+    if (status == UCS_OK)
+        status = ucp_worker_create(worker->context, &params, &worker->worker);
+    if (status == UCS_OK)
+        status = ucp_worker_get_address(worker->worker, &worker->address, &worker->address_bytes);
+    return status;
+}
+
+static const char *wire_open(struct wire_events *events, size_t largest, struct wire_worker **result)
+{
+    struct wire_worker *worker = calloc(1, sizeof *worker);
+    if (!worker)
+        return ucs_status_string(UCS_ERR_NO_MEMORY);
+    worker->events = events;
+    ucs_status_t status = start_worker(worker, largest);
+    if (status != UCS_OK) {
+        wire_close(worker);
+        return ucs_status_string(status);
+    }
+    *result = worker;
+    return NULL;
+}
+
+static const void *wire_address(struct wire_worker *worker, size_t *bytes)
+{
+    *bytes = worker->address_bytes;
+    return worker->address;
+}
+
+MODULE_EXPORT const struct wire tutti_module = {
+    .open = wire_open,
+    .address = wire_address,
+    .close = wire_close,
+    .connect = wire_connect,
+    .disconnect = wire_disconnect,
+    .progress = wire_progress,
+    .send = wire_send,
+    .receive = wire_receive,
+    .cancel = wire_cancel,
+    .probe = wire_probe,
+    .take = wire_take,
+};

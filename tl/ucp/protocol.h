@@ -1,0 +1,67 @@
+/* The wire protocol of tl/ucp: see docs/protocol.md. It implements `ucp_link` for a fabric whose tl_state[TL_UCP]
+ * points at a struct protocol. */
+#ifndef TUTTI_TL_UCP_PROTOCOL_H
+#define TUTTI_TL_UCP_PROTOCOL_H
+
+#include "core/fabric.h"
+#include "core/match.h"
+#include "tl/ucp/wire.h"
+
+/* The same on all ranks. All but `ids` are in bytes. */
+struct limits {
+    uint32_t ids;     /* that a rank can lease to one peer */
+    uint32_t eager;   /* sent before the receiver has asked; at most `chunk` */
+    uint32_t credit;  /* of such bytes that a receiver may have to keep for one peer */
+    uint32_t inlined; /* sent behind the header; at most INLINE_BYTES */
+    uint32_t chunk;   /* in one data message */
+    uint32_t segment; /* under one lease */
+    uint32_t unheld;  /* not yet heard, and still sure to have left the wire for the kernel */
+    uint32_t window;  /* not yet heard, and still sure to arrive if this process exits */
+};
+
+struct protocol {
+    const struct wire *wire;
+    struct wire_worker *worker;
+    struct wire_events events;
+    struct fabric *fabric;
+    struct pool *pool;
+    struct limits limits;
+
+    const char *addresses; /* every rank's, `address_bytes` apart */
+    size_t address_bytes;
+    struct channel *channels; /* by fabric rank; all zero until first used */
+    rank_t in_touch;          /* with how many peers a message has passed */
+    bool leaving;             /* the core is told nothing more */
+
+    struct match_table posted; /* receives that wait for their message */
+    struct match_table early;  /* messages that wait for their receive */
+    struct match_table offers; /* sends that wait for GRANT or DONE */
+
+    struct list used;      /* all channels in use */
+    struct list busy;      /* channels with work left for the next progress */
+    struct list quiet;     /* channels with work left for when nothing moves */
+    struct list completed; /* transfers for transfer_done */
+    struct arrival *spare;
+};
+
+/* Nothing else may come first. Then the caller sets `worker`, `limits` and the addresses. */
+ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire);
+
+/* Makes progress, and says goodbye to every connected peer. Returns whether something that matters is unsent. */
+bool protocol_leave(struct protocol *protocol);
+
+/* Also closes the worker. No transfer may be in progress. */
+void protocol_destroy(struct protocol *protocol);
+
+bool protocol_progress(struct protocol *protocol);
+void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice);
+void protocol_purge(struct protocol *protocol);
+
+/* Connects, so that the wire can tell when the peer has gone, and the peer knows whom to say goodbye to. */
+void protocol_watch(struct protocol *protocol, rank_t peer);
+bool protocol_connected(const struct protocol *protocol, rank_t peer);
+
+/* Sends it nothing more. fabric_peer_gone follows once what it had sent has been taken in. */
+void protocol_lose(struct protocol *protocol, rank_t peer);
+
+#endif

@@ -1,0 +1,374 @@
+/* The inbound side of a channel: matches messages with receives, and leases ids. */
+#include "tl/ucp/channel.h"
+
+/* Enough to keep a connection full. It bounds the receives that UCX has, and the memory for staging. */
+enum { MOST_LEASES = 16 };
+
+/* A flow on its way in, with a receive posted for its next message. It outlives a cancelled transfer, and drops
+ * what still comes: only then is its id free. */
+struct inflow {
+    struct wire_op op;
+    struct flow flow;
+    struct channel *channel;
+    struct envelope envelope; /* for the GRANT */
+    struct early *early;      /* while a push waits for its receive */
+    char *staging;            /* for such a push, and for a destination that has an accessor */
+    size_t staging_bytes;
+    bool ended; /* and kept for `early` */
+};
+
+/* What the message that opens a transfer says. */
+struct opening {
+    size_t length, carried;
+    struct inflow *push;
+    bool offered;
+};
+
+struct early {
+    struct match_entry entry;
+    struct opening opening;
+    char inlined[];
+};
+
+static size_t early_size(const struct opening *opening)
+{
+    return sizeof(struct early) + (opening->push ? 0 : opening->carried);
+}
+
+static size_t inflow_expects(const struct inflow *inflow)
+{
+    return min_size(inflow->flow.end - inflow->flow.offset, inflow->channel->protocol->limits.chunk);
+}
+
+static struct inflow *inflow_get(struct channel *channel, size_t offset, size_t bytes, bool staged)
+{
+    struct pool *pool = channel->protocol->pool;
+    struct inflow *inflow = pool_get(pool, sizeof *inflow);
+    if (!inflow)
+        return NULL;
+    inflow->op.role = ROLE_INFLOW;
+    inflow->flow = (struct flow){.offset = offset, .end = offset + bytes};
+    inflow->channel = channel;
+    inflow->early = NULL;
+    inflow->ended = false;
+    inflow->staging_bytes = inflow_expects(inflow);
+    inflow->staging = staged ? pool_get(pool, inflow->staging_bytes) : NULL;
+    if (staged && !inflow->staging) {
+        pool_put(pool, inflow, sizeof *inflow);
+        return NULL;
+    }
+    list_init(&inflow->flow.item.node);
+    list_append(&channel->inflows, &inflow->flow.in_channel);
+    return inflow;
+}
+
+static void inflow_put(struct inflow *inflow)
+{
+    struct pool *pool = inflow->channel->protocol->pool;
+    inflow->channel->leases -= inflow->flow.id != 0;
+    list_remove(&inflow->flow.item.node);
+    list_remove(&inflow->flow.in_channel);
+    if (inflow->staging)
+        pool_put(pool, inflow->staging, inflow->staging_bytes);
+    pool_put(pool, inflow, sizeof *inflow);
+}
+
+static void inflow_post(struct inflow *inflow)
+{
+    struct protocol *protocol = inflow->channel->protocol;
+    const struct flow *flow = &inflow->flow;
+    inflow->op.bytes = inflow_expects(inflow);
+    inflow->op.data = inflow->staging;
+    if (!inflow->staging && flow->passage)
+        inflow->op.data = buffer_address(passage_transfer(flow->passage)->buffer) + flow->offset;
+    uint64_t tag = make_tag(flow->id ? MESSAGE_CHUNK : MESSAGE_PUSH, flow->id, inflow->channel->peer, flow->chunks);
+    protocol->wire->receive(protocol->worker, tag, &inflow->op);
+}
+
+const struct envelope *receive_granted_envelope(struct flow *flow)
+{
+    return &container_of(flow, struct inflow, flow)->envelope;
+}
+
+/* Ids go round, so that a fault in the protocol would show as a hang and not as another transfer's bytes. */
+static uint32_t next_free_id(struct channel *channel)
+{
+    for (;;) {
+        channel->last_id = channel->last_id % channel->protocol->limits.ids + 1;
+        bool leased = false;
+        list_for_each (node, &channel->inflows)
+            leased |= container_of(node, struct flow, in_channel)->id == channel->last_id;
+        if (!leased)
+            return channel->last_id;
+    }
+}
+
+/* Both the bytes and their destination are ready, so a lease ends without waiting for any other transfer. Each peer
+ * has its own ids, so one that has stopped holds up no other. */
+void receive_lease(struct channel *channel)
+{
+    const struct limits *limits = &channel->protocol->limits;
+    while (!list_empty(&channel->unleased) && channel->leases < min_size(limits->ids, MOST_LEASES) &&
+           channel->state == CHANNEL_OPEN) {
+        struct passage *passage = item_passage(channel->unleased.next);
+        struct transfer *transfer = passage_transfer(passage);
+        size_t bytes = min_size(transfer->bytes - passage->assigned, limits->segment);
+        struct inflow *inflow = inflow_get(channel, passage->assigned, bytes, transfer->buffer.accessor != NULL);
+        if (!inflow) {
+            channel_retry(channel);
+            return;
+        }
+        list_remove(&passage->item.node);
+        passage->assigned += bytes;
+        passage->flows++;
+        channel->leases++;
+        inflow->flow.id = next_free_id(channel);
+        inflow->flow.passage = passage;
+        inflow->envelope = passage->entry.envelope;
+        inflow_post(inflow);
+        send_enqueue(channel, &inflow->flow.item, MESSAGE_GRANT);
+    }
+}
+
+static bool write_destination(struct passage *passage, size_t offset, const void *from, size_t bytes)
+{
+    struct transfer *transfer = passage_transfer(passage);
+    ucc_status_t status = buffer_write(buffer_at(transfer->buffer, offset), from, bytes);
+    if (unlikely(status != UCC_OK))
+        task_fail(transfer->task, status, "cannot write the destination buffer");
+    return status == UCC_OK;
+}
+
+static void finish_if_filled(struct channel *channel, struct passage *passage)
+{
+    if (passage->flows || passage->assigned < passage_transfer(passage)->bytes)
+        return;
+    if (passage->offered && channel->state == CHANNEL_OPEN)
+        send_enqueue(channel, &passage->item, MESSAGE_DONE);
+    else
+        passage_complete(channel->protocol, passage);
+}
+
+/* A flow that falls short stays counted in its transfer, which then never ends: the sender's team has failed or the
+ * sender has gone, and the core says which. */
+static void inflow_advance(struct inflow *inflow)
+{
+    struct channel *channel = inflow->channel;
+    struct flow *flow = &inflow->flow;
+    size_t bytes = inflow_expects(inflow);
+    if (inflow->op.failed || inflow->op.bytes != bytes) {
+        inflow_put(inflow);
+        return;
+    }
+    if (flow->passage && inflow->staging && !write_destination(flow->passage, flow->offset, inflow->staging, bytes))
+        flow->passage = NULL;
+    flow->offset += bytes;
+    flow->chunks++;
+    if (flow->offset < flow->end && channel->state != CHANNEL_GONE) {
+        inflow_post(inflow);
+        return;
+    }
+
+    struct passage *passage = flow->offset == flow->end ? flow->passage : NULL;
+    bool was_lease = flow->id != 0;
+    inflow_put(inflow);
+    if (!passage)
+        return;
+    passage->flows--;
+    if (was_lease && passage->assigned < passage_transfer(passage)->bytes)
+        list_append(&channel->unleased, &passage->item.node);
+    finish_if_filled(channel, passage);
+}
+
+void receive_ended(struct wire_op *op)
+{
+    struct inflow *inflow = container_of(op, struct inflow, op);
+    struct channel *channel = inflow->channel;
+    if (op->failed)
+        channel_lose(channel);
+    else
+        channel_owe(channel, MESSAGE_COST + op->bytes, 0);
+    if (inflow->early) {
+        inflow->ended = true;
+        return;
+    }
+    inflow_advance(inflow);
+    receive_lease(channel);
+    send_pump(channel);
+}
+
+static bool agrees(struct passage *passage, const struct envelope *theirs, size_t length)
+{
+    struct transfer *transfer = passage_transfer(passage);
+    if (unlikely(!envelope_agrees(&passage->entry.envelope, theirs)))
+        task_fail_signature(transfer->task, passage->entry.peer, theirs);
+    else if (unlikely(length != transfer->bytes))
+        task_fail_length(transfer->task, passage->entry.peer, transfer->bytes, length);
+    else
+        return true;
+    return false;
+}
+
+/* Hands an opening to a receive that agrees with it, or drops it when `passage` is NULL. */
+static void consume(struct channel *channel, struct passage *passage, const struct opening *opening,
+                    const void *inlined)
+{
+    channel->credit_held -= MESSAGE_COST + opening->carried;
+    channel_owe(channel, 0, MESSAGE_COST + opening->carried);
+    struct inflow *push = opening->push;
+    if (passage && !push && !write_destination(passage, 0, inlined, opening->carried))
+        return;
+    if (passage) {
+        passage->assigned = opening->carried;
+        passage->offered = opening->offered;
+        passage->flows = push != NULL;
+        if (opening->carried < opening->length) {
+            list_append(&channel->unleased, &passage->item.node);
+            receive_lease(channel);
+        }
+        finish_if_filled(channel, passage);
+    }
+    if (push) {
+        push->early = NULL;
+        push->flow.passage = passage;
+        if (push->ended)
+            inflow_advance(push);
+    }
+}
+
+static void consume_early(struct channel *channel, struct passage *passage, struct early *early)
+{
+    consume(channel, passage, &early->opening, early->inlined);
+    pool_put(channel->protocol->pool, early, early_size(&early->opening));
+}
+
+void receive_start(struct channel *channel, struct passage *passage)
+{
+    struct protocol *protocol = channel->protocol;
+    struct match_entry *entry = match_find(&protocol->early, &passage->entry.envelope, channel->peer);
+    if (!entry) {
+        passage_enter(passage, &protocol->posted);
+        return;
+    }
+    struct early *early = container_of(entry, struct early, entry);
+    match_remove(&protocol->early, entry);
+    consume_early(channel, agrees(passage, &entry->envelope, early->opening.length) ? passage : NULL, early);
+    send_pump(channel);
+}
+
+static bool is_well_formed(const struct channel *channel, const struct opening *opening, size_t inlined)
+{
+    const struct limits *limits = &channel->protocol->limits;
+    if (opening->carried > opening->length || opening->carried > limits->eager)
+        return false;
+    if (inlined && (inlined != opening->carried || inlined != opening->length))
+        return false;
+    if (opening->offered && opening->carried <= TINY_BYTES)
+        return true;
+    return channel->credit_held + MESSAGE_COST + opening->carried <= limits->credit &&
+           (opening->offered || opening->carried == opening->length);
+}
+
+static bool keep_early(struct channel *channel, const struct arrival *arrival, const struct opening *opening)
+{
+    struct early *early = pool_get(channel->protocol->pool, early_size(opening));
+    if (!early)
+        return false;
+    early->entry.envelope = arrival->header.envelope;
+    early->entry.peer = channel->peer;
+    early->opening = *opening;
+    if (opening->push)
+        opening->push->early = early;
+    else
+        memcpy(early->inlined, arrival->payload, opening->carried);
+    match_add(&channel->protocol->early, &early->entry);
+    return true;
+}
+
+enum verdict receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined)
+{
+    struct protocol *protocol = channel->protocol;
+    const struct envelope *envelope = &arrival->header.envelope;
+    size_t pushed = tag_argument(arrival->tag);
+    struct opening opening = {arrival->header.length, inlined + pushed, NULL, tag_kind(arrival->tag) == MESSAGE_OFFER};
+    if (unlikely(!is_well_formed(channel, &opening, inlined)))
+        return VERDICT_MALFORMED;
+
+    struct match_entry *entry = match_find(&protocol->posted, envelope, channel->peer);
+    struct passage *passage = entry ? container_of(entry, struct passage, entry) : NULL;
+    bool is_early =
+        !passage && !protocol->leaving && !fabric_team_ended(protocol->fabric, channel->peer, envelope->team);
+    if (pushed) {
+        opening.push =
+            inflow_get(channel, 0, pushed, passage ? passage_transfer(passage)->buffer.accessor != NULL : is_early);
+        if (!opening.push)
+            return VERDICT_NO_MEMORY;
+    }
+    if (is_early && !keep_early(channel, arrival, &opening)) {
+        if (opening.push)
+            inflow_put(opening.push);
+        return VERDICT_NO_MEMORY;
+    }
+
+    channel->credit_held += MESSAGE_COST + opening.carried;
+    if (passage)
+        passage_leave_table(passage);
+    if (!is_early)
+        consume(channel, passage && agrees(passage, envelope, opening.length) ? passage : NULL, &opening,
+                arrival->payload);
+    /* Even an early push is received at once, since its sender can send nothing else until then. */
+    if (opening.push)
+        inflow_post(opening.push);
+    return VERDICT_TAKEN;
+}
+
+void receive_detach(struct channel *channel, struct passage *passage)
+{
+    if (!passage->flows)
+        return;
+    list_for_each (node, &channel->inflows) {
+        struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
+        if (inflow->flow.passage == passage) {
+            inflow->flow.passage = NULL;
+            inflow->op.data = inflow->staging;
+        }
+    }
+}
+
+static bool team_has_ended(const struct match_entry *entry, void *protocol)
+{
+    return fabric_team_ended(((struct protocol *)protocol)->fabric, entry->peer, entry->envelope.team);
+}
+
+static bool always(const struct match_entry *entry, void *protocol)
+{
+    (void)entry, (void)protocol;
+    return true;
+}
+
+static void drop_early(struct match_entry *entry, void *protocol)
+{
+    struct channel *channel = &((struct protocol *)protocol)->channels[entry->peer];
+    consume_early(channel, NULL, container_of(entry, struct early, entry));
+}
+
+void receive_purge(struct protocol *protocol, bool everything)
+{
+    if (protocol->early.count)
+        match_sweep(&protocol->early, everything ? always : team_has_ended, drop_early, protocol);
+}
+
+void receive_abandon(struct channel *channel)
+{
+    list_for_each (node, &channel->inflows) {
+        struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
+        if (!inflow->ended)
+            channel->protocol->wire->cancel(&inflow->op);
+    }
+}
+
+void receive_release(struct channel *channel)
+{
+    list_for_each (node, &channel->inflows)
+        inflow_put(container_of(node, struct inflow, flow.in_channel));
+}

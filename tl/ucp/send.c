@@ -1,0 +1,365 @@
+/* The outbound side of a channel: turns its queue into messages, one at a time. */
+#include "tl/ucp/channel.h"
+
+/* One send on the wire. */
+struct flight {
+    struct wire_op op;
+    struct channel *channel;
+    size_t size;
+    struct passage *lender;  /* whose buffer op.data points into, or NULL */
+    struct passage *last_of; /* which needs nothing more once this has gone, or NULL */
+    bool is_reply;
+    _Alignas(8) char room[]; /* the message; or, untouched, where a lent one moves when its transfer is cancelled */
+};
+
+struct queued_notice {
+    struct item item;
+    struct notice notice;
+};
+
+void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind)
+{
+    item->kind = (uint8_t)kind;
+    list_append(&channel->queue, &item->node);
+}
+
+void send_notice(struct channel *channel, const struct notice *notice)
+{
+    struct queued_notice *queued = pool_get(channel->protocol->pool, sizeof *queued);
+    if (!queued)
+        return;
+    queued->notice = *notice;
+    send_enqueue(channel, &queued->item, MESSAGE_NOTICE);
+    send_pump(channel);
+}
+
+static struct flight *flight_get(struct channel *channel, size_t bytes)
+{
+    size_t size = sizeof(struct flight) + bytes;
+    struct flight *flight = pool_get(channel->protocol->pool, size);
+    if (unlikely(!flight))
+        return NULL;
+    flight->op.role = ROLE_FLIGHT;
+    flight->op.data = flight->room;
+    flight->op.bytes = bytes;
+    flight->channel = channel;
+    flight->size = size;
+    flight->lender = flight->last_of = NULL;
+    flight->is_reply = false;
+    return flight;
+}
+
+static void flight_put(struct flight *flight)
+{
+    pool_put(flight->channel->protocol->pool, flight, flight->size);
+}
+
+/* A transfer may not end while its peer needs this rank to call progress. */
+static void flight_end(struct flight *flight)
+{
+    struct channel *channel = flight->channel;
+    struct protocol *protocol = channel->protocol;
+    struct passage *passage = flight->last_of;
+    bool failed = flight->op.failed, is_reply = flight->is_reply;
+    channel->flight = NULL;
+    flight_put(flight);
+
+    if (unlikely(failed))
+        channel_lose(channel);
+    else if (unlikely(!channel->in_touch))
+        channel_touched(channel);
+    if (channel->sealing)
+        passage_complete(protocol, channel->sealing);
+    channel->sealing = NULL;
+
+    if (!passage || (failed && !is_reply))
+        return;
+    if (channel->unheard <= protocol->limits.unheld || channel->state != CHANNEL_OPEN)
+        passage_complete(protocol, passage);
+    else
+        channel->sealing = passage;
+}
+
+static void flight_launch(struct flight *flight, enum message_kind kind, unsigned id, size_t argument)
+{
+    struct channel *channel = flight->channel;
+    struct protocol *protocol = channel->protocol;
+    uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
+    channel->flight = flight;
+    channel->unheard += MESSAGE_COST + flight->op.bytes;
+    if (likely(protocol->wire->send(protocol->worker, &channel->endpoint, tag, &flight->op, flight->lender != NULL)))
+        flight_end(flight);
+}
+
+void send_ended(struct wire_op *op)
+{
+    struct flight *flight = container_of(op, struct flight, op);
+    struct channel *channel = flight->channel;
+    flight_end(flight);
+    send_pump(channel);
+}
+
+static uint32_t pay(uint64_t *owed)
+{
+    uint32_t amount = (uint32_t)min_size(*owed, UINT32_MAX);
+    *owed -= amount;
+    return amount;
+}
+
+static void launch_control(struct flight *flight, enum message_kind kind, const struct envelope *envelope,
+                           size_t length, size_t argument)
+{
+    struct channel *channel = flight->channel;
+    struct header header = {*envelope, length, pay(&channel->heard), pay(&channel->freed)};
+    memcpy(flight->room, &header, sizeof header);
+    flight_launch(flight, kind, 0, argument);
+}
+
+static bool read_source(struct passage *passage, size_t offset, void *to, size_t bytes)
+{
+    struct transfer *transfer = passage_transfer(passage);
+    ucc_status_t status = buffer_read(buffer_at(transfer->buffer, offset), to, bytes);
+    if (unlikely(status != UCC_OK))
+        task_fail(transfer->task, status, "cannot read the source buffer");
+    return status == UCC_OK;
+}
+
+static struct flow *outflow_get(struct channel *channel, struct passage *passage, size_t bytes, uint32_t id)
+{
+    struct flow *flow = pool_get(channel->protocol->pool, sizeof *flow);
+    if (!flow)
+        return NULL;
+    size_t offset = passage ? passage->assigned : 0;
+    *flow = (struct flow){.passage = passage, .offset = offset, .end = offset + bytes, .id = id};
+    flow->item.kind = id ? MESSAGE_CHUNK : MESSAGE_PUSH;
+    list_append(&channel->outflows, &flow->in_channel);
+    if (passage) {
+        passage->assigned += bytes;
+        passage->flows++;
+    }
+    return flow;
+}
+
+static void outflow_put(struct channel *channel, struct flow *flow)
+{
+    if (flow->passage)
+        flow->passage->flows--;
+    list_remove(&flow->item.node);
+    list_remove(&flow->in_channel);
+    pool_put(channel->protocol->pool, flow, sizeof *flow);
+}
+
+static bool affords(const struct channel *channel, size_t bytes)
+{
+    return channel->credit_taken + MESSAGE_COST + bytes <= channel->protocol->limits.credit;
+}
+
+/* The functions that send an item return false when memory is short, and then leave it at the head of the queue. */
+static bool send_opening(struct channel *channel, struct passage *passage)
+{
+    const struct limits *limits = &channel->protocol->limits;
+    size_t length = passage_transfer(passage)->bytes, carried = min_size(length, limits->eager);
+    bool on_credit = affords(channel, carried);
+    if (unlikely(!on_credit) && (carried < length || length > TINY_BYTES))
+        carried = 0;
+    size_t inlined = carried == length && length <= limits->inlined ? length : 0, pushed = carried - inlined;
+
+    struct flight *flight = flight_get(channel, sizeof(struct header) + inlined);
+    if (unlikely(!flight))
+        return false;
+    struct flow *push = pushed ? outflow_get(channel, passage, pushed, 0) : NULL;
+    if (unlikely(pushed && !push)) {
+        flight_put(flight);
+        return false;
+    }
+    list_remove(&passage->item.node);
+    if (push) {
+        list_append(channel->queue.next, &push->item.node);
+    } else if (unlikely(!read_source(passage, 0, flight->room + sizeof(struct header), inlined))) {
+        flight_put(flight);
+        return true;
+    }
+
+    passage->assigned = carried;
+    passage->offered = !on_credit || carried < length || channel->unheard + carried > limits->window;
+    if (passage->offered)
+        passage_enter(passage, &channel->protocol->offers);
+    else if (!push)
+        flight->last_of = passage;
+    channel->credit_taken += MESSAGE_COST + carried;
+    launch_control(flight, passage->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &passage->entry.envelope, length, pushed);
+    return true;
+}
+
+/* Without a transfer, a flow ends with an empty message, which frees the receive that the peer has posted. */
+static bool send_data(struct channel *channel, struct flow *flow)
+{
+    struct passage *passage = flow->passage;
+    size_t bytes = passage ? min_size(flow->end - flow->offset, channel->protocol->limits.chunk) : 0;
+    struct flight *flight = flight_get(channel, bytes);
+    if (!flight)
+        return false;
+
+    if (passage && !passage_transfer(passage)->buffer.accessor) {
+        flight->op.data = buffer_address(passage_transfer(passage)->buffer) + flow->offset;
+        flight->lender = passage;
+    } else if (passage && !read_source(passage, flow->offset, flight->room, bytes)) {
+        flight->op.bytes = bytes = 0;
+    }
+    if (bytes && !passage->offered)
+        flight->last_of = passage;
+
+    enum message_kind kind = flow->item.kind;
+    uint32_t id = flow->id, chunk = flow->chunks++;
+    flow->offset += bytes;
+    if (bytes && flow->offset < flow->end) {
+        list_remove(&flow->item.node);
+        send_enqueue(channel, &flow->item, kind);
+    } else {
+        outflow_put(channel, flow);
+    }
+    flight_launch(flight, kind, id, chunk);
+    return true;
+}
+
+/* Also sends an UPDATE that is in no queue. */
+static bool send_short(struct channel *channel, struct item *item)
+{
+    static const struct envelope no_envelope;
+    enum message_kind kind = item->kind;
+    struct flight *flight =
+        flight_get(channel, sizeof(struct header) + (kind == MESSAGE_NOTICE ? sizeof(struct notice) : 0));
+    if (!flight)
+        return false;
+    list_remove(&item->node);
+
+    if (kind == MESSAGE_GRANT) {
+        struct flow *flow = container_of(item, struct flow, item);
+        launch_control(flight, kind, receive_granted_envelope(flow), flow->end - flow->offset, flow->id);
+    } else if (kind == MESSAGE_DONE) {
+        flight->last_of = item_passage(&item->node);
+        flight->is_reply = true;
+        launch_control(flight, kind, &flight->last_of->entry.envelope, 0, 0);
+    } else {
+        if (kind == MESSAGE_NOTICE) {
+            struct queued_notice *queued = container_of(item, struct queued_notice, item);
+            memcpy(flight->room + sizeof(struct header), &queued->notice, sizeof queued->notice);
+            pool_put(channel->protocol->pool, queued, sizeof *queued);
+        }
+        launch_control(flight, kind, &no_envelope, 0, 0);
+    }
+    return true;
+}
+
+/* Any short message can seal the one before it. A long one cannot, as the peer may stop reading half-way. */
+static bool send_seal(struct channel *channel)
+{
+    struct item update = {.kind = MESSAGE_UPDATE};
+    list_init(&update.node);
+    return send_short(channel, &update);
+}
+
+/* Stops after one chunk, so that a rank also receives while what it sent is still in the cache. */
+void send_pump(struct channel *channel)
+{
+    while (!channel->flight && (channel->sealing || !list_empty(&channel->queue))) {
+        if (unlikely(channel->state != CHANNEL_OPEN || (!channel->endpoint.handle && !channel_connect(channel))))
+            return;
+        struct item *item = list_empty(&channel->queue) ? NULL : container_of(channel->queue.next, struct item, node);
+        bool go_on = false;
+        if (!item || (channel->sealing && item->kind >= MESSAGE_PUSH))
+            go_on = send_seal(channel);
+        else if (item->kind == MESSAGE_OFFER)
+            go_on = send_opening(channel, item_passage(&item->node));
+        else if (item->kind == MESSAGE_PUSH)
+            go_on = send_data(channel, container_of(item, struct flow, item));
+        else if (item->kind == MESSAGE_CHUNK)
+            send_data(channel, container_of(item, struct flow, item));
+        else
+            go_on = send_short(channel, item);
+        if (!go_on) {
+            channel_retry(channel);
+            return;
+        }
+    }
+}
+
+/* NULL for a reply to a send that has been cancelled. Its key never comes again, since its team has failed. */
+static struct passage *find_offer(struct channel *channel, const struct header *header)
+{
+    struct match_entry *entry = match_find(&channel->protocol->offers, &header->envelope, channel->peer);
+    return entry ? container_of(entry, struct passage, entry) : NULL;
+}
+
+enum verdict send_take_grant(struct channel *channel, const struct header *header, uint32_t id)
+{
+    const struct limits *limits = &channel->protocol->limits;
+    struct passage *passage = find_offer(channel, header);
+    if (!id || id > limits->ids || !header->length || header->length > limits->segment)
+        return VERDICT_MALFORMED;
+    if (passage && (header->length > passage_transfer(passage)->bytes - passage->assigned || passage->flows > 1))
+        return VERDICT_MALFORMED;
+    struct flow *flow = outflow_get(channel, passage, header->length, id);
+    if (!flow)
+        return VERDICT_NO_MEMORY;
+    send_enqueue(channel, &flow->item, MESSAGE_CHUNK);
+    return VERDICT_TAKEN;
+}
+
+enum verdict send_take_done(struct channel *channel, const struct header *header)
+{
+    struct passage *passage = find_offer(channel, header);
+    if (!passage)
+        return VERDICT_TAKEN;
+    if (passage->flows || passage->assigned != passage_transfer(passage)->bytes)
+        return VERDICT_MALFORMED;
+    passage_leave_table(passage);
+    send_detach(channel, passage);
+    passage_complete(channel->protocol, passage);
+    return VERDICT_TAKEN;
+}
+
+void send_detach(struct channel *channel, struct passage *passage)
+{
+    struct flight *flight = channel->flight;
+    if (flight && flight->lender == passage) {
+        /* The true bytes, since the peer will take whatever comes for good. */
+        flight->op.data = memcpy(flight->room, flight->op.data, flight->op.bytes);
+        flight->lender = NULL;
+    }
+    if (flight && flight->last_of == passage)
+        flight->last_of = NULL;
+    if (channel->sealing == passage)
+        channel->sealing = NULL;
+    if (!passage->flows)
+        return;
+    list_for_each (node, &channel->outflows) {
+        struct flow *flow = container_of(node, struct flow, in_channel);
+        if (flow->passage == passage)
+            flow->passage = NULL;
+    }
+}
+
+/* Sends stay in progress, for the core to fail. A receive that has its bytes needs the peer no more. */
+void send_abandon(struct channel *channel)
+{
+    struct protocol *protocol = channel->protocol;
+    list_for_each (node, &channel->outflows)
+        outflow_put(channel, container_of(node, struct flow, in_channel));
+    while (!list_empty(&channel->queue)) {
+        struct item *item = container_of(list_pop(&channel->queue), struct item, node);
+        if (item->kind == MESSAGE_DONE)
+            passage_complete(protocol, item_passage(&item->node));
+        else if (item->kind == MESSAGE_NOTICE)
+            pool_put(protocol->pool, container_of(item, struct queued_notice, item), sizeof(struct queued_notice));
+    }
+    if (channel->sealing)
+        passage_complete(protocol, channel->sealing);
+    channel->sealing = NULL;
+}
+
+void send_release(struct channel *channel)
+{
+    if (channel->flight)
+        flight_put(channel->flight);
+}

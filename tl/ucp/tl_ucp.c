@@ -1,0 +1,309 @@
+/* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
+#include "tl/ucp/algorithms/algorithms.h"
+#include "tl/ucp/message.h"
+#include "tl/ucp/process.h"
+#include "tl/ucp/protocol.h"
+#include "tl/ucp/sockets.h"
+#include "util/clock.h"
+#include "util/module.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+struct ucp_settings {
+    uint64_t eager_bytes, credit_bytes, chunk_bytes, message_ids;
+    double host_timeout;
+};
+
+#define AT(member) offsetof(struct ucp_settings, member)
+
+static const struct setting settings[] = {
+    {"HOST_TIMEOUT", "20s", "How long a host may leave TCP unanswered before its ranks count as dead; inf for ever.",
+     SETTING_SECONDS, AT(host_timeout)},
+    {"EAGER_BYTES", "256k", "How much of a message is sent before its receiver has asked for it.", SETTING_BYTES,
+     AT(eager_bytes), SETTING_HIDDEN},
+    {"CREDIT_BYTES", "auto", "How many such bytes a rank may have to keep for one peer.", SETTING_BYTES,
+     AT(credit_bytes), SETTING_HIDDEN},
+    {"CHUNK_BYTES", "256k", "The longest UCP message.", SETTING_BYTES, AT(chunk_bytes), SETTING_HIDDEN, 1, 8ULL * MIB},
+    {"MESSAGE_IDS", "32767", "How many message ids a rank can lease to one peer.", SETTING_COUNT, AT(message_ids),
+     SETTING_HIDDEN, 1, MOST_MESSAGE_IDS},
+    {NULL},
+};
+
+static const struct setting_table setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct ucp_settings), settings};
+
+/* How long closing waits for peers to take a goodbye or a notice. */
+static const double LINGER_SECONDS = 0.1;
+static const double TEND_SECONDS = 0.25;
+
+/* What a rank tells the others in the first round. The second carries a byte that says "ready", and its address. */
+struct introduction {
+    uint64_t address_bytes; /* 0 after a failure */
+    uint32_t ids, eager, credit, chunk;
+    struct process process;
+    struct listeners listeners;
+};
+
+enum { LONGEST_ADDRESS = 64 * KIB };
+
+struct endpoints {
+    struct protocol protocol; /* first, for `ucp_link` */
+    struct introduction mine;
+    char *rows;                /* of the second round, by rank */
+    struct process *processes; /* by rank */
+    struct sockets sockets;
+    rank_t tended_in_touch;
+    double tended_at;
+    bool connected;
+};
+
+static const struct wire *loaded_wire;
+
+/* Loading libucs takes over SIGSEGV, SIGHUP and more. The application keeps its own, unless the user has asked. */
+static void load_wire(void)
+{
+    static const int taken[] = {SIGHUP, SIGILL, SIGBUS, SIGFPE, SIGSEGV};
+    struct sigaction actions[ARRAY_LENGTH(taken)];
+    stack_t stack;
+    bool saved = sigaltstack(NULL, &stack) == 0;
+    for (size_t i = 0; i < ARRAY_LENGTH(taken); i++)
+        saved &= sigaction(taken[i], NULL, &actions[i]) == 0;
+
+    loaded_wire = module_open("ucp", LOG_ERROR);
+
+    for (size_t i = 0; saved && i < ARRAY_LENGTH(taken); i++) {
+        if (!getenv(taken[i] == SIGHUP ? "UCX_DEBUG_SIGNO" : "UCX_HANDLE_ERRORS"))
+            sigaction(taken[i], &actions[i], NULL);
+    }
+    if (saved && !(stack.ss_flags & SS_DISABLE))
+        sigaltstack(&stack, NULL);
+}
+
+static void propose_limits(struct introduction *mine, const struct ucp_settings *values, rank_t ranks)
+{
+    enum { ALL_CREDIT = 64 * MIB, LEAST_CREDIT = 32 * KIB, MOST_CREDIT = 2 * MIB };
+    size_t credit = values->credit_bytes;
+    if (credit == SETTING_AUTO)
+        credit = min_size(max_size(ALL_CREDIT / ranks, LEAST_CREDIT), MOST_CREDIT);
+    mine->ids = (uint32_t)values->message_ids;
+    mine->chunk = (uint32_t)values->chunk_bytes;
+    mine->eager = (uint32_t)min_size(values->eager_bytes, mine->chunk);
+    mine->credit = (uint32_t)min_size(credit, INT32_MAX);
+}
+
+/* Leaves mine.address_bytes 0 if it fails. */
+static void open_worker(struct endpoints *self, struct fabric *fabric)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, load_wire);
+    const struct ucp_settings *values = config_values(fabric->config, &setting_table);
+    struct protocol *protocol = &self->protocol;
+    process_identify(&self->mine.process);
+    propose_limits(&self->mine, values, fabric->size);
+
+    self->processes = calloc(fabric->size, sizeof *self->processes);
+    if (protocol_init(protocol, fabric, loaded_wire) != UCC_OK || !self->processes ||
+        sockets_init(&self->sockets, fabric->rank, fabric->size, values->host_timeout) != UCC_OK) {
+        log_message(LOG_ERROR, "no memory for tl/ucp");
+        return;
+    }
+    if (!loaded_wire)
+        return;
+
+    struct foreign_listeners foreign;
+    sockets_find_foreign(&foreign);
+    const char *failure =
+        loaded_wire->open(&protocol->events, max_size(self->mine.chunk, LONGEST_CONTROL), &protocol->worker);
+    if (failure) {
+        log_message(LOG_ERROR, "cannot start UCX: %s", failure);
+        return;
+    }
+    size_t bytes = 0;
+    const void *address = loaded_wire->address(protocol->worker, &bytes);
+    sockets_find_own(&self->mine.listeners, &foreign, address, bytes);
+    self->mine.address_bytes = bytes;
+}
+
+/* A rank that is short of memory still takes part in each round, with this. */
+static const char not_ready[1 + LONGEST_ADDRESS];
+
+static ucc_status_t introduce(struct fabric *fabric, struct exchange *exchange)
+{
+    struct endpoints *self = calloc(1, sizeof *self);
+    fabric->tl_state[TL_UCP] = self;
+    if (self)
+        open_worker(self, fabric);
+    else
+        log_message(LOG_ERROR, "no memory for tl/ucp");
+    exchange->mine = self ? (const void *)&self->mine : not_ready;
+    exchange->bytes = sizeof self->mine;
+    return UCC_INPROGRESS;
+}
+
+static void agree_on_limits(struct limits *limits, const struct introduction *theirs)
+{
+    limits->ids = (uint32_t)min_size(limits->ids, theirs->ids);
+    limits->eager = (uint32_t)min_size(limits->eager, theirs->eager);
+    limits->credit = (uint32_t)min_size(limits->credit, theirs->credit);
+    limits->chunk = (uint32_t)min_size(limits->chunk, theirs->chunk);
+}
+
+static void derive_limits(struct limits *limits)
+{
+    /* The last two are what Linux's smallest default send buffer and first receive window hold. */
+    enum { CHUNKS_PER_LEASE = 64, UNHELD = 16 * KIB, WINDOW = 96 * KIB };
+    limits->inlined = INLINE_BYTES;
+    limits->segment = limits->chunk * CHUNKS_PER_LEASE;
+    limits->unheld = UNHELD;
+    limits->window = WINDOW;
+}
+
+static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, .chunk = UINT32_MAX};
+    size_t longest = 0;
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        struct introduction theirs;
+        memcpy(&theirs, (const char *)exchange->all + rank * sizeof theirs, sizeof theirs);
+        if (!self || !theirs.address_bytes || theirs.address_bytes > LONGEST_ADDRESS || !theirs.ids || !theirs.chunk)
+            return UCC_ERR_NO_RESOURCE;
+        longest = max_size(longest, theirs.address_bytes);
+        agree_on_limits(&limits, &theirs);
+        self->processes[rank] = theirs.process;
+        process_adopt(&self->processes[rank], &self->mine.process);
+        sockets_add(&self->sockets, rank, &theirs.listeners);
+    }
+    derive_limits(&limits);
+    self->protocol.limits = limits;
+
+    exchange->bytes = 1 + longest;
+    exchange->mine = not_ready;
+    self->rows = calloc(fabric->size, exchange->bytes);
+    if (!self->rows)
+        return log_failure(UCC_INPROGRESS, "no memory for the addresses of tl/ucp");
+    size_t bytes = 0;
+    const void *address = loaded_wire->address(self->protocol.worker, &bytes);
+    self->rows[0] = true;
+    memcpy(self->rows + 1, address, bytes);
+    self->protocol.addresses = self->rows + 1;
+    self->protocol.address_bytes = exchange->bytes;
+    exchange->mine = self->rows;
+    return UCC_INPROGRESS;
+}
+
+static ucc_status_t keep_addresses(struct fabric *fabric, const char *rows)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    size_t row_bytes = self->protocol.address_bytes;
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (!self->rows || !rows[rank * row_bytes])
+            return UCC_ERR_NO_MEMORY;
+    }
+    memcpy(self->rows, rows, fabric->size * row_bytes);
+    sockets_guard(&self->sockets);
+    self->tended_in_touch = NO_RANK;
+    self->connected = true;
+    return UCC_OK;
+}
+
+static ucc_status_t ucp_connect(struct fabric *fabric, struct exchange *exchange)
+{
+    if (exchange->round == 0)
+        return introduce(fabric, exchange);
+    return exchange->round == 1 ? share_address(fabric, exchange) : keep_addresses(fabric, exchange->all);
+}
+
+static bool ucp_reaches(const struct fabric *fabric, rank_t a, rank_t b)
+{
+    (void)fabric, (void)a, (void)b;
+    return true;
+}
+
+static void ucp_close(struct fabric *fabric)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    fabric->tl_state[TL_UCP] = NULL;
+    /* In a forked child the worker's connections and shared memory are still the parent's. */
+    if (!self || self->mine.process.pid != getpid())
+        return;
+    double deadline = clock_now() + LINGER_SECONDS;
+    while (self->connected && protocol_leave(&self->protocol) && clock_now() < deadline)
+        sched_yield();
+    protocol_destroy(&self->protocol);
+    sockets_destroy(&self->sockets);
+    free(self->processes);
+    free(self->rows);
+    free(self);
+}
+
+static void lose_silent(rank_t peer, void *protocol)
+{
+    protocol_lose(protocol, peer);
+}
+
+static COLD void tend_sockets(struct endpoints *self)
+{
+    sockets_tend(&self->sockets, lose_silent, &self->protocol);
+    self->tended_at = clock_now();
+    self->tended_in_touch = self->protocol.in_touch;
+}
+
+/* A round looks at every descriptor, so past the first few peers it waits for several new ones. */
+static bool has_new_sockets(const struct endpoints *self)
+{
+    rank_t now = self->protocol.in_touch;
+    return now != self->tended_in_touch && (rank_t)(now - self->tended_in_touch) > now / 64;
+}
+
+static bool ucp_progress(struct fabric *fabric)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    bool moved = protocol_progress(&self->protocol);
+    if (unlikely(has_new_sockets(self)))
+        tend_sockets(self);
+    return moved;
+}
+
+static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    /* UCX would print an error. */
+    if (!protocol_connected(&self->protocol, peer) && process_ended(&self->processes[peer]))
+        protocol_lose(&self->protocol, peer);
+    protocol_notify(&self->protocol, peer, notice);
+}
+
+static void ucp_watch(struct fabric *fabric, rank_t peer)
+{
+    struct endpoints *self = fabric->tl_state[TL_UCP];
+    if (process_ended(&self->processes[peer]))
+        protocol_lose(&self->protocol, peer);
+    protocol_watch(&self->protocol, peer);
+    if (clock_now() - self->tended_at > TEND_SECONDS)
+        tend_sockets(self);
+}
+
+static void ucp_purge(struct fabric *fabric)
+{
+    protocol_purge(fabric->tl_state[TL_UCP]);
+}
+
+const struct tl tl_ucp = {
+    .name = "ucp",
+    .settings = &setting_table,
+    .algorithm_at = ucp_algorithm_at,
+    .offer = ucp_offer,
+    .connect = ucp_connect,
+    .wanted = ucp_wanted,
+    .reaches = ucp_reaches,
+    .close = ucp_close,
+    .progress = ucp_progress,
+    .notify = ucp_notify,
+    .watch = ucp_watch,
+    .purge = ucp_purge,
+    .forget_group = ucp_forget_group,
+};

@@ -1,0 +1,70 @@
+/* Tagged messages between workers: all that the protocol needs of UCX. The module implements it, and so do tests.
+ * Messages from one endpoint with one tag match in the order sent, but may complete in any order. */
+#ifndef TUTTI_TL_UCP_WIRE_H
+#define TUTTI_TL_UCP_WIRE_H
+
+#include "util/list.h"
+
+enum { WIRE_REQUEST_ROOM = 640 };
+
+struct wire_worker;
+
+/* A send or a receive. It must stay in place until it has ended, or its worker has closed. */
+struct wire_op {
+    struct list node; /* on `ended` once it has; until then an empty list */
+    char *data;
+    size_t bytes; /* when a receive has ended: how many came */
+    bool failed;
+    uint8_t role; /* the caller's */
+    struct wire_worker *worker;
+    _Alignas(16) char request[WIRE_REQUEST_ROOM]; /* UCX's own, so that it never has to be given back */
+};
+
+struct wire_endpoint {
+    struct list node; /* on `broken` once the peer is unreachable; until then an empty list */
+    void *handle;     /* NULL unless connected */
+    struct wire_worker *worker;
+};
+
+/* The wire never calls back: it appends to these lists, in any of its functions. */
+struct wire_events {
+    struct list ended, broken;
+};
+
+/* A message that has arrived and that no receive has matched. */
+struct wire_message {
+    void *handle;
+    uint64_t tag;
+    size_t bytes;
+};
+
+struct wire {
+    /* Those that return text return NULL, or else why they failed. `largest` is the longest message to come. */
+    const char *(*open)(struct wire_events *events, size_t largest, struct wire_worker **worker);
+    const void *(*address)(struct wire_worker *worker, size_t *bytes);
+    void (*close)(struct wire_worker *worker);
+
+    const char *(*connect)(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint);
+    /* At once. Sends in progress end as failed. */
+    void (*disconnect)(struct wire_endpoint *endpoint);
+
+    /* Returns whether anything moved. */
+    bool (*progress)(struct wire_worker *worker);
+
+    /* True: it has ended already, and is on no list. When a send has ended, the wire may still hold its last bytes,
+     * which then move only with progress; but it holds none of an earlier send to that endpoint.
+     * The bytes of a `movable` send are read through op->data each time, so that may be pointed at a copy. */
+    bool (*send)(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
+                 bool movable);
+
+    /* Always ends through the list. Bytes are written through op->data each time, and dropped while it is NULL. */
+    void (*receive)(struct wire_worker *worker, uint64_t tag, struct wire_op *op);
+    /* Ends a receive as failed, unless a message has matched it. */
+    void (*cancel)(struct wire_op *op);
+
+    /* Claims the oldest message whose tag has none of these bits. `take` must follow, and returns as `send` does. */
+    bool (*probe)(struct wire_worker *worker, uint64_t clear_bits, struct wire_message *message);
+    bool (*take)(struct wire_worker *worker, const struct wire_message *message, struct wire_op *op);
+};
+
+#endif
