@@ -13,6 +13,11 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_BINDIR})
 file(RELATIVE_PATH TUTTI_BIN_TO_LIB ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
 
+# Both trees may be moved. Dependencies outside the system's folders are found where they were at link time.
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+set(CMAKE_INSTALL_RPATH $ORIGIN/${TUTTI_BIN_TO_LIB})
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wshadow;-Wstrict-prototypes>")
 if(TUTTI_WERROR)
@@ -39,7 +44,8 @@ target_link_libraries(ucc PRIVATE tutti_objects)
 target_include_directories(ucc INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>
                            $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/api> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_options(ucc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/libucc.map)
-set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1 LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/libucc.map)
+set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1 INSTALL_RPATH ""
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/libucc.map)
 
 # The same objects with their internals reachable, for unit tests and ucc_info.
 add_library(tutti_static STATIC)
@@ -51,7 +57,7 @@ function(tutti_add_module name)
   cmake_parse_arguments(arg "" "" "SOURCES;LIBRARIES" ${ARGN})
   add_library(tutti_${name} MODULE ${arg_SOURCES})
   target_link_libraries(tutti_${name} PRIVATE tutti_internal ${arg_LIBRARIES})
-  set_target_properties(tutti_${name} PROPERTIES C_VISIBILITY_PRESET hidden
+  set_target_properties(tutti_${name} PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH ""
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tutti)
   add_dependencies(tutti_objects tutti_${name})
   install(TARGETS tutti_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tutti)

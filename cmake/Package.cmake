@@ -1,0 +1,35 @@
+# What is installed beside the files of each folder: the library, the two ways to find it, and a Debian package.
+include(CMakePackageConfigHelpers)
+
+# Clients ask for a version of UCC, so that is the one that they are told.
+file(STRINGS ${PROJECT_SOURCE_DIR}/api/ucc/api/ucc_version.h version_line REGEX "define UCC_VERSION_STRING")
+string(REGEX MATCH "[0-9]+[.][0-9]+[.][0-9]+" UCC_VERSION "${version_line}")
+
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ucc)
+install(TARGETS ucc EXPORT ucc-targets)
+install(EXPORT ucc-targets NAMESPACE ucc:: DESTINATION ${package_folder})
+configure_package_config_file(cmake/ucc-config.cmake.in package/ucc-config.cmake INSTALL_DESTINATION ${package_folder}
+                              PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
+write_basic_package_version_file(package/ucc-config-version.cmake VERSION ${UCC_VERSION} COMPATIBILITY SameMajorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/package/ucc-config.cmake ${PROJECT_BINARY_DIR}/package/ucc-config-version.cmake
+        DESTINATION ${package_folder})
+
+foreach(folder PREFIX FULL_LIBDIR FULL_INCLUDEDIR)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_${folder} BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
+             OUTPUT_VARIABLE PC_TO_${folder})
+endforeach()
+configure_file(cmake/ucc.pc.in package/ucc.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/package/ucc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(DIRECTORY docs/ TYPE DOC)
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Tutti project")
+  set(CPACK_PACKAGE_DESCRIPTION "Tutti is an independent implementation of the UCC interface.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION libs)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also makes the package run ldconfig
+  include(CPack)
+endif()
