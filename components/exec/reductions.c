@@ -15,32 +15,31 @@ enum { SCALAR = false, VECTORS = true };
         store_##type(out, index, (divides) && divisor != 1 ? DIVIDE(sum, divisor) : sum);                              \
     }
 
-/* Defines run_TYPE_OP, which `pair` and `fold` both inline. The vectors go last, so that a short input saves no
- * registers for that call. */
+/* Defines run_TYPE_OP, which `pair` and `fold` both inline. The vectors go last, so that a short input
+ * keeps nothing in store for after that call. */
 #define RUN(type, op, sum_type, COMBINE, vectors)                                                                      \
     static ALWAYS_INLINE void run_##type##_##op(void *out, const void *const *in, unsigned inputs, size_t count,       \
                                                 rank_t divisor)                                                        \
     {                                                                                                                  \
         const bool average = UCC_OP_##op == UCC_OP_AVG;                                                                \
-        size_t share = (vectors) ? vector_share(count, sizeof(sum_type)) : 0;                                          \
-        FOLD_ELEMENTS(type, sum_type, COMBINE, average, share, count)                                                  \
-        if (share)                                                                                                     \
-            variant_for(share, sizeof(sum_type))                                                                       \
-                ->fold[DT_ID(type)][average ? UCC_OP_SUM : UCC_OP_##op](out, in, inputs, share,                        \
-                                                                        average ? divisor : 1);                        \
+        struct share share = vector_share((vectors) ? count : 0, sizeof(stored_##type), sizeof(sum_type));             \
+        FOLD_ELEMENTS(type, sum_type, COMBINE, average, share.count, count)                                            \
+        if (share.count)                                                                                               \
+            share.variant->fold[DT_ID(type)][average ? UCC_OP_SUM : UCC_OP_##op](out, in, inputs, share.count,         \
+                                                                                 average ? divisor : 1);               \
     }
 
 /* Defines the reduction `name` from a `run` that sees each element as `parts` values. The rest are further fields. */
 #define REDUCTION(name, op, size, run, parts, ...)                                                                     \
     static void pair_##name(void *out, const void *a, const void *b, size_t count)                                     \
     {                                                                                                                  \
-        run(out, (const void *const[]){a, b}, 2, count *(parts), 1);                                                   \
+        run(out, (const void *const[]){a, b}, 2, (parts)*count, 1);                                                    \
     }                                                                                                                  \
     static ucc_status_t fold_##name(const struct reduction *self, void *out, const void *const *in, unsigned inputs,   \
                                     size_t count, rank_t divisor)                                                      \
     {                                                                                                                  \
         (void)self;                                                                                                    \
-        run(out, in, inputs, count *(parts), divisor);                                                                 \
+        run(out, in, inputs, (parts)*count, divisor);                                                                  \
         return UCC_OK;                                                                                                 \
     }                                                                                                                  \
     static const struct reduction reduce_##name = {size, UCC_OP_##op == UCC_OP_AVG ? NULL : pair_##name, fold_##name,  \
@@ -54,18 +53,19 @@ enum { SCALAR = false, VECTORS = true };
 #define WIDEN_AND_NARROW(type, wide, sum_type, vectors)                                                                \
     static void widen_##type(void *out, const void *in, size_t count)                                                  \
     {                                                                                                                  \
-        size_t share = (vectors) && out != in ? vector_share(count, sizeof(sum_type)) : 0;                             \
-        for (size_t index = count; index-- > share;)                                                                   \
+        struct share share =                                                                                           \
+            vector_share((vectors) && out != in ? count : 0, sizeof(stored_##type), sizeof(sum_type));                 \
+        for (size_t index = count; index-- > share.count;)                                                             \
             store_##wide(out, index, load_##type(in, index));                                                          \
-        if (share)                                                                                                     \
-            variant_for(share, sizeof(sum_type))->widen[DT_ID(type)](out, &in, 1, share, 1);                           \
+        if (share.count)                                                                                               \
+            share.variant->widen[DT_ID(type)](out, &in, 1, share.count, 1);                                            \
     }                                                                                                                  \
     static void narrow_##type##_AVG(void *out, const void *in, size_t count, rank_t divisor)                           \
     {                                                                                                                  \
-        size_t share = (vectors) ? vector_share(count, sizeof(sum_type)) : 0;                                          \
-        if (share)                                                                                                     \
-            variant_for(share, sizeof(sum_type))->narrow[DT_ID(type)](out, &in, 1, share, divisor);                    \
-        for (size_t index = share; index < count; index++)                                                             \
+        struct share share = vector_share((vectors) ? count : 0, sizeof(stored_##type), sizeof(sum_type));             \
+        if (share.count)                                                                                               \
+            share.variant->narrow[DT_ID(type)](out, &in, 1, share.count, divisor);                                     \
+        for (size_t index = share.count; index < count; index++)                                                       \
             store_##type(out, index, divisor != 1 ? DIVIDE(load_##wide(in, index), divisor) : load_##wide(in, index)); \
     }
 
@@ -91,7 +91,7 @@ INTEGERS(32, VECTORS)
 INTEGERS(64, VECTORS)
 INTEGERS(128, SCALAR)
 
-/* The accumulators of the narrower averages. 64 bits hold any sum of 32-bit values, so that one has no `wide`. */
+/* The accumulators of averages: 64 bits for types of up to 32, and 128 bits for the rest. */
 static ALWAYS_INLINE void run_small_sums(void *out, const void *const *in, unsigned inputs, size_t count,
                                          rank_t divisor){
     FOLD_ELEMENTS(INT64, int64_t, SCALAR_SUM, true, 0, count)} REDUCTION(small_sums, AVG, sizeof(int64_t),

@@ -19,25 +19,27 @@ struct variant {
 
 extern const struct variant variant_generic, variant_avx2, variant_avx512, variant_neon;
 
-/* The first 512-bit instruction stalls a Skylake core for microseconds and then lowers its clock, which a short
- * input cannot earn back. So those have a variant of their own, with vectors of at most SHORT_VECTOR bytes. */
-enum { LONG_INPUT = 4 * KIB, SHORT_VECTOR = 32, LONG_VECTOR = 64 };
+/* 512-bit code lowers a Skylake core's clock for the code around it too, which only a long input earns back; a
+ * shorter one will do where conversions take most of the time. Short inputs have a variant of their own. */
+enum { LONG_INPUT = 32 * KIB, LONG_CONVERTED_INPUT = 2 * KIB, SHORT_VECTOR = 32, LONG_VECTOR = 64 };
 
 #pragma GCC visibility push(hidden)
 extern const struct variant *variant_for_short, *variant_for_long;
 #pragma GCC visibility pop
 
-/* How many of `count` accumulators of `size` bytes go to variant_for. */
-static ALWAYS_INLINE size_t vector_share(size_t count, size_t size)
+/* The first `count` elements are for `variant`. */
+struct share {
+    size_t count;
+    const struct variant *variant;
+};
+
+static ALWAYS_INLINE struct share vector_share(size_t count, size_t element_size, size_t sum_size)
 {
     if (likely(count <= 4))
-        return 0;
-    return count * size < LONG_INPUT ? count & -(SHORT_VECTOR / size) : count & -(LONG_VECTOR / size);
-}
-
-static ALWAYS_INLINE const struct variant *variant_for(size_t count, size_t size)
-{
-    return count * size < LONG_INPUT ? variant_for_short : variant_for_long;
+        return (struct share){0, NULL};
+    if (count * element_size < (element_size == sum_size ? LONG_INPUT : LONG_CONVERTED_INPUT))
+        return (struct share){count & -(SHORT_VECTOR / sum_size), variant_for_short};
+    return (struct share){count & -(LONG_VECTOR / sum_size), variant_for_long};
 }
 
 #endif
