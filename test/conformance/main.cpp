@@ -1,19 +1,21 @@
-// conformance [--config=NAME] [--launched] [GoogleTest's flags]
+// conformance [--config=NAME] [--force=KIND:@ALGORITHM]... [--launched] [GoogleTest's flags]
+// --force names an algorithm of tl/ucp; the tests of results then run only the kinds that have been named.
 // With --launched, run it under tutti_run or mpirun: each process is then one rank.
 #include "conformance/suite.h"
 
 #include <ucc/api/tutti.h>
 
+#include <algorithm>
 #include <cstring>
 #include <malloc.h>
 
-static const Configuration *chosen;
+static Configuration chosen;
 static tutti_world_t *world;
 static std::unique_ptr<Job> shared_job;
 
 const Configuration &config()
 {
-    return *chosen;
+    return chosen;
 }
 
 bool launched()
@@ -99,6 +101,19 @@ testing::AssertionResult refused(const std::function<ucc_status_t()> &call, ucc_
     return testing::AssertionSuccess();
 }
 
+static void force(const std::string &rule)
+{
+    static std::string rules;
+    size_t split = rule.find(":@");
+    auto is_named = [&](ucc_coll_type_t kind) { return rule.substr(0, split) == kind_name(kind); };
+    auto kind = std::find_if(all_kinds().begin(), all_kinds().end(), is_named);
+    if (split == std::string::npos || kind == all_kinds().end())
+        fatal(rule + " is not KIND:@ALGORITHM");
+    chosen.algorithms.emplace_back(*kind, rule.substr(split + 2));
+    rules += (rules.empty() ? "" : "#") + rule;
+    chosen.options.settings.push_back({"UCC_TL_UCP_TUNE", rules});
+}
+
 int main(int argc, char **argv)
 {
     testing::InitGoogleTest(&argc, argv);
@@ -106,15 +121,17 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 16 << 20);
     mallopt(M_TRIM_THRESHOLD, 256 << 20);
     try {
-        chosen = &configuration("environment");
+        chosen = configuration("environment");
         bool is_launched = false;
         for (const std::string &argument : std::vector<std::string>(argv + 1, argv + argc)) {
             if (argument == "--launched")
                 is_launched = true;
             else if (argument.rfind("--config=", 0) == 0)
-                chosen = &configuration(argument.substr(strlen("--config=")));
+                chosen = configuration(argument.substr(strlen("--config=")));
+            else if (argument.rfind("--force=", 0) == 0)
+                force(argument.substr(strlen("--force=")));
             else
-                fatal("usage: conformance [--config=NAME] [--launched] [--gtest_filter=...]");
+                fatal("usage: conformance [--config=NAME] [--force=KIND:@ALGORITHM]... [--launched]");
         }
         if (is_launched) {
             Environment settings(config().options.settings);

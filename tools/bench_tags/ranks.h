@@ -1,0 +1,25 @@
+/* Forked ranks with a team. Nothing here is particular to Tutti, so that UCC's own library can be preloaded. */
+#ifndef TUTTI_BENCH_TAGS_RANKS_H
+#define TUTTI_BENCH_TAGS_RANKS_H
+
+#include <ucc/api/ucc.h>
+
+enum { MOST_RANKS = 64 };
+
+struct rank {
+    int index, count;
+    ucc_context_h context;
+    ucc_team_h team;
+    struct board *board;
+};
+
+/* Returns the exit status of the job. */
+int run_ranks(int count, void (*body)(const struct rank *rank, size_t amount), size_t amount);
+
+/* Waits for all ranks without the library, and returns the largest of their values. */
+double largest(const struct rank *rank, double value);
+
+/* Ends the job unless the status is UCC_OK. */
+void require(ucc_status_t status, const char *what);
+
+#endif
