@@ -59,7 +59,7 @@ void Request::draw(char *image, const std::vector<Piece> &pieces, bool are_outpu
 
 void Request::load()
 {
-    check_untouched("was written before its rank posted, or after it completed");
+    check_untouched();
     runs_++;
     if (is_reduction(spec_.kind)) {
         size_t count = (layout_.src.inputs.empty() ? layout_.dst : layout_.src).inputs[0].count;
@@ -104,7 +104,8 @@ void Request::check(const Side &side, bool succeeded)
     const Buffer &buffer = *side.buffer;
     char *expected = buffer.blank_image();
     draw(expected, side.inputs, false);
-    draw(expected, side.outputs, true);
+    if (succeeded)
+        draw(expected, side.outputs, true);
     const char *actual = buffer.read();
     auto element = static_cast<ptrdiff_t>(datatype(spec_.type).size);
     for (ptrdiff_t at = buffer.begin(); (at = buffer.mismatch(actual, expected, at)) != buffer.end();) {
@@ -113,6 +114,7 @@ void Request::check(const Side &side, bool succeeded)
         });
         if (result == side.outputs.end())
             return complain(side, at, "was written, and is no part of the result");
+        result_touched_ = !succeeded;
         ptrdiff_t start = at - at % element;
         if (succeeded && !(reduction_ && reduction_->same(actual + start, expected + start)))
             return complain(side, at, format("is %#x, not %#x", actual[at] & 255, expected[at] & 255).c_str());
@@ -120,7 +122,7 @@ void Request::check(const Side &side, bool succeeded)
     }
 }
 
-void Request::check_untouched(const char *when)
+const std::string &Request::check_untouched()
 {
     for (Side *side : {&layout_.src, &layout_.dst}) {
         if (!side->buffer)
@@ -128,8 +130,9 @@ void Request::check_untouched(const char *when)
         const Buffer &buffer = *side->buffer;
         ptrdiff_t at = buffer.mismatch(buffer.read(), buffer.blank_image(), buffer.begin());
         if (at != buffer.end())
-            complain(*side, at, when);
+            complain(*side, at, "was written while its request was not in progress");
     }
+    return problem_;
 }
 
 ucc_status_t Request::test()
@@ -155,7 +158,7 @@ ucc_status_t Request::finalize()
     if (status == UCC_OK) {
         handle_ = nullptr;
         if (!running_)
-            check_untouched("was written while its request was not in progress");
+            check_untouched();
     }
     return status;
 }

@@ -55,12 +55,20 @@ public:
         return problem_;
     }
 
+    // Checks that the buffers have been left alone since the last run, and returns problem().
+    const std::string &check_untouched();
+
+    // Whether a run that failed has changed any byte of its result.
+    bool result_touched() const
+    {
+        return result_touched_;
+    }
+
 private:
     void forget_arguments();
     void load();
     void draw(char *image, const std::vector<Piece> &pieces, bool are_outputs) const;
     void check(const Side &side, bool succeeded);
-    void check_untouched(const char *when);
     void complain(const Side &side, ptrdiff_t offset, const char *what);
 
     Spec spec_;
@@ -69,7 +77,7 @@ private:
     Layout layout_;
     ucc_coll_req_h handle_ = nullptr;
     uint64_t runs_ = 0;
-    bool running_ = false;
+    bool running_ = false, result_touched_ = false;
     std::optional<Reduction> reduction_;
     std::string problem_;
 };

@@ -240,4 +240,12 @@ bool Team::progress_until(const std::function<bool()> &done, double seconds) con
     return true;
 }
 
+void wait_gently(const Team &team, const std::function<bool()> &done)
+{
+    NoYield naps_instead;
+    for (double start = now(); !team.progress_until(done, 200e-6); sleep_for(2e-3))
+        if (now() - start > Team::patience)
+            fatal(format("a wait on a team of %d hangs", team.size()));
+}
+
 } // namespace harness

@@ -141,6 +141,9 @@ private:
     std::vector<ucc_team_h> handles_;
 };
 
+// Progresses until `done`, with naps in between: for waits that are long. A hang ends the process.
+void wait_gently(const Team &team, const std::function<bool()> &done);
+
 // Team parameters for a map, which borrow `job_ranks`.
 ucc_team_params_t mapped_team_params(const std::vector<int> &job_ranks, int rank, uint64_t id);
 

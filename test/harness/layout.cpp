@@ -58,7 +58,8 @@ size_t Layout::block_count(int from, int to) const
     if (in_place_ && from > to)
         std::swap(from, to);
     uint64_t random = mix(spec_.seed, from, to);
-    return random % 5 == 0 ? 0 : random % 5 == 1 ? spec_.count : (random >> 8) % (spec_.count + 1);
+    size_t count = random % 5 == 0 ? 0 : random % 5 == 1 ? spec_.count : (random >> 8) % (spec_.count + 1);
+    return spec_.count_error ? (count + spec_.count_error) % (spec_.count + 1) : count;
 }
 
 Piece Layout::block(int from, int to) const

@@ -36,6 +36,8 @@ struct Spec {
     // where nothing is reduced, and tag or tag16 for a tag that fits both.
     uint64_t seed = 1;
 
+    size_t count_error = 0; // changes every v count, for a rank that is meant to disagree
+
     const Memory *memory = &host_memory;
 
     int members(int team_size) const

@@ -159,4 +159,15 @@ void reset_peak()
     }
 }
 
+std::string shared_memory_left()
+{
+    std::string segments = read_all(fopen("/proc/sysvipc/shm", "r")), left = segments.substr(segments.find('\n') + 1);
+    if (DIR *folder = opendir("/dev/shm")) {
+        while (const dirent *entry = readdir(folder))
+            left += entry->d_type == DT_DIR ? "" : format("/dev/shm/%s\n", entry->d_name);
+        closedir(folder);
+    }
+    return left;
+}
+
 } // namespace harness

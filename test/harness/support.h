@@ -40,6 +40,9 @@ struct Footprint {
 Footprint footprint();
 void reset_peak();
 
+// The names in /dev/shm and the System V segments, or "": for a process that has namespaces of its own.
+std::string shared_memory_left();
+
 // While one lives, sched_yield does nothing in this thread. A thread that drives many ranks has nobody to yield
 // to, and on a busy machine each yield would cost it a time slice.
 class NoYield

@@ -8,11 +8,12 @@
 #include <time.h>
 #include <unistd.h>
 
-static const char usage[] = "usage: bench_tags MEASUREMENT RANKS AMOUNT\n"
-                            "  outstanding RANKS COUNT  8-byte allreduces, posted in opposite orders before any wait\n"
-                            "  distinct RANKS COUNT     resident memory after a hundredth of so many tags, and after all\n"
-                            "  latency RANKS BYTES      an untagged and a tagged allreduce, in turns\n"
-                            "  untagged RANKS BYTES     only the first, which UCC's own library can run too\n";
+static const char usage[] =
+    "usage: bench_tags MEASUREMENT RANKS AMOUNT\n"
+    "  outstanding RANKS COUNT  8-byte allreduces, posted in opposite orders before any wait\n"
+    "  distinct RANKS COUNT     resident memory after a hundredth of so many tags, and after all\n"
+    "  latency RANKS BYTES      an untagged and a tagged allreduce, in turns\n"
+    "  untagged RANKS BYTES     only the first, which UCC's own library can run too\n";
 
 static double seconds(void)
 {
@@ -197,7 +198,8 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*body)(const struct rank *, size_t);
-    } measurements[] = {{"outstanding", outstanding}, {"distinct", distinct}, {"latency", latency}, {"untagged", untagged}};
+    } measurements[] = {
+        {"outstanding", outstanding}, {"distinct", distinct}, {"latency", latency}, {"untagged", untagged}};
     for (size_t i = 0; argc == 4 && i < sizeof measurements / sizeof *measurements; i++) {
         long long ranks = positive(argv[2], MOST_RANKS), amount = positive(argv[3], 1LL << 40);
         if (ranks && amount && strcmp(argv[1], measurements[i].name) == 0)
