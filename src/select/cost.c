@@ -5,17 +5,6 @@
 /* Scratch holds at most about this many messages of the model's segment size. */
 enum { SCRATCH_SEGMENTS = 16, WIDEST_SEGMENT = 1 << 30, NARROWEST_PIPELINE_SHIFT = 4 };
 
-/* Only a user's callback may fail to commute. It has no `pair`, and is no predefined average. */
-static bool needs_rank_order(const struct reduction *reduction)
-{
-    if (!reduction || reduction->pair)
-        return false;
-    for (size_t i = 0; i < UCC_DT_PREDEFINED_LAST; i++)
-        if (exec_reductions[i][UCC_OP_AVG] == reduction)
-            return false;
-    return true;
-}
-
 /* The length that is cut into segments: of the vector, or of an average block. */
 static size_t extent_of(const struct shape *shape)
 {
@@ -62,7 +51,7 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
     double best = INFINITY;
     if (shape->reduction && shape->reduction->element_size > WIDEST_SEGMENT)
         return best;
-    if (!(candidate->flags & IN_RANK_ORDER) && needs_rank_order(shape->reduction))
+    if (!(candidate->flags & IN_RANK_ORDER) && exec_needs_rank_order(shape->reduction))
         return best;
 
     uint32_t least_radix = 0, most_radix = 0;
