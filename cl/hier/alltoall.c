@@ -19,7 +19,7 @@ struct receivers {
 
 static struct receivers receivers_on(const struct strand *strand, rank_t host)
 {
-    size_t width = layout_width(strand->pipeline->layout, host), segments = strand->pipeline->segments;
+    size_t width = seating_width(strand->pipeline->seating, host), segments = strand->pipeline->segments;
     size_t first = strand->segment * width / segments, end = (strand->segment + 1) * width / segments;
     return (struct receivers){(rank_t)first, (rank_t)(end - first)};
 }
@@ -42,14 +42,14 @@ static char *outbound(const struct strand *strand)
 
 static void measure(struct pipeline *cut)
 {
-    const struct layout *layout = cut->layout;
-    size_t cell = cell_bytes(cut), width = layout_width(layout, cut->hierarchy->me.host);
-    size_t on_widest = cell * layout->widest * layout->size;
-    cut->segments = min_size(divide_up(on_widest, cut->hierarchy->settings->segment_size), layout->widest);
+    const struct seating *seating = cut->seating;
+    size_t cell = cell_bytes(cut), width = seating_width(seating, cut->hierarchy->me.host);
+    size_t on_widest = cell * seating->widest * seating->size;
+    cut->segments = min_size(divide_up(on_widest, cut->hierarchy->settings->segment_size), seating->widest);
 
-    size_t receivers = min_size(layout->size / cut->segments + layout->hosts, layout->size);
-    cut->scratch_bytes = 2 * cell * max_size(width * receivers, divide_up(width, cut->segments) * layout->size);
-    cut->block_count = max_size(2 * (size_t)layout->hosts, width);
+    size_t receivers = min_size(seating->size / cut->segments + seating->hosts, seating->size);
+    cut->scratch_bytes = 2 * cell * max_size(width * receivers, divide_up(width, cut->segments) * seating->size);
+    cut->block_count = max_size(2 * (size_t)seating->hosts, width);
 }
 
 static void fill_cell(const struct pipeline *pipeline, char *cell, rank_t receiver)
@@ -88,10 +88,10 @@ static void gather_cells(struct strand *strand)
 {
     const struct pipeline *pipeline = strand->pipeline;
     size_t bytes = 0;
-    for (rank_t host = 0; host < pipeline->layout->hosts; host++) {
+    for (rank_t host = 0; host < pipeline->seating->hosts; host++) {
         struct receivers there = receivers_on(strand, host);
         for (rank_t i = 0; i < there.count; i++, bytes += cell_bytes(pipeline))
-            fill_cell(pipeline, outbound(strand) + bytes, layout_rank(pipeline->layout, host, there.first + i));
+            fill_cell(pipeline, outbound(strand) + bytes, seating_rank(pipeline->seating, host, there.first + i));
     }
     run_on_node(strand, &(struct collective){COLL_GATHER, strand->leader, bytes, buffer_plain(outbound(strand)),
                                              buffer_plain(inbound(strand))});
@@ -101,16 +101,16 @@ static void gather_cells(struct strand *strand)
 static void exchange_cells(struct strand *strand)
 {
     const struct pipeline *pipeline = strand->pipeline;
-    const struct layout *layout = pipeline->layout;
+    const struct seating *seating = pipeline->seating;
     rank_t home = pipeline->hierarchy->me.host;
-    size_t cell = cell_bytes(pipeline), senders = layout_width(layout, home), receivers = 0;
+    size_t cell = cell_bytes(pipeline), senders = seating_width(seating, home), receivers = 0;
     size_t from_each_sender = receivers_on(strand, home).count * cell;
-    struct block *sent = strand->blocks, *received = strand->blocks + layout->hosts;
-    for (rank_t host = 0; host < layout->hosts; host++) {
+    struct block *sent = strand->blocks, *received = strand->blocks + seating->hosts;
+    for (rank_t host = 0; host < seating->hosts; host++) {
         size_t count = receivers_on(strand, host).count;
         sent[host] = (struct block){receivers * senders * cell, count * senders * cell};
         received[host] =
-            (struct block){layout->first[host] * from_each_sender, layout_width(layout, host) * from_each_sender};
+            (struct block){seating->first[host] * from_each_sender, seating_width(seating, host) * from_each_sender};
         receivers += count;
     }
     for (size_t receiver = 0; receiver < receivers; receiver++) {
@@ -126,13 +126,13 @@ static void exchange_cells(struct strand *strand)
 /* Joins the hosts' messages into one row for each receiver, with the senders host by host. */
 static void arrange_rows(struct strand *strand, struct receivers here)
 {
-    const struct layout *layout = strand->pipeline->layout;
-    size_t cell = cell_bytes(strand->pipeline), row = layout->size * cell;
+    const struct seating *seating = strand->pipeline->seating;
+    size_t cell = cell_bytes(strand->pipeline), row = seating->size * cell;
     const char *next = inbound(strand);
-    for (rank_t host = 0; host < layout->hosts; host++) {
-        size_t run = layout_width(layout, host) * cell;
+    for (rank_t host = 0; host < seating->hosts; host++) {
+        size_t run = seating_width(seating, host) * cell;
         for (rank_t i = 0; i < here.count; i++, next += run)
-            memcpy(outbound(strand) + i * row + layout->first[host] * cell, next, run);
+            memcpy(outbound(strand) + i * row + seating->first[host] * cell, next, run);
     }
     memset(strand->blocks, 0, strand->pipeline->block_count * sizeof *strand->blocks);
     for (rank_t i = 0; i < here.count; i++)
@@ -146,7 +146,7 @@ static void scatter_rows(struct strand *strand)
     struct receivers here = receivers_on(strand, me.host);
     if (strand->leads)
         arrange_rows(strand, here);
-    size_t mine = is_receiver(here, me.index) ? pipeline->layout->size * cell_bytes(pipeline) : 0;
+    size_t mine = is_receiver(here, me.index) ? pipeline->seating->size * cell_bytes(pipeline) : 0;
     run_on_node(strand,
                 &(struct collective){COLL_SCATTERV, strand->leader, 0, buffer_plain(outbound(strand)),
                                      buffer_plain(inbound(strand)), .src_blocks = strand->blocks, .own_bytes = mine});
@@ -158,11 +158,11 @@ static void unpack_row(struct strand *strand)
     struct seat me = pipeline->hierarchy->me;
     if (!is_receiver(receivers_on(strand, me.host), me.index))
         return;
-    for (rank_t i = 0; i < pipeline->layout->size; i++)
-        empty_cell(pipeline, inbound(strand) + i * cell_bytes(pipeline), pipeline->layout->order[i]);
+    for (rank_t i = 0; i < pipeline->seating->size; i++)
+        empty_cell(pipeline, inbound(strand) + i * cell_bytes(pipeline), pipeline->seating->order[i]);
 }
 
-const struct recipe hier_alltoall = {
+const struct route hier_alltoall = {
     PIPELINED("gathered"),
     COLL_ALLTOALLV,
     measure,
@@ -181,7 +181,7 @@ static void find_longest(struct strand *strand)
 {
     const struct collective *coll = strand->pipeline->coll;
     uint64_t longest = 0;
-    for (rank_t rank = 0; rank < strand->pipeline->layout->size; rank++)
+    for (rank_t rank = 0; rank < strand->pipeline->seating->size; rank++)
         longest = max_size(longest, max_size(coll->src_blocks[rank].bytes, coll->dst_blocks[rank].bytes));
     memcpy(strand->scratch, &longest, sizeof longest);
     struct buffer value = buffer_plain(strand->scratch);
@@ -203,7 +203,7 @@ static void exchange_blocks(struct strand *strand)
     }
 }
 
-const struct recipe hier_alltoallv = {
+const struct route hier_alltoallv = {
     PIPELINED("gathered_if_small"),
     COLL_ALLTOALLV,
     measure_longest,

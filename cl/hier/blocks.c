@@ -10,7 +10,7 @@ static struct block whole_block(const struct pipeline *pipeline, rank_t rank)
     case COLL_ALLGATHER: return (struct block){rank * coll->bytes, coll->bytes};
     case COLL_ALLGATHERV: return coll->dst_blocks[rank];
     case COLL_REDUCE_SCATTERV: return coll->src_blocks[rank];
-    default: return collective_share(coll->bytes, coll->reduction->element_size, pipeline->layout->size, rank);
+    default: return collective_share(coll->bytes, coll->reduction->element_size, pipeline->seating->size, rank);
     }
 }
 
@@ -29,7 +29,7 @@ static struct block own_slice(const struct strand *strand)
 /* A strand's list has a block for each host, and then one for each rank of this host, within that host's part. */
 static struct block *node_blocks(const struct strand *strand)
 {
-    return strand->blocks + strand->pipeline->layout->hosts;
+    return strand->blocks + strand->pipeline->seating->hosts;
 }
 
 static struct buffer node_part(const struct strand *strand)
@@ -39,27 +39,27 @@ static struct buffer node_part(const struct strand *strand)
 
 static size_t segment_bytes(const struct strand *strand)
 {
-    struct block last = strand->blocks[strand->pipeline->layout->hosts - 1];
+    struct block last = strand->blocks[strand->pipeline->seating->hosts - 1];
     return last.offset + last.bytes;
 }
 
 static void measure(struct pipeline *cut)
 {
-    const struct layout *layout = cut->layout;
-    segment_measure(cut, cut->coll->bytes * (cut->coll->kind == COLL_ALLGATHER ? layout->size : 1), layout->size);
-    cut->block_count = layout->hosts + layout_width(layout, cut->hierarchy->me.host);
+    const struct seating *seating = cut->seating;
+    segment_measure(cut, cut->coll->bytes * (cut->coll->kind == COLL_ALLGATHER ? seating->size : 1), seating->size);
+    cut->block_count = seating->hosts + seating_width(seating, cut->hierarchy->me.host);
 }
 
 /* The hosts' blocks count the accumulator's type, and the ranks' count the user's. */
 static void list_blocks(struct strand *strand)
 {
     const struct pipeline *pipeline = strand->pipeline;
-    const struct layout *layout = pipeline->layout;
+    const struct seating *seating = pipeline->seating;
     size_t offset = 0;
-    for (rank_t host = 0; host < layout->hosts; host++) {
+    for (rank_t host = 0; host < seating->hosts; host++) {
         size_t part = 0;
-        for (rank_t index = 0; index < layout_width(layout, host); index++) {
-            size_t bytes = slice_of(strand, layout_rank(layout, host, index)).bytes;
+        for (rank_t index = 0; index < seating_width(seating, host); index++) {
+            size_t bytes = slice_of(strand, seating_rank(seating, host, index)).bytes;
             if (host == pipeline->hierarchy->me.host)
                 node_blocks(strand)[index] = (struct block){part, bytes};
             part += bytes;
@@ -98,8 +98,8 @@ static void allgather_finish(struct strand *strand)
     rank_t me = pipeline->parent->group->rank;
     bool in_place = buffer_same(coll->src, buffer_at(coll->dst, whole_block(pipeline, me).offset));
     const char *next = strand->scratch;
-    for (rank_t i = 0; i < pipeline->layout->size; i++) {
-        rank_t rank = pipeline->layout->order[i];
+    for (rank_t i = 0; i < pipeline->seating->size; i++) {
+        rank_t rank = pipeline->seating->order[i];
         struct block slice = slice_of(strand, rank);
         if (rank != me || !in_place)
             segment_store(pipeline, buffer_at(coll->dst, slice.offset), next, slice.bytes);
@@ -107,7 +107,7 @@ static void allgather_finish(struct strand *strand)
     }
 }
 
-const struct recipe hier_allgather = {
+const struct route hier_allgather = {
     PIPELINED("two_level"),
     COLL_ALLGATHERV,
     measure,
@@ -119,8 +119,8 @@ static void reduce_scatter_up(struct strand *strand)
     const struct pipeline *pipeline = strand->pipeline;
     list_blocks(strand);
     char *next = strand->scratch;
-    for (rank_t i = 0; i < pipeline->layout->size; i++) {
-        struct block slice = slice_of(strand, pipeline->layout->order[i]);
+    for (rank_t i = 0; i < pipeline->seating->size; i++) {
+        struct block slice = slice_of(strand, pipeline->seating->order[i]);
         segment_load(pipeline, next, buffer_at(pipeline->coll->src, slice.offset), slice.bytes);
         next += segment_widened(pipeline, slice.bytes);
     }
@@ -152,7 +152,7 @@ static void reduce_scatter_down(struct strand *strand)
                                              .src_blocks = node_blocks(strand), .own_bytes = mine.bytes});
 }
 
-const struct recipe hier_reduce_scatter = {
+const struct route hier_reduce_scatter = {
     PIPELINED("two_level"),
     COLL_REDUCE_SCATTERV,
     measure,

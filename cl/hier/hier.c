@@ -17,7 +17,7 @@ static const struct setting settings[] = {
 static const struct setting_table setting_table = {"cl/hier", "CL_HIER_", sizeof(struct hier_settings), settings};
 
 /* gather(v) and scatter(v) send different bytes for each rank, so a hierarchy would save none. */
-static const struct recipe *const recipes[COLL_KINDS] = {
+static const struct route *const routes[COLL_KINDS] = {
     [COLL_ALLGATHER] = &hier_allgather,
     [COLL_ALLGATHERV] = &hier_allgather,
     [COLL_ALLREDUCE] = &hier_allreduce,
@@ -34,14 +34,14 @@ static const struct recipe *const recipes[COLL_KINDS] = {
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    return index == 0 && recipes[kind] ? &recipes[kind]->algorithm : NULL;
+    return index == 0 && routes[kind] ? &routes[kind]->algorithm : NULL;
 }
 
 /* Tuning rules may have turned off what the lanes would run. */
 static bool lanes_can_run(const struct shape *shape, const struct config *config)
 {
     struct shape lane = *shape;
-    lane.kind = recipes[shape->kind]->across;
+    lane.kind = routes[shape->kind]->across;
     lane.traits = (struct team_traits){shape->traits.hosts, shape->traits.hosts, 1, 1};
     struct choice unused;
     return cl_basic.offer(&lane, config, &unused) != SCORE_NONE;
@@ -55,11 +55,11 @@ static bool blocks_too_large(const struct shape *shape, const struct hier_settin
 
 static int offer(const struct shape *shape, const struct config *config, struct choice *choice)
 {
-    if (shape->traits.hosts == 1 || shape->traits.hosts == shape->traits.size || !recipes[shape->kind])
+    if (shape->traits.hosts == 1 || shape->traits.hosts == shape->traits.size || !routes[shape->kind])
         return SCORE_NONE;
     if (blocks_too_large(shape, config_values(config, &setting_table)) || !lanes_can_run(shape, config))
         return SCORE_NONE;
-    *choice = (struct choice){&recipes[shape->kind]->algorithm};
+    *choice = (struct choice){&routes[shape->kind]->algorithm};
     return SCORE_HIER;
 }
 

@@ -5,22 +5,23 @@
 /* `team_ranks` is room for the whole group. */
 static bool create_levels(struct hierarchy *hierarchy, const struct group *group, rank_t *team_ranks)
 {
-    const struct layout *layout = hierarchy->layout;
-    struct seat me = hierarchy->me = layout->seats[group->rank];
+    const struct seating *seating = hierarchy->seating;
+    struct seat me = hierarchy->me = seating->seats[group->rank];
 
-    rank_t width = layout_width(layout, me.host);
+    rank_t width = seating_width(seating, me.host);
     for (rank_t index = 0; index < width; index++)
-        team_ranks[index] = group->members[layout_rank(layout, me.host, index)].team_rank;
+        team_ranks[index] = group->members[seating_rank(seating, me.host, index)].team_rank;
     hierarchy->node = group_create(group->team, team_ranks, width);
     if (!hierarchy->node)
         return false;
 
-    for (rank_t lane = 0; lane < layout->lanes; lane++) {
-        if (layout_leader(layout, me.host, lane) != me.index)
+    for (rank_t lane = 0; lane < seating->lanes; lane++) {
+        if (seating_leader(seating, me.host, lane) != me.index)
             continue;
-        for (rank_t host = 0; host < layout->hosts; host++)
-            team_ranks[host] = group->members[layout_rank(layout, host, layout_leader(layout, host, lane))].team_rank;
-        hierarchy->lanes[lane] = group_create(group->team, team_ranks, layout->hosts);
+        for (rank_t host = 0; host < seating->hosts; host++)
+            team_ranks[host] =
+                group->members[seating_rank(seating, host, seating_leader(seating, host, lane))].team_rank;
+        hierarchy->lanes[lane] = group_create(group->team, team_ranks, seating->hosts);
         if (!hierarchy->lanes[lane])
             return false;
     }
@@ -35,9 +36,9 @@ static bool build(struct hierarchy *hierarchy, const struct group *group)
     for (rank_t rank = 0; rank < group->size; rank++)
         by_rank[rank] = group->fabric->peers[group->members[rank].peer].host;
     hierarchy->settings = config_values(group_config(group), cl_hier.settings);
-    hierarchy->layout =
-        layout_create(by_rank, group->size, group->fabric->host_count, (rank_t)hierarchy->settings->lanes);
-    bool built = hierarchy->layout && create_levels(hierarchy, group, by_rank);
+    hierarchy->seating =
+        seating_create(by_rank, group->size, group->fabric->host_count, (rank_t)hierarchy->settings->lanes);
+    bool built = hierarchy->seating && create_levels(hierarchy, group, by_rank);
     free(by_rank);
     return built;
 }
@@ -63,7 +64,7 @@ void hierarchy_forget(struct group *group)
     }
     if (hierarchy->node)
         group_destroy(hierarchy->node);
-    free(hierarchy->layout);
+    free(hierarchy->seating);
     free(hierarchy);
     group->cl_state[CL_HIER] = NULL;
 }

@@ -1,8 +1,8 @@
-/* What cl/hier keeps for a group: its layout, the ranks of this host, and the lanes that this rank leads. */
+/* What cl/hier keeps for a group: its seating, the ranks of this host, and the lanes that this rank leads. */
 #ifndef TUTTI_HIER_HIERARCHY_H
 #define TUTTI_HIER_HIERARCHY_H
 
-#include "cl/hier/layout.h"
+#include "cl/hier/seating.h"
 #include "core/cl.h"
 
 struct hier_settings {
@@ -11,7 +11,7 @@ struct hier_settings {
 
 struct hierarchy {
     const struct hier_settings *settings;
-    struct layout *layout;
+    struct seating *seating;
     struct seat me;
     struct group *node;             /* ranked by index */
     struct group *lanes[MAX_LANES]; /* ranked by host; NULL where another rank leads */

@@ -15,7 +15,7 @@ static void release(struct pipeline *pipeline)
 static void advance(struct strand *strand)
 {
     struct pipeline *pipeline = strand->pipeline;
-    const struct recipe *recipe = container_of(pipeline->parent->choice.algorithm, struct recipe, algorithm);
+    const struct route *route = pipeline->route;
     while (!strand->running && !group_failed(pipeline->parent->group)) {
         if (strand->next_stage == STAGES) {
             strand->next_stage = STAGE_UP;
@@ -26,8 +26,8 @@ static void advance(struct strand *strand)
             }
         }
         enum stage stage = strand->next_stage++;
-        if (recipe->stages[stage] && (stage != STAGE_ACROSS || strand->leads))
-            recipe->stages[stage](strand);
+        if (route->stages[stage] && (stage != STAGE_ACROSS || strand->leads))
+            route->stages[stage](strand);
     }
 }
 
@@ -108,26 +108,33 @@ void run_on_node(struct strand *strand, const struct collective *coll)
 void run_on_lane(struct strand *strand, const struct collective *coll)
 {
     const struct pipeline *pipeline = strand->pipeline;
-    struct group *lane = pipeline->hierarchy->lanes[strand->number % pipeline->layout->lanes];
+    struct group *lane = pipeline->hierarchy->lanes[strand->number % pipeline->seating->lanes];
     /* The strands hide each other's latency. Chosen for one segment, the algorithm would spend bytes to save it. */
     if (!is_empty(coll))
         launch(strand, choose_cached(prepare(strand, lane, coll), pipeline->total));
 }
 
-void run_on_all(struct strand *strand, const struct collective *coll, const struct recipe *recipe)
+void run_on_all(struct strand *strand, const struct collective *coll, const struct route *route)
 {
     struct task *task = prepare(strand, strand->pipeline->parent->group, coll);
-    if (recipe)
-        task->choice = (struct choice){&recipe->algorithm};
-    launch(strand, recipe || choose_transport(task, coll->bytes));
+    if (route)
+        task->choice = (struct choice){&route->algorithm};
+    launch(strand, route || choose_transport(task, coll->bytes));
 }
+
+static void run_flat(struct strand *strand)
+{
+    run_on_all(strand, strand->pipeline->coll, NULL);
+}
+
+static const struct route flat_route = {.stages = {run_flat}};
 
 /* One block holds the pipeline, its strands, and each strand's block list and scratch. */
 static struct pipeline *allocate(const struct pipeline *cut)
 {
-    const struct layout *layout = cut->layout;
+    const struct seating *seating = cut->seating;
     struct seat me = cut->hierarchy->me;
-    unsigned count = (unsigned)min_size(cut->segments, pipeline_window(layout));
+    unsigned count = (unsigned)min_size(cut->segments, pipeline_window(seating));
     size_t head = round_up(sizeof *cut + count * sizeof(struct strand), CACHE_LINE);
     size_t list_bytes = round_up(cut->block_count * sizeof(struct block), CACHE_LINE);
     size_t stride = list_bytes + round_up(cut->scratch_bytes, CACHE_LINE);
@@ -145,7 +152,7 @@ static struct pipeline *allocate(const struct pipeline *cut)
         strand->segment = strand->number = (uint8_t)i;
         strand->blocks = (struct block *)(void *)room;
         strand->scratch = room + list_bytes;
-        strand->leader = layout_leader(layout, me.host, i % layout->lanes);
+        strand->leader = seating_leader(seating, me.host, i % seating->lanes);
         strand->leads = strand->leader == me.index;
         strand->next_stage = STAGE_UP;
         strand->running = false;
@@ -155,13 +162,16 @@ static struct pipeline *allocate(const struct pipeline *cut)
 
 static struct pipeline *create(struct task *task)
 {
-    const struct recipe *recipe = container_of(task->choice.algorithm, struct recipe, algorithm);
+    const struct route *route = container_of(task->choice.algorithm, struct route, algorithm);
     const struct hierarchy *hierarchy = hierarchy_of(task->group);
     if (!hierarchy)
         return NULL;
-    struct pipeline cut = {task, &task->coll, hierarchy->layout, hierarchy, .segments = 1};
-    if (recipe->measure)
-        recipe->measure(&cut);
+    /* Reducing host by host would reorder the operands of a user's callback. */
+    if (hierarchy->seating->interleaved && exec_needs_rank_order(task->coll.reduction))
+        route = &flat_route;
+    struct pipeline cut = {task, &task->coll, hierarchy->seating, hierarchy, route, .segments = 1};
+    if (route->measure)
+        route->measure(&cut);
     return allocate(&cut);
 }
 

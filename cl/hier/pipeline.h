@@ -1,4 +1,4 @@
-/* The engine of cl/hier. A collective is cut into segments, and each goes through the stages of a recipe: up to a
+/* The engine of cl/hier. A collective is cut into segments, and each goes through the stages of a route: up to a
  * leader, across the hosts, and down again. A few strands carry segments at once, so that the node and the network
  * work together. A strand waits only for the same strand of the same collective on other ranks, and owns its
  * scratch, so no order of posting can deadlock them. */
@@ -26,10 +26,11 @@ struct strand {
 struct pipeline {
     struct task *parent;
     const struct collective *coll; /* the parent's */
-    const struct layout *layout;
+    const struct seating *seating;
     const struct hierarchy *hierarchy;
+    const struct route *route;
 
-    /* Set by the recipe's `measure`. */
+    /* Set by the route's `measure`. */
     size_t segments;                     /* the same on all ranks */
     size_t total;                        /* the bytes of all segments together, likewise */
     size_t scratch_bytes, block_count;   /* for each strand */
@@ -41,7 +42,7 @@ struct pipeline {
     struct strand strands[];
 };
 
-struct recipe {
+struct route {
     struct algorithm algorithm;
     enum coll_kind across;                     /* what the lanes run */
     void (*measure)(struct pipeline *cut);     /* may be NULL: one segment, and no scratch */
@@ -57,19 +58,19 @@ void pipeline_visit_awaited(struct task *task, peer_visitor visit, void *argumen
         "cl/hier", name, pipeline_start, pipeline_cancel, pipeline_visit_awaited                                       \
     }
 
-extern const struct recipe hier_allreduce, hier_reduce, hier_bcast, hier_barrier, hier_fanin, hier_fanout,
+extern const struct route hier_allreduce, hier_reduce, hier_bcast, hier_barrier, hier_fanin, hier_fanout,
     hier_allgather, hier_reduce_scatter, hier_alltoall, hier_alltoallv;
 
 /* Ways for a stage to start its sub-task. */
 void run_on_node(struct strand *strand, const struct collective *coll);
 void run_on_lane(struct strand *strand, const struct collective *coll);
-/* On the parent's own group; a NULL recipe means the best transport. */
-void run_on_all(struct strand *strand, const struct collective *coll, const struct recipe *recipe);
+/* On the parent's own group; a NULL route means the best transport. */
+void run_on_all(struct strand *strand, const struct collective *coll, const struct route *route);
 
 /* Two for each lane: while one of them is on the node, the other can be on the network. */
-static inline unsigned pipeline_window(const struct layout *layout)
+static inline unsigned pipeline_window(const struct seating *seating)
 {
-    return 2 * (unsigned)max_size(layout->lanes, 2);
+    return 2 * (unsigned)max_size(seating->lanes, 2);
 }
 
 #endif

@@ -28,7 +28,7 @@ void segment_measure(struct pipeline *cut, size_t bytes, rank_t parts)
     size_t finest = size / FINEST_CUT;
     if (cut->total < 2 * finest)
         return;
-    cut->segments = max_size(divide_up(cut->total, size), min_size(cut->total / finest, pipeline_window(cut->layout)));
+    cut->segments = max_size(divide_up(cut->total, size), min_size(cut->total / finest, pipeline_window(cut->seating)));
     cut->scratch_bytes = cut->total / cut->segments + parts * unit; /* each slice is rounded up to an element */
 }
 

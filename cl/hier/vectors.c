@@ -8,7 +8,7 @@ static struct block my_slice(const struct strand *strand)
 
 static struct seat root_seat(const struct strand *strand)
 {
-    return strand->pipeline->layout->seats[strand->pipeline->coll->root];
+    return strand->pipeline->seating->seats[strand->pipeline->coll->root];
 }
 
 static bool on_root_host(const struct strand *strand)
@@ -57,13 +57,13 @@ static void bcast_down(struct strand *strand)
         spread_on_node(strand, strand->leader);
 }
 
-const struct recipe hier_bcast = {
+const struct route hier_bcast = {
     PIPELINED("two_level"),
     COLL_BCAST,
     bcast_measure,
     {bcast_up, bcast_across, bcast_down},
 };
-const struct recipe hier_fanout = {
+const struct route hier_fanout = {
     PIPELINED("two_level"),
     COLL_FANOUT,
     NULL,
@@ -76,7 +76,7 @@ static void reduce_measure(struct pipeline *cut)
 {
     segment_measure(cut, cut->coll->bytes, 1);
     if (cut->coll->kind == COLL_REDUCE)
-        cut->block_count = layout_width(cut->layout, cut->hierarchy->me.host);
+        cut->block_count = seating_width(cut->seating, cut->hierarchy->me.host);
 }
 
 static void reduce_up(struct strand *strand)
@@ -143,13 +143,13 @@ static void reduce_down(struct strand *strand)
                                      .dst_blocks = strand->blocks, .own_bytes = strand->leads ? slice.bytes : 0});
 }
 
-const struct recipe hier_allreduce = {
+const struct route hier_allreduce = {
     PIPELINED("two_level"),
     COLL_ALLREDUCE,
     reduce_measure,
     {reduce_up, reduce_across, allreduce_down},
 };
-const struct recipe hier_reduce = {
+const struct route hier_reduce = {
     PIPELINED("two_level"),
     COLL_REDUCE,
     reduce_measure,
@@ -184,13 +184,13 @@ static void barrier_down(struct strand *strand)
     run_on_node(strand, &(struct collective){COLL_FANOUT, strand->leader});
 }
 
-const struct recipe hier_fanin = {
+const struct route hier_fanin = {
     PIPELINED("two_level"),
     COLL_FANIN,
     NULL,
     {fanin_up, fanin_across, fanin_down},
 };
-const struct recipe hier_barrier = {
+const struct route hier_barrier = {
     PIPELINED("two_level"),
     COLL_BARRIER,
     NULL,

@@ -238,6 +238,39 @@ TEST(Hier, AveragesViewsThatDifferByRank)
     }
 }
 
+// Joins decimal numbers, so the result spells the order of the operands.
+ucc_status_t append_digits(const ucc_reduce_cb_params_t *params)
+{
+    for (size_t i = 0; i < params->count; i++) {
+        std::string digits = std::to_string(static_cast<const uint64_t *>(params->src1)[i]);
+        for (size_t vector = 0; vector < params->n_vectors; vector++)
+            digits += std::to_string(static_cast<const uint64_t *>(params->src2)[vector * params->stride / 8 + i]);
+        static_cast<uint64_t *>(params->dst)[i] = std::stoull(digits);
+    }
+    return UCC_OK;
+}
+
+TEST(Hier, ACallbackGetsItsOperandsInRankOrder)
+{
+    ucc_generic_dt_ops_t ops{UCC_GENERIC_DT_OPS_FIELD_FLAGS,
+                             UCC_GENERIC_DT_OPS_FLAG_CONTIG | UCC_GENERIC_DT_OPS_FLAG_REDUCE, sizeof(uint64_t)};
+    ops.reduce.cb = append_digits;
+    ucc_datatype_t type;
+    ASSERT_EQ(ucc_dt_create_generic(&ops, nullptr, &type), UCC_OK);
+    for (const char *hosts : {"aaabcc", "abcaba"}) {
+        Cluster cluster(hosts, {tiny_segments});
+        std::vector<std::vector<uint64_t>> data(6);
+        Call call(cluster.team, UCC_COLL_TYPE_ALLREDUCE, [&](ucc_coll_args_t &args, int rank) {
+            data[rank].assign(500, rank + 1);
+            allreduce_in_place(args, whole(data[rank], type), UCC_OP_SUM);
+        });
+        EXPECT_EQ(call.run(), Statuses(6, UCC_OK));
+        for (const auto &result : data)
+            EXPECT_EQ(std::count(result.begin(), result.end(), 123456), 500) << hosts << " gave " << result[0];
+    }
+    ucc_dt_destroy(type);
+}
+
 size_t heap_in_use()
 {
     struct mallinfo2 heap = mallinfo2();

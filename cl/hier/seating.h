@@ -1,6 +1,6 @@
 /* How the ranks of a group are spread over hosts. Pure arithmetic, so ucc_info can show it for any placement. */
-#ifndef TUTTI_HIER_LAYOUT_H
-#define TUTTI_HIER_LAYOUT_H
+#ifndef TUTTI_HIER_SEATING_H
+#define TUTTI_HIER_SEATING_H
 
 #include "util/base.h"
 
@@ -11,33 +11,34 @@ struct seat {
     rank_t index; /* among the group's ranks on that host */
 };
 
-struct layout {
+struct seating {
     rank_t size, hosts;
     rank_t widest;      /* the most ranks on one host */
     rank_t lanes;       /* each has one rank of every host, its leader there */
+    bool interleaved;   /* some host's ranks are not consecutive */
     struct seat *seats; /* by rank */
     rank_t *order;      /* the ranks, host by host */
     rank_t *first;      /* where each host begins in `order`, and then `size` */
 };
 
 /* `host_ids` has one for each rank, all below `id_limit`. NULL when memory is short; else the caller frees it. */
-struct layout *layout_create(const uint32_t *host_ids, rank_t size, uint32_t id_limit, rank_t most_lanes);
+struct seating *seating_create(const uint32_t *host_ids, rank_t size, uint32_t id_limit, rank_t most_lanes);
 
-static inline rank_t layout_width(const struct layout *layout, rank_t host)
+static inline rank_t seating_width(const struct seating *seating, rank_t host)
 {
-    return layout->first[host + 1] - layout->first[host];
+    return seating->first[host + 1] - seating->first[host];
 }
 
-static inline rank_t layout_rank(const struct layout *layout, rank_t host, rank_t index)
+static inline rank_t seating_rank(const struct seating *seating, rank_t host, rank_t index)
 {
-    return layout->order[layout->first[host] + index];
+    return seating->order[seating->first[host] + index];
 }
 
 /* The leader's index on its host. Leaders are evenly spaced, so that they fall on different sockets and use
  * different network devices. Where a host has fewer ranks than there are lanes, a rank leads several. */
-static inline rank_t layout_leader(const struct layout *layout, rank_t host, rank_t lane)
+static inline rank_t seating_leader(const struct seating *seating, rank_t host, rank_t lane)
 {
-    return lane * layout_width(layout, host) / layout->lanes;
+    return lane * seating_width(seating, host) / seating->lanes;
 }
 
 #endif
