@@ -1,0 +1,21 @@
+# The protocol's own sources, with a mock in place of the wire and the core.
+add_library(ucp_on_mock INTERFACE)
+target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/core/match.c
+               ${PROJECT_SOURCE_DIR}/tl/ucp/channel.c ${PROJECT_SOURCE_DIR}/tl/ucp/receive.c
+               ${PROJECT_SOURCE_DIR}/tl/ucp/send.c)
+target_include_directories(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(ucp_on_mock INTERFACE tutti_internal)
+
+add_executable(ucp_search search.c)
+target_link_libraries(ucp_search PRIVATE ucp_on_mock)
+add_test(NAME ucp_search COMMAND ucp_search)
+set_tests_properties(ucp_search PROPERTIES TIMEOUT 120)
+
+add_executable(ucp_peers_test peers_test.cpp)
+target_link_libraries(ucp_peers_test PRIVATE harness GTest::gtest_main)
+target_compile_options(ucp_peers_test PRIVATE -O0)
+add_test(NAME ucp_peers COMMAND ucp_peers_test --gtest_filter=-Hosts.*)
+set_tests_properties(ucp_peers PROPERTIES TIMEOUT 120 LABELS sanitize)
+add_test(NAME ucp_hosts COMMAND ${PROJECT_SOURCE_DIR}/test/hosts/fake_hosts 1,1 $<TARGET_FILE:ucp_peers_test>
+                                --gtest_filter=Hosts.*)
+set_tests_properties(ucp_hosts PROPERTIES TIMEOUT 120 LABELS namespaces SKIP_RETURN_CODE 77)

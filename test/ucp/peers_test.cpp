@@ -1,0 +1,368 @@
+// tl/ucp on real UCX, between processes that die, stop, fork and leave. The Hosts tests run under fake_hosts.
+#include "harness/collective.h"
+#include "harness/configurations.h"
+
+#include <gtest/gtest.h>
+
+#include <atomic>
+#include <csignal>
+#include <fcntl.h>
+#include <fstream>
+#include <netinet/in.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+using namespace harness;
+
+namespace
+{
+
+constexpr size_t mib = 1 << 20;
+
+// What the processes of a test tell each other.
+struct Shared {
+    std::atomic<int> stage;
+    std::atomic<pid_t> pids[3];
+    std::atomic<double> moment;
+
+    void await(int wanted) const
+    {
+        while (stage < wanted)
+            sleep_for(0.002);
+    }
+};
+
+struct Rank {
+    int rank;
+    Job &job;
+    Team &team;
+    Shared &shared;
+};
+
+// Without destroying anything.
+[[noreturn]] void leave_at_once()
+{
+    fflush(stdout);
+    _exit(testing::Test::HasFailure());
+}
+
+[[noreturn]] void die(Shared &shared)
+{
+    shared.moment = now();
+    kill(getpid(), SIGKILL);
+    abort();
+}
+
+// Nobody is reaped before all have ended, so the dead are zombies. Returns what the ranks printed.
+std::string run_ranks(int size, const Options &options, const std::function<void(Rank)> &body,
+                      const std::function<void(int)> &prepare = {})
+{
+    void *page = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    auto *shared = new (page) Shared{};
+    Board board(size, true);
+    std::string output = capture_log([&] {
+        for (int rank = 0; rank < size; rank++) {
+            if (pid_t pid = fork()) {
+                shared->pids[rank] = pid;
+                continue;
+            }
+            prctl(PR_SET_PDEATHSIG, SIGKILL);
+            alarm(40);
+            if (prepare)
+                prepare(rank);
+            {
+                Job job(board.oob(rank), options);
+                Team team(job, size);
+                body({rank, job, team, *shared});
+            }
+            leave_at_once();
+        }
+        siginfo_t end;
+        for (int rank = 0; rank < size; rank++)
+            waitid(P_PID, shared->pids[rank], &end, WEXITED | WNOWAIT);
+    });
+    for (int rank = 0; rank < size; rank++) {
+        int status = 0;
+        waitpid(shared->pids[rank], &status, 0);
+        EXPECT_TRUE(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) << rank << ": " << status;
+    }
+    munmap(page, sizeof(Shared));
+    return output;
+}
+
+Spec bcast(size_t bytes)
+{
+    return {UCC_COLL_TYPE_BCAST, bytes, UCC_DT_INT8};
+}
+
+ucc_status_t outcome(const Rank &me, const Spec &spec, double seconds = 10)
+{
+    Collective collective(me.team, spec);
+    collective.init().post();
+    if (!me.team.progress_until([&] { return collective.finished(); }, seconds))
+        fatal("a collective hangs");
+    ucc_status_t status = collective.at(me.rank)->test();
+    EXPECT_EQ(collective.finish(status), "");
+    return status;
+}
+
+void expect_failure_soon(const Rank &me, const Spec &spec, double least, double most)
+{
+    EXPECT_LT(outcome(me, spec), 0);
+    EXPECT_GT(now() - me.shared.moment, least);
+    EXPECT_LT(now() - me.shared.moment, most);
+}
+
+int tcp_connections()
+{
+    int count = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        sockaddr_in6 peer{};
+        socklen_t length = sizeof peer;
+        count += getpeername(fd, reinterpret_cast<sockaddr *>(&peer), &length) == 0 && peer.sin6_family != AF_UNIX;
+    }
+    return count;
+}
+
+class Peers : public testing::TestWithParam<const char *>
+{
+protected:
+    const Options &options = configuration(GetParam()).options;
+};
+
+INSTANTIATE_TEST_SUITE_P(, Peers, testing::Values("ucp", "tcp"), [](const auto &info) { return info.param; });
+
+TEST_P(Peers, ConnectOnFirstUseAndLeaveWithoutAWord)
+{
+    bool over_tcp = GetParam() == std::string("tcp");
+    std::string output = run_ranks(3, options, [&](Rank me) {
+        int before = tcp_connections();
+        me.shared.stage++;
+        me.shared.await(3);
+        EXPECT_EQ(run(me.team, {}), "");
+        int connected = tcp_connections();
+        for (size_t count : {5000, 300000})
+            EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLREDUCE, count}), "");
+        EXPECT_EQ(before, 0);
+        EXPECT_TRUE(!over_tcp || connected > 0);
+    });
+    EXPECT_EQ(output, "");
+}
+
+TEST_P(Peers, AKilledRankIsFoundThoughItIsAZombie)
+{
+    for (bool connected : {false, true}) {
+        run_ranks(2, options, [&](Rank me) {
+            if (connected) {
+                EXPECT_EQ(run(me.team, {}), "");
+            }
+            if (me.rank == 0)
+                die(me.shared);
+            expect_failure_soon(me, bcast(8), 0, 2);
+        });
+    }
+}
+
+TEST_P(Peers, ARankThatClosedAndLivesOnIsFound)
+{
+    run_ranks(2, options, [](Rank me) {
+        EXPECT_EQ(run(me.team, {}), "");
+        if (me.rank == 1) {
+            expect_failure_soon(me, bcast(8), 0, 2);
+            me.shared.stage = 1;
+            return;
+        }
+        me.shared.moment = now();
+        require(ucc_team_destroy(me.team.handle(0)), "ucc_team_destroy");
+        require(me.job.destroy_context(0), "ucc_context_destroy");
+        me.shared.await(1);
+        leave_at_once();
+    });
+}
+
+TEST_P(Peers, ARootMayExitTheMomentThatItsBcastsHaveFinished)
+{
+    for (auto [bytes, repeats] : {std::pair<size_t, int>{8, 3000}, {60000, 1}, {30000, 20}, {3 * mib, 1}}) {
+        run_ranks(2, options, [&, bytes = bytes, repeats = repeats](Rank me) {
+            EXPECT_EQ(run(me.team, {}), "");
+            if (me.rank == 1)
+                sleep_for(0.1);
+            for (int i = 0; i < repeats; i++)
+                ASSERT_EQ(run(me.team, bcast(bytes)), "") << bytes << " bytes, number " << i;
+            if (me.rank == 0)
+                leave_at_once();
+        });
+    }
+}
+
+// Each side is stopped in turn, in the middle of a transfer.
+TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
+{
+    constexpr size_t bytes = 64 * mib;
+    for (int stopped : {0, 1}) {
+        run_ranks(2, options, [&](Rank me) {
+            Team other(me.job, 2);
+            EXPECT_EQ(run(other, {}), "");
+            auto *data =
+                static_cast<char *>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+            ucc_coll_args_t args{};
+            args.mask = UCC_COLL_ARGS_FIELD_FLAGS;
+            args.flags = me.rank == stopped ? 0 : UCC_COLL_ARGS_FLAG_TIMEOUT;
+            args.timeout = 0.6;
+            args.coll_type = UCC_COLL_TYPE_BCAST;
+            args.src.info = {data, bytes, UCC_DT_INT8, UCC_MEMORY_TYPE_HOST};
+            if (me.rank == 0)
+                memset(data, 1, 16 * mib);
+            ucc_coll_req_h request = nullptr;
+            require(ucc_collective_init_and_post(&args, &request, me.team.handle(me.rank)), "post");
+
+            auto under_way = [&] { return me.rank == 1 ? data[mib] != 0 : me.shared.stage == 1; };
+            EXPECT_TRUE(me.team.progress_until(under_way));
+            me.shared.stage = 1;
+            if (me.rank == stopped)
+                raise(SIGSTOP);
+            EXPECT_TRUE(me.team.progress_until([&] { return ucc_collective_test(request) != UCC_INPROGRESS; }, 3));
+            EXPECT_LT(ucc_collective_test(request), 0);
+            EXPECT_TRUE(me.rank == stopped || ucc_collective_test(request) == UCC_ERR_TIMED_OUT);
+            ucc_collective_finalize(request);
+            mprotect(data, bytes, PROT_NONE);
+
+            kill(me.shared.pids[stopped], SIGCONT);
+            EXPECT_EQ(run(other, {UCC_COLL_TYPE_ALLREDUCE, mib}), "");
+        });
+    }
+}
+
+TEST_P(Peers, AForkedChildThatExitsTearsNothingDown)
+{
+    run_ranks(2, options, [](Rank me) {
+        EXPECT_EQ(run(me.team, {}), "");
+        fflush(stdout);
+        pid_t child = fork();
+        if (!child)
+            exit(0);
+        waitpid(child, nullptr, 0);
+        EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLREDUCE, 100000}), "");
+    });
+}
+
+void on_signal(int)
+{
+}
+
+TEST(Ucx, LeavesTheApplicationItsSignalHandlers)
+{
+    auto check = [](Rank) {
+        for (int number : {SIGHUP, SIGILL})
+            EXPECT_EQ(signal(number, SIG_DFL), on_signal);
+    };
+    run_ranks(2, configuration("tcp").options, check, [](int) {
+        signal(SIGHUP, on_signal);
+        signal(SIGILL, on_signal);
+    });
+}
+
+// With these, control messages and pushes come in fragments, and by UCX's own rendezvous.
+TEST(Ucx, TheUsersSettingsWinAndWork)
+{
+    Options options = configuration("tcp").options.with(
+        {{"UCX_TCP_TX_SEG_SIZE", "1k"}, {"UCX_RNDV_THRESH", "4000"}, {"UCX_LOG_LEVEL", "warn"}});
+    std::string output = run_ranks(3, options, [](Rank me) {
+        for (uint64_t seed = 0; seed < 60; seed++)
+            ASSERT_EQ(run(me.team, random_spec(seed, 3, seed % 2 ? 9000 : mib)), "");
+    });
+    EXPECT_EQ(output, "");
+}
+
+TEST(Ucx, RanksOfOneHostUseItsSharedMemory)
+{
+    Options options = configuration("ucp").options.with({{"UCX_TLS", "posix,sysv"}});
+    EXPECT_EQ(run_ranks(2, options, [](Rank me) { EXPECT_EQ(run(me.team, bcast(mib)), ""); }), "");
+}
+
+void enter_host(int rank)
+{
+    std::string pid;
+    std::ifstream(format("/run/fake_hosts/host%d.pid", rank + 1)) >> pid;
+    for (const char *kind : {"net", "ipc", "uts", "mnt"}) {
+        if (setns(open(format("/proc/%s/ns/%s", pid.c_str(), kind).c_str(), O_RDONLY | O_CLOEXEC), 0) != 0)
+            fatal("cannot enter a fake host");
+    }
+}
+
+// As on another machine, rank 1 cannot see rank 0's process.
+void enter_host_apart(int rank)
+{
+    enter_host(rank);
+    if (rank == 0)
+        return;
+    if (unshare(CLONE_NEWPID) != 0)
+        fatal("cannot make a PID namespace");
+    if (pid_t inner = fork()) {
+        int status = 0;
+        waitpid(inner, &status, 0);
+        _exit(status != 0);
+    }
+}
+
+void set_link(const char *how)
+{
+    if (system(format("nsenter --target 1 --net ip link set link1 %s", how).c_str()) != 0)
+        fatal("cannot change the link");
+}
+
+const Options between_hosts{{{"UCC_TL_UCP_HOST_TIMEOUT", "1s"}}};
+
+TEST(Hosts, AChildThatLivesOnDoesNotHideItsParentsDeath)
+{
+    for (bool forks : {true, false}) {
+        auto body = [&](Rank me) {
+            EXPECT_EQ(run(me.team, {}), "");
+            if (me.rank == 1)
+                return expect_failure_soon(me, bcast(8), 0, 2);
+            if (!forks) {
+                EXPECT_EQ(system("sleep 5 &"), 0);
+            } else if (!fork())
+                sleep(5), _exit(0);
+            die(me.shared);
+        };
+        run_ranks(2, between_hosts, body, enter_host_apart);
+    }
+}
+
+TEST(Hosts, AStoppedRankWithAFullWindowIsNoFailure)
+{
+    auto body = [](Rank me) {
+        EXPECT_EQ(run(me.team, {}), "");
+        if (me.rank == 1)
+            sleep_for(2.5);
+        EXPECT_EQ(run(me.team, bcast(mib)), "");
+    };
+    run_ranks(2, between_hosts, body, enter_host_apart);
+}
+
+// Rank 0 has bytes that nobody acknowledges, and rank 1 an idle connection or none.
+TEST(Hosts, ASilentHostIsFoundInTheTimeSet)
+{
+    for (bool connected : {true, false}) {
+        auto body = [&](Rank me) {
+            if (connected) {
+                EXPECT_EQ(run(me.team, {}), "");
+            }
+            me.shared.stage++;
+            me.shared.await(2);
+            if (me.rank == 0) {
+                set_link("nomaster");
+                me.shared.moment = now();
+                me.shared.stage++;
+            }
+            me.shared.await(3);
+            expect_failure_soon(me, bcast(mib), 0.5, 5);
+        };
+        run_ranks(2, between_hosts, body, enter_host_apart);
+        set_link("master bridge0");
+    }
+}
+
+} // namespace
