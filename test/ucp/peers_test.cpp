@@ -281,6 +281,30 @@ TEST(Ucx, RanksOfOneHostUseItsSharedMemory)
     EXPECT_EQ(run_ranks(2, options, [](Rank me) { EXPECT_EQ(run(me.team, bcast(mib)), ""); }), "");
 }
 
+// UCX claims a slot in the receiver's queue and then copies into it: here from a page that kills the sender.
+TEST(Ucx, ADeathInsideItsSharedQueueIsNoHang)
+{
+    run_ranks(3, configuration("ucp").options, [](Rank me) {
+        Team pair(me.job, {0, 1}), survivors(me.job, {1, 2});
+        EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLTOALL, 10000}), "");
+        if (me.rank == 0) {
+            signal(SIGSEGV, [](int) { raise(SIGKILL); });
+            Request request(pair, 0, bcast(50000));
+            request.args().src.info.buffer = mmap(nullptr, mib, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            me.shared.await(2);
+            request.init_and_post();
+            pair.progress_until([] { return false; });
+            fatal("the sender lives");
+        }
+        me.shared.stage++;
+        sleep_for(0.3);
+        Collective collective(survivors, {});
+        collective.init().post();
+        EXPECT_TRUE(survivors.progress_until([&] { return collective.finished(); }, 5));
+        leave_at_once();
+    });
+}
+
 void enter_host(int rank)
 {
     std::string pid;

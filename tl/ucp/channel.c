@@ -117,8 +117,11 @@ static enum verdict dispatch(struct channel *channel, const struct arrival *arri
 static bool take_arrival(struct channel *channel, const struct arrival *arrival)
 {
     const struct header *header = &arrival->header;
-    if (unlikely(channel->state == CHANNEL_GONE || channel->deaf))
+    if (unlikely(channel->state == CHANNEL_GONE || channel->deaf)) {
+        if (channel->peer == channel->protocol->fabric->rank)
+            channel->protocol->echo_calls = 0;
         return true;
+    }
     enum verdict verdict = VERDICT_MALFORMED;
     if (likely(!arrival->op.failed && arrival->op.bytes >= sizeof *header && header->heard <= channel->unheard &&
                header->freed <= channel->credit_taken))
@@ -210,7 +213,7 @@ static void op_ended(struct protocol *protocol, struct wire_op *op)
 static void declare_gone(struct channel *channel)
 {
     channel_shut(channel);
-    if (!channel->protocol->leaving)
+    if (!channel->protocol->leaving && channel->peer != channel->protocol->fabric->rank)
         fabric_peer_gone(channel->protocol->fabric, channel->peer);
 }
 
@@ -345,6 +348,16 @@ void protocol_watch(struct protocol *protocol, rank_t peer)
     struct channel *channel = channel_to(protocol, peer);
     if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
         send_word(channel, MESSAGE_UPDATE);
+}
+
+unsigned protocol_echo(struct protocol *protocol)
+{
+    struct channel *own = &protocol->channels[protocol->fabric->rank];
+    if (own->state != CHANNEL_OPEN)
+        return 0;
+    if (!protocol->echo_calls)
+        send_word(own, MESSAGE_UPDATE);
+    return protocol->echo_calls++;
 }
 
 void protocol_lose(struct protocol *protocol, rank_t peer)

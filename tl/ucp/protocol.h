@@ -42,6 +42,7 @@ struct protocol {
     struct list quiet;     /* channels with work left for when nothing moves */
     struct list completed; /* transfers for transfer_done */
     struct arrival *spare;
+    unsigned echo_calls;
 };
 
 /* Nothing else may come first. Then the caller sets `worker`, `limits` and the addresses. */
@@ -60,6 +61,9 @@ void protocol_purge(struct protocol *protocol);
 /* Connects, so that the wire can tell when the peer has gone, and the peer knows whom to say goodbye to. */
 void protocol_watch(struct protocol *protocol, rank_t peer);
 bool protocol_connected(const struct protocol *protocol, rank_t peer);
+
+/* Sends this rank a message, unless one is under way. Returns how many calls in a row have found it missing. */
+unsigned protocol_echo(struct protocol *protocol);
 
 /* Sends it nothing more. fabric_peer_gone follows once what it had sent has been taken in. */
 void protocol_lose(struct protocol *protocol, rank_t peer);

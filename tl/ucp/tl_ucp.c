@@ -57,7 +57,7 @@ struct endpoints {
     struct sockets sockets;
     rank_t tended_in_touch;
     double tended_at;
-    bool connected;
+    bool connected, neighbour_ended;
 };
 
 static const struct wire *loaded_wire;
@@ -277,14 +277,32 @@ static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *
     protocol_notify(&self->protocol, peer, notice);
 }
 
+/* A process that dies while it writes into UCX's shared queue blocks it for all writers, and so for this rank's
+ * message to itself. The other ranks of the host are then out of reach for good. */
+static void check_shared_queue(struct endpoints *self, const struct fabric *fabric)
+{
+    enum { MOST_MISSES = 4 };
+    for (rank_t rank = 0; rank < fabric->size && !self->neighbour_ended; rank++)
+        self->neighbour_ended = process_ended(&self->processes[rank]);
+    if (!self->neighbour_ended || protocol_echo(&self->protocol) != MOST_MISSES)
+        return;
+    log_message(LOG_ERROR, "a rank died while writing to UCX's shared memory, which cuts this rank off from its host");
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (self->processes[rank].space && rank != fabric->rank)
+            protocol_lose(&self->protocol, rank);
+    }
+}
+
 static void ucp_watch(struct fabric *fabric, rank_t peer)
 {
     struct endpoints *self = fabric->tl_state[TL_UCP];
     if (process_ended(&self->processes[peer]))
         protocol_lose(&self->protocol, peer);
     protocol_watch(&self->protocol, peer);
-    if (clock_now() - self->tended_at > TEND_SECONDS)
+    if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
+        check_shared_queue(self, fabric);
+    }
 }
 
 static void ucp_purge(struct fabric *fabric)
