@@ -1,0 +1,88 @@
+import os
+import re
+import unittest
+
+from support import LIB, MPIRUN_OPTIONS, SOURCE, TUTTI_RUN, main, peer, run, system_mpirun
+
+PROGRAM = os.environ["WORLD_PROGRAM"]
+
+
+def finished(result):
+    return sorted((int(rank), int(size)) for rank, size in re.findall(r"rank (\d+) of (\d+) is done", result.stdout))
+
+
+class Alone(unittest.TestCase):
+    def test_is_a_world_of_one(self):
+        self.assertEqual(finished(run(PROGRAM, "everything")), [(0, 1)])
+
+    def test_refuses_a_launcher_without_pmix(self):
+        self.assertIn("PMI_SIZE is 4", run(PROGRAM, env={"PMI_SIZE": 4}, status=3).stdout)
+
+    def test_refuses_a_damaged_environment(self):
+        for rank, socket, cause in [(2, "0:1", "not as tutti_run"), (0, "x", "not as tutti_run"), (0, "0:1", "closed")]:
+            environment = {"TUTTI_RANK": rank, "TUTTI_SIZE": 2, "TUTTI_RUN_SOCKET": socket}
+            self.assertIn(cause, run(PROGRAM, env=environment, status=3).stdout)
+
+    def test_the_library_links_no_launcher(self):
+        needed = re.findall(r"NEEDED +(\S+)", run("objdump", "-p", LIB / "libucc.so.1").stdout)
+        self.assertIn("libc.so.6", needed)
+        self.assertEqual([name for name in needed if re.search("pmi|mpi|ucp|ucs|hwloc", name)], [])
+
+    def test_the_example_is_short(self):
+        self.assertLessEqual(len((SOURCE / "docs/examples/allreduce.c").read_text().splitlines()), 25)
+
+
+class UnderAnyLauncher:
+    def launch(self, ranks, *command, survive=False, status=0):
+        raise NotImplementedError
+
+    def test_joins_all_ranks(self):
+        self.assertEqual(finished(self.launch(3, PROGRAM, "everything")), [(0, 3), (1, 3), (2, 3)])
+
+    def test_may_exit_without_destroying(self):
+        self.assertEqual(finished(self.launch(2, PROGRAM, "no-destroy")), [(0, 2), (1, 2)])
+
+    def test_lengths_must_agree(self):
+        self.assertIn("another length", self.launch(2, PROGRAM, "lengths").stdout)
+
+    def test_an_exchange_fails_when_a_rank_is_killed(self):
+        result = self.launch(3, PROGRAM, "kill", survive=True, status=None)
+        self.assertEqual(finished(result), [(0, 3), (2, 3)], result)
+        self.assertIn("died or left", result.stdout)
+
+
+class UnderTuttiRun(UnderAnyLauncher, unittest.TestCase):
+    def launch(self, ranks, *command, survive=False, status=0):
+        return run(TUTTI_RUN, "-n", ranks, *(["--keep-going"] if survive else []), *command, status=status)
+
+    def test_an_exchange_fails_when_a_rank_has_left(self):
+        result = self.launch(3, PROGRAM, "leave")
+        self.assertEqual(len(finished(result)), 3)
+        self.assertIn("rank 1 has died or left", result.stdout)
+
+    def test_creation_fails_when_a_rank_never_comes(self):
+        result = self.launch(3, "sh", "-c", '[ $TUTTI_RANK = 2 ] || exec "$0"', PROGRAM, status=3)
+        self.assertIn("rank 2 has died or left", result.stdout)
+
+    def test_programs_may_follow_one_another(self):
+        self.assertEqual(len(finished(self.launch(2, "sh", "-c", '"$0" && "$0"', PROGRAM))), 4)
+
+    def test_many_ranks(self):
+        self.assertEqual(finished(self.launch(24, PROGRAM)), [(rank, 24) for rank in range(24)])
+
+
+class UnderSystemMpirun(UnderAnyLauncher, unittest.TestCase):
+    def launch(self, ranks, *command, survive=False, status=0):
+        return run(system_mpirun(), *MPIRUN_OPTIONS, *(["--enable-recovery"] if survive else []), "-n", ranks,
+                   *command, status=status, timeout=20)
+
+
+class UnderCondaMpirun(UnderAnyLauncher, unittest.TestCase):
+    def launch(self, ranks, *command, survive=False, status=0):
+        recover = ["--runtime-options", "recoverable,notifyerrors"] if survive else []
+        return run(peer("ompi") / "bin/mpirun", *MPIRUN_OPTIONS, *recover, "-n", ranks, *command, status=status,
+                   timeout=20)
+
+
+if __name__ == "__main__":
+    main()

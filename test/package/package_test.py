@@ -1,0 +1,89 @@
+"""Builds and runs a client outside the checkout, in each way that a user may get the library."""
+import os
+import shlex
+import shutil
+import unittest
+from pathlib import Path
+
+from support import LIB, SOURCE, TUTTI_RUN, main, run, scratch_folder
+
+CMAKE, BUILD = os.environ["CMAKE"], Path(os.environ["BUILD"])
+
+
+class ClientCase(unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        cls.folder = scratch_folder(cls)
+        cls.project = shutil.copytree(SOURCE / "test/package/client", cls.folder / "client")
+        shutil.copy(SOURCE / "docs/examples/allreduce.c", cls.project / "main.c")
+
+    def build_client(self, name, *options):
+        run(CMAKE, "-S", self.project, "-B", self.folder / name, *options)
+        run(CMAKE, "--build", self.folder / name, "--target", "client", "--parallel", "2", timeout=350)
+        return self.folder / name / "client"
+
+    def assert_sums(self, launcher, client):
+        for transports in "all", "ucp,self":  # the second needs a module
+            self.assertEqual(run(launcher, "-n", 3, client, env={"UCC_TLS": transports}).stdout.count("sum is 6"), 3)
+
+
+class Installed(ClientCase):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        run(CMAKE, "--install", BUILD, "--prefix", cls.folder / "first")
+        cls.prefix = (cls.folder / "first").rename(cls.folder / "moved")
+        cls.lib = cls.prefix / LIB.relative_to(BUILD)
+
+    def test_has_the_layout_of_ucc(self):
+        for name in "ucc.h", "ucc_def.h", "ucc_status.h", "ucc_version.h", "tutti.h":
+            self.assertTrue((self.prefix / "include/ucc/api" / name).is_file(), name)
+        self.assertEqual((self.lib / "libucc.so").resolve().name, "libucc.so.1.0.0")
+        self.assertRegex(run("objdump", "-p", self.lib / "libucc.so.1").stdout, r"SONAME +libucc\.so\.1\n")
+
+    def test_the_tools_use_the_library_beside_them(self):
+        perftest = self.prefix / "bin/ucc_perftest"
+        self.assertIn(f"libucc.so.1 => {self.prefix}/", run("ldd", perftest).stdout)
+        self.assertIn("is right", run(self.prefix / "bin/tutti_run", "-n", 2, perftest, "-n", 5).stdout)
+        self.assertIn("1.8", run(self.prefix / "bin/ucc_info", "-v").stdout)
+
+    def test_find_package(self):
+        for name in "ucc", "UCC":
+            client = self.build_client(name, f"-DPACKAGE={name}", f"-DCMAKE_PREFIX_PATH={self.prefix}")
+            self.assert_sums(self.prefix / "bin/tutti_run", client)
+
+    def test_pkg_config(self):
+        def ask(*options):
+            return shlex.split(run("pkg-config", *options, "ucc >= 1.8",
+                                   env={"PKG_CONFIG_PATH": self.lib / "pkgconfig"}).stdout)
+
+        client = self.folder / "by-pkg-config"
+        run("cc", "-std=c99", self.project / "main.c", "-o", client, *ask("--cflags", "--libs"),
+            "-Wl,-rpath," + ask("--variable=libdir")[0])
+        self.assert_sums(self.prefix / "bin/tutti_run", client)
+
+
+class Deb(ClientCase):
+    def test_holds_a_working_library_and_names_its_dependencies(self):
+        run(os.environ["CPACK"], "--config", BUILD / "CPackConfig.cmake", "-B", self.folder, cwd=self.folder)
+        (package,) = self.folder.glob("tutti_*.deb")
+        self.assertIn("libucx0", run("dpkg-deb", "--field", package, "Depends").stdout)
+        run("dpkg-deb", "--extract", package, self.folder / "root")
+        prefix = self.folder / "root/usr"
+        self.assert_sums(prefix / "bin/tutti_run",
+                         self.build_client("build", "-DPACKAGE=ucc", f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+class Fetched(ClientCase):
+    def test_fetch_content(self):
+        # A repository of the files as they are now, committed or not.
+        repository = self.folder / "tutti.git"
+        git = ["git", f"--git-dir={repository}", f"--work-tree={SOURCE}", "-c", "user.name=test", "-c", "user.email="]
+        run("git", "init", "--bare", "--initial-branch=main", repository)
+        run(*git, "add", "--all", "--", ".", ":!:**/CMakeFiles/**", cwd=SOURCE)
+        run(*git, "commit", "--no-gpg-sign", "--message", "Snapshot")
+        self.assert_sums(TUTTI_RUN, self.build_client("build", f"-DTUTTI_URL=file://{repository}"))
+
+
+if __name__ == "__main__":
+    main()
