@@ -1,0 +1,13 @@
+add_executable(plan_test checker.cpp scenario.cpp plan_test.cpp executor_test.cpp choice_test.cpp)
+target_link_libraries(plan_test PRIVATE tutti_static GTest::gtest_main)
+# The executor runs with no context: the test stands in for the core, and for malloc under the pool.
+target_link_options(plan_test PRIVATE
+                    LINKER:--wrap=task_finish,--wrap=task_fail,--wrap=task_fail_length,--wrap=pool_allocate)
+if(NOT TUTTI_SANITIZE)
+  set_source_files_properties(checker.cpp PROPERTIES COMPILE_OPTIONS -O2)
+endif()
+
+add_test(NAME plan_checks COMMAND plan_test --gtest_filter=Plans.*)
+add_test(NAME plan_executor COMMAND plan_test --gtest_filter=Executor.*:Choice.*:Tune.*)
+set_tests_properties(plan_checks plan_executor PROPERTIES TIMEOUT 200)
+set_tests_properties(plan_executor PROPERTIES LABELS sanitize)

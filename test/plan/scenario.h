@@ -1,0 +1,62 @@
+// One collective on all its ranks: where its data lies, and where the data must end up.
+#ifndef TUTTI_TEST_PLAN_SCENARIO_H
+#define TUTTI_TEST_PLAN_SCENARIO_H
+
+#include <string>
+#include <vector>
+
+extern "C" {
+#include "tl/ucp/algorithms/algorithms.h"
+#include "tl/ucp/algorithms/plans.h"
+#include "util/pool.h"
+}
+
+struct Pool : pool {
+    Pool()
+    {
+        pool_init(this);
+    }
+
+    ~Pool()
+    {
+        pool_destroy(this);
+    }
+};
+
+struct Scenario {
+    const candidate *algorithm;
+    rank_t size, root = 0;
+    size_t count = 1; // elements of the vector or of a block; the most that a block of a v collective has
+    const reduction *operation = exec_reductions[UCC_DT_INT32 >> 3][UCC_OP_SUM];
+    uint32_t radix = 2;
+    size_t segment_elements = 0;
+    uint64_t seed = 0; // 0: equal blocks, and nobody in place. Otherwise it draws v counts, and who is in place.
+
+    bool reduces() const;
+    size_t element_size() const;
+    choice chosen() const;
+    std::string describe() const;
+};
+
+// A stretch of a rank's memory, and the stretch of a source that it must equal.
+struct Piece {
+    size_t address, bytes;
+    rank_t from; // NO_RANK: the reduction of all ranks' sources
+    size_t offset;
+};
+
+// One rank's view. Its buffers are addresses in a memory of its own, which starts at 0.
+struct Part {
+    Part(const Scenario &scenario, rank_t rank);
+    Part(const Part &) = delete;
+    Part(Part &&) = default;
+
+    collective coll = {};
+    std::vector<block> src_blocks, dst_blocks;
+    size_t src_bytes = 0, memory_bytes = 0;
+    std::vector<Piece> expected;
+};
+
+std::vector<const candidate *> all_candidates();
+
+#endif
