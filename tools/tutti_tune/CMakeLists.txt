@@ -1,0 +1,4 @@
+# Linked with the library's objects for the names of the algorithms; it runs them through the public API.
+add_executable(tutti_tune main.c report.c timing.c)
+target_link_libraries(tutti_tune PRIVATE tutti_static)
+install(TARGETS tutti_tune)
