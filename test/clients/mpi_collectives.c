@@ -22,7 +22,7 @@ typedef int count_t, offset_t;
 #define SIZED(name) name
 #endif
 
-#if MPI_VERSION >= 4
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
 #define PERSIST(function, ...) function(__VA_ARGS__, MPI_INFO_NULL, &request)
 #else
 #define PERSIST(function, ...) MPI_Abort(MPI_COMM_WORLD, 2)

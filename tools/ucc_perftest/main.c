@@ -71,8 +71,8 @@ static struct result time_calls(const struct bench *bench, struct test_case *tes
     ucc_coll_args_t barrier = {.coll_type = UCC_COLL_TYPE_BARRIER};
     double spent = 0;
     bool correct = true;
+    struct test_case *test = tests;
     for (uint64_t round = 0; round < warmups + iterations; round++) {
-        struct test_case *test = &tests[round % options->buffer_sets];
         if (options->root_shift)
             case_set_root(test, (uint32_t)((options->root + round * options->root_shift) % world->size));
         case_fill(test, round);
@@ -81,6 +81,7 @@ static struct result time_calls(const struct bench *bench, struct test_case *tes
         call(bench, test);
         spent += round < warmups ? 0 : microseconds_now() - start;
         correct = correct && case_check(test, round);
+        test = test + 1 < tests + options->buffer_sets ? test + 1 : tests;
     }
     double mean = spent / (double)iterations;
     return (struct result){tests->count, iterations, mean, mean, mean, correct};
