@@ -42,6 +42,12 @@ void plan_unpack(struct builder *b, struct place packed, struct place buffer, co
 void plan_send_block(struct builder *b, rank_t peer, struct place buffer, const struct layout *layout, rank_t index);
 void plan_receive_block(struct builder *b, rank_t peer, struct place buffer, const struct layout *layout, rank_t index);
 
+/* Blocks of a v collective end in different segments, and after that they need no message. */
+static inline bool layout_has_piece(const struct layout *layout, rank_t index)
+{
+    return !layout->blocks || layout->blocks[index].bytes >= layout->start;
+}
+
 static inline struct place place_of_block(const struct builder *b, struct place buffer, const struct layout *layout,
                                           rank_t index)
 {

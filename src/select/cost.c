@@ -1,9 +1,13 @@
 #include "select/cost.h"
 
+#include <float.h>
 #include <math.h>
 
 /* Scratch holds at most about this many messages of the model's segment size. */
 enum { SCRATCH_SEGMENTS = 16, WIDEST_SEGMENT = 1 << 30, NARROWEST_PIPELINE_SHIFT = 4 };
+
+/* Of two algorithms that move the same bytes, prefer the one that needs few connections and causes no incast. */
+static const double ALL_PAIRS_PENALTY = 1.1;
 
 /* The length that is cut into segments: of the vector, or of an average block. */
 static size_t extent_of(const struct shape *shape)
@@ -27,6 +31,11 @@ static uint32_t segment_width(enum cut cut, const struct shape *shape, size_t un
     return (uint32_t)(max_size(min_size(width, WIDEST_SEGMENT) / element_size, 1) * element_size);
 }
 
+static double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
 static double time_of(const struct candidate *candidate, const struct shape *shape, const struct model *model,
                       const struct choice *choice)
 {
@@ -39,10 +48,13 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
         job.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
 
     struct cost cost = candidate->cost(&job);
-    double work = cost.messages * model->overhead + cost.bytes / (double)model->bandwidth +
+    double messages = larger(cost.messages, cost.bytes / (double)model->segment_size);
+    double crowding = candidate->flags & ALL_PAIRS && job.size > 2 ? ALL_PAIRS_PENALTY : 1;
+    double work = crowding * (messages * model->overhead + cost.bytes / (double)model->bandwidth) +
                   cost.local / (double)model->local_bandwidth;
     /* Later segments hide their latency behind the earlier ones. */
-    return cost.rounds * model->latency + work * ((double)(segments - 1) + (cost.stages > 1 ? cost.stages : 1));
+    double time = cost.rounds * model->latency + work * ((double)(segments - 1) + larger(cost.stages, 1));
+    return time < DBL_MAX ? time : DBL_MAX; /* a figure may be set to inf */
 }
 
 double candidate_time(const struct candidate *candidate, const struct shape *shape, const struct model *model,

@@ -46,6 +46,7 @@ enum cut {
 enum candidate_flags {
     HAS_RADIX = 1,
     IN_RANK_ORDER = 2, /* it only ever combines the results of neighbouring ranks, the lower on the left */
+    ALL_PAIRS = 4,     /* every rank talks to every other, although the collective does not require it */
 };
 
 struct candidate {

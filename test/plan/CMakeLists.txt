@@ -11,3 +11,5 @@ add_test(NAME plan_checks COMMAND plan_test --gtest_filter=Plans.*)
 add_test(NAME plan_executor COMMAND plan_test --gtest_filter=Executor.*:Choice.*:Tune.*)
 set_tests_properties(plan_checks plan_executor PROPERTIES TIMEOUT 200)
 set_tests_properties(plan_executor PROPERTIES LABELS sanitize)
+
+tutti_add_python_test(tutti_tune tutti_tune_test.py)

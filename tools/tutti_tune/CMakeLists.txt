@@ -2,3 +2,6 @@
 add_executable(tutti_tune main.c report.c timing.c)
 target_link_libraries(tutti_tune PRIVATE tutti_static)
 install(TARGETS tutti_tune)
+
+add_executable(model_times model_times.c)
+target_link_libraries(model_times PRIVATE tutti_static)

@@ -4,10 +4,9 @@
 /* In Bruck's alltoallv every block has a cell: its length, and then its bytes if they fit. */
 enum { CELL_BYTES = 128, CELL_HEADER = sizeof(uint64_t), CELL_PAYLOAD = CELL_BYTES - CELL_HEADER };
 
-/* Whether this segment has a message for the block. Blocks of a v collective end in different segments. */
 static bool travels(const struct layout *layout, rank_t peer, size_t shortest)
 {
-    return !layout->blocks || layout->blocks[peer].bytes >= max_size(layout->start, shortest);
+    return layout_has_piece(layout, peer) && (!shortest || layout->blocks[peer].bytes >= shortest);
 }
 
 /* At turn t, rank r swaps blocks with rank t - r. Since they swap, a rank that works in place needs room for one

@@ -8,6 +8,8 @@
 
 extern const struct catalogue ucp_catalogue;
 
+const struct model *ucp_model(const struct config *config);
+
 /* The most peers that a rank sends to at once, where it has something for all of them. */
 enum { WINDOW = 16 };
 

@@ -1,4 +1,5 @@
-/* Rings: p - 1 rounds of one block each, between neighbours only. Blocks may have any lengths. */
+/* Rings: p - 1 rounds of one block each, between neighbours only. Blocks may have any lengths:
+ * once the short ones have ended, the segments of a long one follow each other as in a pipeline. */
 #include "tl/ucp/algorithms/plans.h"
 
 static void pass_blocks(struct builder *b, const struct layout *layout, struct place mine)
@@ -7,9 +8,12 @@ static void pass_blocks(struct builder *b, const struct layout *layout, struct p
     for (rank_t round = 0; round + 1 < b->size; round++) {
         if (round)
             plan_wait(b);
-        struct block block = layout_block(layout, rank_before(b, round));
-        plan_send(b, rank_after(b, 1), round ? place_at(b, DST, block.offset) : mine, block.bytes);
-        plan_receive_block(b, rank_before(b, 1), DST, layout, rank_before(b, round + 1));
+        rank_t leaving = rank_before(b, round), arriving = rank_before(b, round + 1);
+        struct block block = layout_block(layout, leaving);
+        if (layout_has_piece(layout, leaving))
+            plan_send(b, rank_after(b, 1), round ? place_at(b, DST, block.offset) : mine, block.bytes);
+        if (layout_has_piece(layout, arriving))
+            plan_receive_block(b, rank_before(b, 1), DST, layout, arriving);
     }
     plan_copy(b, place_at(b, DST, own.offset), mine, own.bytes);
 }
@@ -38,9 +42,11 @@ static void reduce_blocks(struct builder *b, const struct layout *layout, struct
     struct place leaving = plan_as_partial(b, place_at(b, SRC, block.offset), block.bytes);
     for (rank_t round = 0; round + 1 < b->size; round++) {
         struct place arrived = place_at(b, rooms, round % 2 * longest);
-        plan_send(b, rank_after(b, 1), leaving, block.bytes);
+        if (layout_has_piece(layout, rank_before(b, round + 1)))
+            plan_send(b, rank_after(b, 1), leaving, block.bytes);
         block = layout_block(layout, rank_before(b, round + 2));
-        plan_receive(b, rank_before(b, 1), arrived, block.bytes);
+        if (layout_has_piece(layout, rank_before(b, round + 2)))
+            plan_receive(b, rank_before(b, 1), arrived, block.bytes);
         plan_wait(b);
         leaving = round + 2 == b->size ? result : arrived;
         plan_combine(b, leaving, arrived, place_at(b, SRC, block.offset), block.bytes);

@@ -34,14 +34,23 @@ static const struct setting settings[] = {
 const struct setting_table ucp_algorithm_setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct algorithm_settings),
                                                           settings};
 
+static const struct algorithm_settings *values_of(const struct config *config)
+{
+    return config_values(config, &ucp_algorithm_setting_table);
+}
+
+const struct model *ucp_model(const struct config *config)
+{
+    return &values_of(config)->model;
+}
+
 int ucp_offer(const struct shape *shape, const struct config *config, struct choice *choice)
 {
-    const struct algorithm_settings *values = config_values(config, &ucp_algorithm_setting_table);
+    const struct algorithm_settings *values = values_of(config);
     return catalogue_offer(&ucp_catalogue, values->tune, &values->model, shape, choice);
 }
 
 bool ucp_wanted(const struct config *config)
 {
-    const struct algorithm_settings *values = config_values(config, &ucp_algorithm_setting_table);
-    return catalogue_promoted(&ucp_catalogue, values->tune);
+    return catalogue_promoted(&ucp_catalogue, values_of(config)->tune);
 }

@@ -18,20 +18,21 @@ void ucp_forget_group(struct group *group)
 #define RECIPE(name, ...) {{"tl/ucp", name, start, executor_cancel, executor_visit_awaited}, __VA_ARGS__}
 
 static const struct candidate candidates[] = {
-    {RECIPE("linear", linear_allgather),            COLL_ALLGATHER, linear_cost, CUT_NEVER},
+    {RECIPE("linear", linear_allgather),            COLL_ALLGATHER, linear_cost, CUT_NEVER, ALL_PAIRS},
     {RECIPE("ring", ring_allgather),                COLL_ALLGATHER, ring_allgather_cost, CUT_NEVER},
     {RECIPE("circulant", circulant_allgather),      COLL_ALLGATHER, circulant_allgather_cost, CUT_NEVER},
     {RECIPE("bruck", bruck_allgather),              COLL_ALLGATHER, bruck_allgather_cost, CUT_BLOCKS},
 
-    {RECIPE("linear", linear_allgather),            COLL_ALLGATHERV, linear_cost, CUT_NEVER},
-    {RECIPE("ring", ring_allgather),                COLL_ALLGATHERV, ring_allgather_cost, CUT_NEVER},
+    {RECIPE("linear", linear_allgather),            COLL_ALLGATHERV, linear_cost, CUT_NEVER, ALL_PAIRS},
+    {RECIPE("ring", ring_allgather),                COLL_ALLGATHERV, ring_allgather_cost, CUT_MESSAGES},
     {RECIPE("bruck", bruck_allgather),              COLL_ALLGATHERV, bruck_allgather_cost, CUT_BLOCKS},
 
     {RECIPE("knomial", exchange_allreduce),         COLL_ALLREDUCE, exchange_allreduce_cost, CUT_MESSAGES,
                                                     HAS_RADIX | IN_RANK_ORDER},
     {RECIPE("ring", ring_allreduce),                COLL_ALLREDUCE, ring_allreduce_cost, CUT_RING},
     {RECIPE("circulant", circulant_allreduce),      COLL_ALLREDUCE, circulant_allreduce_cost, CUT_SHARES},
-    {RECIPE("direct", direct_allreduce),            COLL_ALLREDUCE, direct_allreduce_cost, CUT_SHARES, IN_RANK_ORDER},
+    {RECIPE("direct", direct_allreduce),            COLL_ALLREDUCE, direct_allreduce_cost, CUT_SHARES,
+                                                    IN_RANK_ORDER | ALL_PAIRS},
 
     {RECIPE("pairwise", pairwise_alltoall),         COLL_ALLTOALL, pairwise_alltoall_cost, CUT_MESSAGES},
     {RECIPE("bruck", bruck_alltoall),               COLL_ALLTOALL, bruck_alltoall_cost, CUT_BLOCKS},
@@ -59,17 +60,18 @@ static const struct candidate candidates[] = {
     {RECIPE("chain", chain_reduce),                 COLL_REDUCE, chain_reduce_cost, CUT_PIPELINE},
     {RECIPE("dbt", double_tree_reduce, true),       COLL_REDUCE, double_tree_reduce_cost, CUT_PIPELINE},
     {RECIPE("srg", circulant_reduce),               COLL_REDUCE, circulant_reduce_cost, CUT_SHARES},
-    {RECIPE("direct", direct_reduce),               COLL_REDUCE, direct_reduce_cost, CUT_SHARES, IN_RANK_ORDER},
+    {RECIPE("direct", direct_reduce),               COLL_REDUCE, direct_reduce_cost, CUT_SHARES,
+                                                    IN_RANK_ORDER | ALL_PAIRS},
 
     {RECIPE("ring", ring_reduce_scatter),           COLL_REDUCE_SCATTER, ring_reduce_scatter_cost, CUT_MESSAGES},
     {RECIPE("circulant", circulant_reduce_scatter), COLL_REDUCE_SCATTER, circulant_reduce_scatter_cost, CUT_BLOCKS},
     {RECIPE("direct", direct_reduce_scatter),       COLL_REDUCE_SCATTER, direct_reduce_scatter_cost, CUT_BLOCKS,
-                                                    IN_RANK_ORDER},
+                                                    IN_RANK_ORDER | ALL_PAIRS},
 
     {RECIPE("ring", ring_reduce_scatter),           COLL_REDUCE_SCATTERV, ring_reduce_scatter_cost, CUT_MESSAGES},
     {RECIPE("circulant", circulant_reduce_scatter), COLL_REDUCE_SCATTERV, circulant_reduce_scatter_cost, CUT_BLOCKS},
     {RECIPE("direct", direct_reduce_scatter),       COLL_REDUCE_SCATTERV, direct_reduce_scatter_cost, CUT_BLOCKS,
-                                                    IN_RANK_ORDER},
+                                                    IN_RANK_ORDER | ALL_PAIRS},
 
     {RECIPE("linear", linear_scatter),              COLL_SCATTER, linear_cost, CUT_NEVER},
     {RECIPE("knomial", tree_scatter),               COLL_SCATTER, tree_blocks_cost, CUT_BLOCKS, HAS_RADIX},
