@@ -9,8 +9,8 @@
 #include <string.h>
 
 static struct {
-    pthread_mutex_t lock; /* for joining and leaving */
-    unsigned users;
+    pthread_mutex_t lock; /* for joining */
+    bool joined;
     const struct launcher *launcher; /* NULL when alone */
     rank_t rank, size;
 
@@ -98,19 +98,11 @@ static ucc_status_t join_launcher(void)
 ucc_status_t job_join(ucc_oob_coll_t *oob)
 {
     pthread_mutex_lock(&job.lock);
-    ucc_status_t status = job.users ? UCC_OK : join_launcher();
+    ucc_status_t status = job.joined ? UCC_OK : join_launcher();
     if (status == UCC_OK) {
-        job.users++;
+        job.joined = true;
         *oob = (ucc_oob_coll_t){start_allgather, test_allgather, free_allgather, NULL, job.size, job.rank};
     }
     pthread_mutex_unlock(&job.lock);
     return status;
-}
-
-void job_leave(void)
-{
-    pthread_mutex_lock(&job.lock);
-    if (--job.users == 0 && job.launcher)
-        job.launcher->leave();
-    pthread_mutex_unlock(&job.lock);
 }

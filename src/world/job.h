@@ -4,8 +4,7 @@
 
 #include "util/base.h"
 
-/* Finds the launcher, and gives an allgather through it that lasts until the matching job_leave. */
+/* Finds the launcher, and gives an allgather through it. */
 ucc_status_t job_join(ucc_oob_coll_t *oob);
-void job_leave(void);
 
 #endif

@@ -1,4 +1,5 @@
-/* A launcher started the processes of a job, and relays allgathers between them. A process has one. */
+/* A launcher started the processes of a job, and relays allgathers between them. A process joins one,
+ * once, and stays until it exits. */
 #ifndef TUTTI_WORLD_LAUNCHER_H
 #define TUTTI_WORLD_LAUNCHER_H
 
@@ -22,7 +23,6 @@ struct launcher {
     ucc_status_t (*start)(const struct exchange *exchange, struct cause *cause);
     /* May sleep for a millisecond, so that early ranks leave the cores to those that are still starting. */
     ucc_status_t (*test)(const struct exchange *exchange, struct cause *cause);
-    void (*leave)(void);
 };
 
 #define explain(cause, status, ...) (snprintf((cause)->text, sizeof(cause)->text, __VA_ARGS__), (status))

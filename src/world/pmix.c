@@ -1,4 +1,5 @@
 /* The module for launchers that speak PMIx. An exchange is a put, a fence that collects, and a get for each rank. */
+#include "util/clock.h"
 #include "util/module.h"
 #include "world/launcher.h"
 
@@ -11,42 +12,32 @@ enum { FENCE_PENDING = 1 }; /* PMIx's own codes are zero or negative */
 
 static pmix_proc_t self, everyone;
 static rank_t job_size;
-static pid_t member; /* the process that joined and has not left; its forked children share the connection */
-static size_t handler;
+static pid_t member; /* the process that joined; its forked children share the connection */
 static pmix_key_t key;
+static atomic_int fence_status; /* written by PMIx's thread */
+static double next_inquiry;
+static rank_t ended_rank; /* at the last inquiry */
 
-/* Written by PMIx's thread. */
-static atomic_int fence_status, loss;
-static atomic_uint lost_rank;
+/* In seconds. Each answer lists the whole job, so large jobs ask seldom. */
+static double inquiry_interval(void)
+{
+    return 0.75 + job_size / 64.0;
+}
 
 static ucc_status_t pmix_failure(struct cause *cause, const char *call, pmix_status_t status)
 {
     return explain(cause, UCC_ERR_IO_ERROR, "%s: %s", call, PMIx_Error_string(status));
 }
 
-static void note_loss(size_t id, pmix_status_t status, const pmix_proc_t *source, pmix_info_t info[], size_t count,
-                      pmix_info_t results[], size_t result_count, pmix_event_notification_cbfunc_fn_t done, void *data)
+/* Only at exit: a launcher counts a process that finalizes out of the fences that others have begun, even if it
+ * comes back. And mpirun takes a process that never finalizes for a failure. */
+static void leave(void)
 {
-    (void)id, (void)source, (void)results, (void)result_count;
-    for (size_t i = 0; i < count; i++)
-        if (PMIX_CHECK_KEY(&info[i], PMIX_EVENT_AFFECTED_PROC) && info[i].value.type == PMIX_PROC)
-            lost_rank = info[i].value.data.proc->rank;
-    loss = status;
-    if (done) /* an MPI in this process may want the event too */
-        done(PMIX_EVENT_NO_ACTION_TAKEN, NULL, 0, NULL, NULL, data);
+    if (member == getpid())
+        PMIx_Finalize(NULL, 0);
 }
 
-/* Also at exit, since mpirun takes a process that ends without it for a failure. */
-static void pmix_leave(void)
-{
-    if (member != getpid())
-        return;
-    member = 0;
-    PMIx_Deregister_event_handler(handler, NULL, NULL);
-    PMIx_Finalize(NULL, 0);
-}
-
-static pmix_status_t learn_job(void)
+static pmix_status_t learn_size(void)
 {
     pmix_value_t *size;
     PMIX_LOAD_PROCID(&everyone, self.nspace, PMIX_RANK_WILDCARD);
@@ -55,32 +46,78 @@ static pmix_status_t learn_job(void)
         return status;
     job_size = size->type == PMIX_UINT32 ? size->data.uint32 : 0;
     PMIX_VALUE_RELEASE(size);
-    if (self.rank >= job_size)
-        return PMIX_ERR_BAD_PARAM;
-
-    pmix_status_t losses[] = {PMIX_ERR_PROC_ABORTED, PMIX_ERR_PROC_ABORTED_BY_SIG, PMIX_ERR_PROC_TERM_WO_SYNC,
-                              PMIX_ERR_EXIT_NONZERO_TERM, PMIX_ERR_LOST_CONNECTION};
-    lost_rank = NO_RANK;
-    status = PMIx_Register_event_handler(losses, ARRAY_LENGTH(losses), NULL, 0, note_loss, NULL, NULL);
-    handler = (size_t)status;
-    return status < 0 ? status : PMIX_SUCCESS;
+    return self.rank < job_size ? PMIX_SUCCESS : PMIX_ERR_BAD_PARAM;
 }
 
 static ucc_status_t pmix_join(rank_t *rank, rank_t *size, struct cause *cause)
 {
-    static bool leaves_at_exit;
     pmix_status_t status = PMIx_Init(&self, NULL, 0);
     if (status != PMIX_SUCCESS)
         return pmix_failure(cause, "PMIx_Init", status);
-    if ((status = learn_job()) != PMIX_SUCCESS) {
+    if ((status = learn_size()) != PMIX_SUCCESS || atexit(leave) != 0) {
         PMIx_Finalize(NULL, 0);
-        return pmix_failure(cause, "asking PMIx about the job", status);
+        return pmix_failure(cause, "asking PMIx about the job", status ? status : PMIX_ERR_NOMEM);
     }
     member = getpid();
-    leaves_at_exit = leaves_at_exit || atexit(pmix_leave) == 0;
     *rank = self.rank;
     *size = job_size;
     return UCC_OK;
+}
+
+/* Open MPI 4 wraps each row in an info, and 5 does not. */
+static const pmix_proc_info_t *row_of(const pmix_data_array_t *table, rank_t rank)
+{
+    const pmix_proc_info_t *row = NULL;
+    if (table && rank < table->size && table->type == PMIX_PROC_INFO)
+        row = (const pmix_proc_info_t *)table->array + rank;
+    if (table && rank < table->size && table->type == PMIX_INFO) {
+        const pmix_value_t *value = &((const pmix_info_t *)table->array)[rank].value;
+        row = value->type == PMIX_PROC_INFO ? value->data.pinfo : NULL;
+    }
+    return row && row->proc.rank == rank ? row : NULL;
+}
+
+/* Open MPI calls the state undefined once a process has ended, but also once it has closed its output. */
+static bool has_ended(const pmix_proc_info_t *row, const pmix_proc_info_t *own)
+{
+    if (!row || row->state != PMIX_PROC_STATE_UNDEF)
+        return row && row->state > PMIX_PROC_STATE_UNTERMINATED;
+    bool here = row->hostname && own->hostname && strcmp(row->hostname, own->hostname) == 0;
+    return here && row->pid > 0 && getpgid(row->pid) < 0;
+}
+
+/* The first rank that the launcher says has ended. NO_RANK when there is none, or it does not say. */
+static rank_t find_ended_rank(void)
+{
+    pmix_info_t qualifiers[] = {{.key = PMIX_NSPACE, .value = {.type = PMIX_STRING, .data.string = self.nspace}},
+                                {.key = PMIX_QUERY_REFRESH_CACHE, .value = {.type = PMIX_BOOL, .data.flag = true}}};
+    pmix_query_t query = {(char *[]){PMIX_QUERY_PROC_TABLE, NULL}, qualifiers, ARRAY_LENGTH(qualifiers)};
+    pmix_info_t *answers = NULL;
+    size_t count = 0;
+    rank_t ended = NO_RANK;
+    if (PMIx_Query_info(&query, 1, &answers, &count) != PMIX_SUCCESS)
+        return NO_RANK;
+    const pmix_data_array_t *table =
+        count && answers->value.type == PMIX_DATA_ARRAY ? answers->value.data.darray : NULL;
+    const pmix_proc_info_t *own = row_of(table, self.rank);
+    for (rank_t rank = 0; own && rank < job_size && ended == NO_RANK; rank++)
+        if (has_ended(row_of(table, rank), own))
+            ended = rank;
+    PMIX_INFO_FREE(answers, count);
+    return ended;
+}
+
+/* Not every launcher ends a fence that a rank will never join. An ended rank may also have seen the end of this
+ * fence before us, so that gets one more interval. */
+static ucc_status_t watch_for_ended_ranks(struct cause *cause)
+{
+    if (clock_now() < next_inquiry)
+        return UCC_INPROGRESS;
+    if (ended_rank != NO_RANK)
+        return explain(cause, UCC_ERR_IO_ERROR, "rank %u has died or left", ended_rank);
+    ended_rank = find_ended_rank();
+    next_inquiry = clock_now() + inquiry_interval();
+    return UCC_INPROGRESS;
 }
 
 static void fence_ended(pmix_status_t status, void *unused)
@@ -101,6 +138,8 @@ static ucc_status_t pmix_start(const struct exchange *exchange, struct cause *ca
     if (status != PMIX_SUCCESS)
         return pmix_failure(cause, "PMIx_Put", status);
     fence_status = FENCE_PENDING;
+    ended_rank = NO_RANK;
+    next_inquiry = clock_now() + inquiry_interval();
     status = PMIx_Fence_nb(&everyone, 1, &collect, 1, fence_ended, NULL);
     if (status != PMIX_SUCCESS)
         fence_status = status == PMIX_OPERATION_SUCCEEDED ? PMIX_SUCCESS : status;
@@ -109,12 +148,15 @@ static ucc_status_t pmix_start(const struct exchange *exchange, struct cause *ca
 
 static ucc_status_t fetch_part(const struct exchange *exchange, rank_t rank, struct cause *cause)
 {
+    /* The fence has brought all that will ever come, even if it says that it succeeded without a dead rank. */
+    static const pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
     pmix_proc_t peer = self;
     peer.rank = rank;
     pmix_value_t *part;
-    pmix_status_t status = PMIx_Get(&peer, key, NULL, 0, &part);
+    pmix_status_t status = PMIx_Get(&peer, key, &at_once, 1, &part);
     if (status != PMIX_SUCCESS)
-        return explain(cause, UCC_ERR_IO_ERROR, "nothing came from rank %u: %s", rank, PMIx_Error_string(status));
+        return explain(cause, UCC_ERR_IO_ERROR, "rank %u may have died or left: PMIx_Get: %s", rank,
+                       PMIx_Error_string(status));
     bool fits = part->type == PMIX_BYTE_OBJECT && part->data.bo.size == exchange->length;
     if (fits && exchange->length)
         memcpy((char *)exchange->all + rank * exchange->length, part->data.bo.bytes, exchange->length);
@@ -127,11 +169,8 @@ static ucc_status_t pmix_test(const struct exchange *exchange, struct cause *cau
     if (fence_status == FENCE_PENDING)
         nanosleep(&(struct timespec){.tv_nsec = 200000}, NULL);
     pmix_status_t fence = fence_status;
-    if (fence != PMIX_SUCCESS && loss)
-        return lost_rank < job_size ? explain(cause, UCC_ERR_IO_ERROR, "rank %u has died or left", lost_rank)
-                                    : pmix_failure(cause, "the launcher reports", loss);
     if (fence == FENCE_PENDING)
-        return UCC_INPROGRESS;
+        return watch_for_ended_ranks(cause);
     if (fence != PMIX_SUCCESS)
         return pmix_failure(cause, "a rank may have died or left: PMIx_Fence", fence);
     ucc_status_t status = UCC_OK;
@@ -140,4 +179,4 @@ static ucc_status_t pmix_test(const struct exchange *exchange, struct cause *cau
     return status;
 }
 
-MODULE_EXPORT const struct launcher tutti_module = {pmix_join, pmix_start, pmix_test, pmix_leave};
+MODULE_EXPORT const struct launcher tutti_module = {pmix_join, pmix_start, pmix_test};

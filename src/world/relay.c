@@ -106,9 +106,4 @@ static ucc_status_t relay_test(const struct exchange *exchange, struct cause *ca
     return advance(cause);
 }
 
-/* The socket stays open, for a later world. */
-static void relay_leave(void)
-{
-}
-
-const struct launcher relay_launcher = {relay_join, relay_start, relay_test, relay_leave};
+const struct launcher relay_launcher = {relay_join, relay_start, relay_test};

@@ -77,8 +77,6 @@ ucc_status_t tutti_world_destroy(tutti_world_t *world)
     world->context = NULL;
     if (world->lib && (status = pucc_finalize(world->lib)) != UCC_OK)
         return status;
-    if (world->size)
-        job_leave();
     free(world);
     return UCC_OK;
 }

@@ -86,16 +86,18 @@ static void use_everything(void)
     EXPECT(tutti_world_destroy(NULL) == UCC_ERR_INVALID_PARAM);
 }
 
+/* It is killed while the others wait for it, or has left before they begin. */
 static void lose_rank_1(int by_signal)
 {
     EXPECT(exchange(8) == UCC_OK);
     sum_ranks(world);
+    if (by_signal == (world->rank == 1))
+        usleep(200000);
     if (world->rank != 1) {
         EXPECT(exchange(8) == UCC_ERR_IO_ERROR);
         EXPECT(exchange(8) == UCC_ERR_IO_ERROR);
         return;
     }
-    usleep(100000);
     if (by_signal)
         raise(SIGKILL);
 }

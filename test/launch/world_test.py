@@ -50,15 +50,15 @@ class UnderAnyLauncher:
         self.assertEqual(finished(result), [(0, 3), (2, 3)], result)
         self.assertIn("died or left", result.stdout)
 
+    def test_an_exchange_fails_when_a_rank_has_left(self):
+        result = self.launch(3, PROGRAM, "leave")
+        self.assertEqual(len(finished(result)), 3)
+        self.assertIn("died or left", result.stdout)
+
 
 class UnderTuttiRun(UnderAnyLauncher, unittest.TestCase):
     def launch(self, ranks, *command, survive=False, status=0):
         return run(TUTTI_RUN, "-n", ranks, *(["--keep-going"] if survive else []), *command, status=status)
-
-    def test_an_exchange_fails_when_a_rank_has_left(self):
-        result = self.launch(3, PROGRAM, "leave")
-        self.assertEqual(len(finished(result)), 3)
-        self.assertIn("rank 1 has died or left", result.stdout)
 
     def test_creation_fails_when_a_rank_never_comes(self):
         result = self.launch(3, "sh", "-c", '[ $TUTTI_RANK = 2 ] || exec "$0"', PROGRAM, status=3)
@@ -79,7 +79,7 @@ class UnderSystemMpirun(UnderAnyLauncher, unittest.TestCase):
 
 class UnderCondaMpirun(UnderAnyLauncher, unittest.TestCase):
     def launch(self, ranks, *command, survive=False, status=0):
-        recover = ["--runtime-options", "recoverable,notifyerrors"] if survive else []
+        recover = ["--runtime-options", "recoverable"] if survive else []
         return run(peer("ompi") / "bin/mpirun", *MPIRUN_OPTIONS, *recover, "-n", ranks, *command, status=status,
                    timeout=20)
 
