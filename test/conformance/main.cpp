@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <malloc.h>
 
 static Configuration chosen;
 static tutti_world_t *world;
@@ -117,9 +116,7 @@ static void force(const std::string &rule)
 int main(int argc, char **argv)
 {
     testing::InitGoogleTest(&argc, argv);
-    // Keeping freed buffers saves most of the suite's page faults.
-    mallopt(M_MMAP_THRESHOLD, 16 << 20);
-    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    keep_freed_memory();
     try {
         chosen = configuration("environment");
         bool is_launched = false;

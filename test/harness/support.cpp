@@ -6,6 +6,7 @@
 #include <cstring>
 #include <ctime>
 #include <dirent.h>
+#include <malloc.h>
 #include <numeric>
 #include <sched.h>
 #include <stdexcept>
@@ -157,6 +158,12 @@ void reset_peak()
         fputs("5", file);
         fclose(file);
     }
+}
+
+void keep_freed_memory()
+{
+    mallopt(M_MMAP_THRESHOLD, 16 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
 }
 
 std::string shared_memory_left()

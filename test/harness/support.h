@@ -40,6 +40,9 @@ struct Footprint {
 Footprint footprint();
 void reset_peak();
 
+// Has malloc keep large buffers for reuse, which saves most of a test's page faults.
+void keep_freed_memory();
+
 // The names in /dev/shm and the System V segments, or "": for a process that has namespaces of its own.
 std::string shared_memory_left();
 
