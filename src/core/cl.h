@@ -24,7 +24,16 @@ extern const struct cl *const all_cls[CL_COUNT];
 /* The best offer of the layers that CLS allows. Returns its score. */
 int choose_algorithm(const struct shape *shape, const struct config *config, struct choice *choice);
 
-/* Sets task->choice from task->group and task->coll, through the group's cache. NOT_SUPPORTED if all decline. */
-ucc_status_t task_choose(struct task *task);
+ucc_status_t task_choose_afresh(struct task *task);
+
+/* Sets task->choice from task->group and task->coll. Logs and gives NOT_SUPPORTED if all decline. */
+static inline ucc_status_t task_choose(struct task *task)
+{
+    const struct cached_choice *cached = &task->group->cached[task->coll.kind];
+    if (unlikely(cached->bytes != task->coll.bytes || cached->reduction != task->coll.reduction))
+        return task_choose_afresh(task);
+    task->choice = cached->choice;
+    return UCC_OK;
+}
 
 #endif

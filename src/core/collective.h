@@ -28,6 +28,27 @@ enum coll_kind {
 
 extern const char *const coll_names[COLL_KINDS];
 
+static inline bool coll_has_root(enum coll_kind kind)
+{
+    return UCC_BIT(kind) & (UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT | UCC_COLL_TYPE_GATHER |
+                            UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_SCATTER |
+                            UCC_COLL_TYPE_SCATTERV);
+}
+
+static inline bool coll_reduces(enum coll_kind kind)
+{
+    return UCC_BIT(kind) & (UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
+                            UCC_COLL_TYPE_REDUCE_SCATTERV);
+}
+
+/* Whether every rank knows, from `bytes` alone, that there is nothing to do. */
+static inline bool coll_is_empty(enum coll_kind kind, size_t bytes)
+{
+    return !bytes && UCC_BIT(kind) & (UCC_COLL_TYPE_ALLGATHER | UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_ALLTOALL |
+                                      UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_REDUCE |
+                                      UCC_COLL_TYPE_REDUCE_SCATTER | UCC_COLL_TYPE_SCATTER);
+}
+
 /* One rank's part of a buffer, in packed bytes. */
 struct block {
     size_t offset, bytes;
@@ -50,7 +71,8 @@ struct block {
  * scatterv         0                    root: src_blocks           my block, of own_bytes
  *
  * In place, "my block" is the very place that it has among all blocks, and a vector's src is its dst: test with
- * buffer_same. Ranks may differ in that. Apart from that overlap, src is never written.
+ * buffer_same. An alltoall(v) in place has src and dst the same too, and so its blocks. Ranks may differ in that.
+ * Apart from that overlap, src is never written.
  */
 struct collective {
     enum coll_kind kind;

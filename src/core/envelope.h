@@ -17,11 +17,39 @@ struct envelope {
 
     /* The signature: the user's arguments, on which all ranks must agree. A sub-task carries its parent's. */
     uint16_t what; /* kind, datatype and operation */
-    rank_t root;
+    rank_t root;   /* in allgatherv and reduce_scatterv, a hash of the counts */
     uint64_t bytes;
 };
 
 #define ENVELOPE_TAGGED (UINT64_C(1) << 63)
+
+/* An active set; a size of 0 stands for the whole team. */
+struct active_range {
+    rank_t start;
+    int32_t stride;
+    rank_t size;
+};
+
+static inline uint64_t envelope_pack_set(struct active_range set)
+{
+    return set.start | (uint64_t)((uint32_t)set.stride % (2 * MAX_RANKS)) << 20 | (uint64_t)set.size << 41;
+}
+
+static inline struct active_range envelope_unpack_set(uint64_t set)
+{
+    int32_t stride = (int32_t)((set >> 20) % (2 * (uint64_t)MAX_RANKS));
+    return (struct active_range){(rank_t)(set % MAX_RANKS),
+                                 stride < (int32_t)MAX_RANKS ? stride : stride - 2 * (int32_t)MAX_RANKS,
+                                 (rank_t)((set & ~ENVELOPE_TAGGED) >> 41)};
+}
+
+/* Which member of the set a team rank is, or NO_RANK. */
+static inline rank_t active_range_index(struct active_range set, rank_t rank)
+{
+    int32_t distance = (int32_t)rank - (int32_t)set.start;
+    return distance % set.stride || (rank_t)(distance / set.stride) >= set.size ? NO_RANK
+                                                                                : (rank_t)(distance / set.stride);
+}
 
 static inline bool envelope_same_key(const struct envelope *a, const struct envelope *b)
 {

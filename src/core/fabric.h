@@ -18,6 +18,8 @@ struct peer {
     rank_t host_rank; /* among the ranks of that host */
     struct placement placement;
     uint8_t state; /* enum peer_state */
+    uint8_t unanswered_probes;
+    bool is_awaited; /* as the watchdog has just found */
 };
 
 struct host {
@@ -39,7 +41,10 @@ struct fabric {
     void *tl_state[TL_COUNT]; /* NULL on all ranks, or on none */
 
     uint64_t id; /* the same on all its ranks */
+    bool has_awaited;
+    bool is_private; /* see SHARED_FABRICS */
     struct list in_context;
+    struct list early_notices;  /* for teams that are not ready here */
     struct fabric_setup *setup; /* until it is ready */
 };
 

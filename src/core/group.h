@@ -42,9 +42,14 @@ struct group {
     struct member members[];
 };
 
-/* Local. `team_ranks` includes the caller's. NULL when memory is short. */
+/* Local. `team_ranks` includes the caller; NULL stands for the whole team. NULL when memory is short. */
 struct group *group_create(struct team *team, const rank_t *team_ranks, rank_t size);
 void group_destroy(struct group *group);
+
+static inline uint64_t *group_tag_sum(struct group *group, uint64_t tag)
+{
+    return &group->tag_sums[tag % ARRAY_LENGTH(group->tag_sums)];
+}
 
 /* For envelope.team, in a message to and from a member. */
 uint64_t group_token_to(const struct group *group, rank_t rank);

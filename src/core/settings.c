@@ -46,6 +46,8 @@ static const struct setting context_settings[] = {
      CONTEXT(progress_thread)},
     {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
      CONTEXT(host_name)},
+    {"SYNTHETIC_TOPOLOGY", "", "An hwloc description of a host, on whose cores the ranks are taken to sit in order.",
+     SETTING_TEXT, CONTEXT(synthetic_topology), SETTING_HIDDEN | SETTING_SHARED},
     {"ESTIMATED_NUM_EPS", "0", "The number of ranks. Clients set it, and it has no effect.", SETTING_COUNT,
      CONTEXT(estimated_num_eps)},
     {"ESTIMATED_NUM_PPN", "0", "The number of ranks on a host. Clients set it, and it has no effect.", SETTING_COUNT,

@@ -21,13 +21,14 @@ struct context_settings {
     uint64_t tls;
     uint64_t estimated_num_eps, estimated_num_ppn, node_local_id; /* clients set these; nothing depends on them */
     char *host_name;      /* replaces the real one; ranks with different names never share memory */
+    char *synthetic_topology;
     bool progress_thread; /* start the context's progress thread at once */
 };
 
 /* By enum cl_id and enum tl_id. */
 extern const char *const cl_names[], *const tl_names[];
 
-extern const struct setting_table lib_setting_table, context_setting_table;
+extern const struct setting_table lib_setting_table, context_setting_table, watchdog_setting_table;
 
 /* Both config handles of the API hold the values of all tables. */
 struct ucc_lib_config {

@@ -33,6 +33,19 @@ void pool_widen(struct pool *pool, size_t size, size_t count)
         sized->room = max_size(sized->room, min_size(count, SIZE_MAX / 2));
 }
 
+void pool_fill(struct pool *pool, size_t size, size_t count)
+{
+    void *taken = NULL;
+    for (void *block; count && (block = pool_get(pool, size)); count--) {
+        *(void **)block = taken;
+        taken = block;
+    }
+    for (void *next; taken; taken = next) {
+        next = *(void **)taken;
+        pool_put(pool, taken, size);
+    }
+}
+
 void pool_destroy(struct pool *pool)
 {
     for (unsigned i = 0; i < POOL_CLASSES; i++) {

@@ -1,0 +1,448 @@
+/* Turns the caller's arguments into a struct collective, reading only the fields that the collective uses. */
+#include "core/context.h"
+#include "core/datatype.h"
+#include "core/describe.h"
+#include "core/request.h"
+#include "core/team.h"
+#include "util/log.h"
+
+#include <inttypes.h>
+
+#define REFUSE(status, format, ...)                                                                                    \
+    log_failure(status, "%s: " format, coll_names[request->task.coll.kind], __VA_ARGS__)
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        ucc_status_t tried = (call);                                                                                   \
+        if (unlikely(tried != UCC_OK))                                                                                 \
+            return tried;                                                                                              \
+    } while (0)
+
+#define MAX_BYTES (UINT64_C(1) << 62)
+
+enum side { SRC, DST };
+static const char *const side_names[] = {"src", "dst"};
+
+/* One side of a collective, bound to its buffer. */
+struct operand {
+    struct buffer buffer;
+    size_t bytes;
+};
+
+static ALWAYS_INLINE bool is_predefined(ucc_datatype_t datatype)
+{
+    return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
+}
+
+static ALWAYS_INLINE ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
+{
+    if (unlikely(!is_predefined(datatype)))
+        return datatype_packed_size(datatype, bytes);
+    *bytes = exec_element_sizes[datatype / 8];
+    return UCC_OK;
+}
+
+static NOINLINE ucc_status_t bind_slowly(struct request *request, enum side side, void *address, size_t elements,
+                                         ucc_datatype_t datatype, ucc_memory_type_t *space, bool written)
+{
+    if ((unsigned)*space > UCC_MEMORY_TYPE_UNKNOWN)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
+    if (*space != UCC_MEMORY_TYPE_HOST)
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
+                      side_names[side], (int)*space);
+    if (!(request->flags & REQUEST_HAS_LAYOUT))
+        request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
+    request->bound[side] = buffer_plain(address);
+    if (!is_predefined(datatype))
+        TRY(datatype_bind(request->task.group->pool, datatype, address, elements, written, &request->bound[side]));
+    if (request->bound[side].accessor)
+        request->flags |= REQUEST_HAS_LAYOUT;
+    return UCC_OK;
+}
+
+static ALWAYS_INLINE ucc_status_t bind(struct request *request, enum side side, void *address, size_t elements,
+                                       ucc_datatype_t datatype, ucc_memory_type_t *space, bool written,
+                                       struct buffer *buffer)
+{
+    if (*space == UCC_MEMORY_TYPE_UNKNOWN)
+        *space = UCC_MEMORY_TYPE_HOST;
+    if (likely(is_predefined(datatype) && *space == UCC_MEMORY_TYPE_HOST)) {
+        *buffer = buffer_plain(address);
+        return UCC_OK;
+    }
+    TRY(bind_slowly(request, side, address, elements, datatype, space, written));
+    *buffer = request->bound[side];
+    return UCC_OK;
+}
+
+static ALWAYS_INLINE ucc_status_t read_counted(struct request *request, enum side side, ucc_coll_buffer_info_t *info,
+                                               uint64_t count, bool written, struct operand *operand)
+{
+    size_t each;
+    TRY(element_size(info->datatype, &each));
+    if (unlikely(__builtin_mul_overflow(count, each, &operand->bytes) || operand->bytes >= MAX_BYTES))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", count, side_names[side]);
+    if (unlikely(!info->buffer && operand->bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    return bind(request, side, info->buffer, count, info->datatype, &info->mem_type, written, &operand->buffer);
+}
+
+static ALWAYS_INLINE ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side,
+                                            struct operand *operand)
+{
+    ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
+    return read_counted(request, side, info, info->count, side == DST, operand);
+}
+
+/* For a side that must hold `bytes`, as the other side or the counts say. */
+static ALWAYS_INLINE ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args, enum side side,
+                                               size_t bytes, struct buffer *buffer)
+{
+    struct operand operand;
+    TRY(read_side(request, args, side, &operand));
+    if (unlikely(operand.bytes != bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, but that of %s calls for %zu",
+                      side_names[side], operand.bytes, side_names[!side], bytes);
+    *buffer = operand.buffer;
+    return UCC_OK;
+}
+
+/* For a side that holds one block for each rank. Sets coll.bytes to one block. */
+static ALWAYS_INLINE ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *args, enum side side,
+                                                  struct buffer *buffer)
+{
+    struct operand operand;
+    rank_t size = request->task.group->size;
+    TRY(read_side(request, args, side, &operand));
+    /* A 64-bit division costs as much as the rest of init on some processors. */
+    size_t block = operand.bytes <= UINT32_MAX ? (uint32_t)operand.bytes / size : operand.bytes / size;
+    if (unlikely(block * size != operand.bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, which %u ranks cannot share equally",
+                      side_names[side], operand.bytes, size);
+    request->task.coll.bytes = block;
+    *buffer = operand.buffer;
+    return UCC_OK;
+}
+
+static uint64_t array_item(const void *array, bool wide, rank_t index)
+{
+    return wide ? ((const uint64_t *)array)[index] : ((const uint32_t *)array)[index];
+}
+
+/* Copies the arrays of a v form. Sets *total to the sum of the blocks, and *elements to their extent. */
+static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
+                                enum side side, struct block **result, size_t *total, size_t *elements)
+{
+    bool packed = request->task.coll.kind == COLL_REDUCE_SCATTERV;
+    rank_t size = request->task.group->size;
+    size_t each;
+    TRY(element_size(info->datatype, &each));
+    if (!info->counts || (!packed && !info->displacements))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s of %s are NULL", info->counts ? "displacements" : "counts",
+                      side_names[side]);
+    bool second = request->flags & REQUEST_HAS_BLOCKS;
+    request->blocks_bytes = (request->task.coll.kind == COLL_ALLTOALLV ? 2 : 1) * size * (rank_t)sizeof(struct block);
+    if (!second && !(request->blocks = pool_get(request->task.group->pool, request->blocks_bytes)))
+        return REFUSE(UCC_ERR_NO_MEMORY, "no memory for the counts of %s", side_names[side]);
+    request->flags |= REQUEST_HAS_BLOCKS;
+
+    struct block *blocks = *result = request->blocks + (second ? size : 0);
+    uint64_t hash = 0;
+    *total = *elements = 0;
+    for (rank_t rank = 0; rank < size; rank++) {
+        uint64_t count = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank), start = *elements;
+        if (!packed)
+            start = count ? array_item(info->displacements, flags & UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT, rank) : 0;
+        if (__builtin_mul_overflow(count, each, &blocks[rank].bytes) || blocks[rank].bytes >= MAX_BYTES - *total)
+            return REFUSE(UCC_ERR_INVALID_PARAM, "count %u of %s, %" PRIu64 ", is too large", rank, side_names[side],
+                          count);
+        blocks[rank].offset = start * each;
+        *total += blocks[rank].bytes;
+        hash = hash_word(hash, blocks[rank].bytes);
+        *elements = max_size(*elements, start + count);
+    }
+    if (packed || request->task.coll.kind == COLL_ALLGATHERV)
+        request->task.envelope.root = (rank_t)hash;
+    return UCC_OK;
+}
+
+/* A NULL buffer is legal, with addresses as displacements; but no address lies in the first page. */
+static bool reaches_null(const void *buffer, const struct block *blocks, rank_t size)
+{
+    for (rank_t rank = 0; !buffer && rank < size; rank++) {
+        if (blocks[rank].bytes && blocks[rank].offset < 4 * (size_t)KIB)
+            return true;
+    }
+    return false;
+}
+
+static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side side,
+                                struct block **blocks, struct operand *operand)
+{
+    ucc_coll_buffer_info_v_t *info = side == SRC ? &args->src.info_v : &args->dst.info_v;
+    size_t elements;
+    TRY(read_arrays(request, info, flags, side, blocks, &operand->bytes, &elements));
+    if (reaches_null(info->buffer, *blocks, request->task.group->size))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == DST, &operand->buffer);
+}
+
+static NOINLINE ucc_status_t find_reduction_slowly(const struct request *request, ucc_datatype_t datatype,
+                                                   ucc_reduction_op_t op, const struct reduction **reduction,
+                                                   unsigned *id)
+{
+    if (!is_predefined(datatype))
+        return datatype_reduction(datatype, op, reduction, id);
+    if ((unsigned)op >= UCC_OP_LAST)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "unknown operation %d", (int)op);
+    return REFUSE(UCC_ERR_NOT_SUPPORTED, "the operation %s has no meaning for %s", exec_op_names[op],
+                  exec_datatype_names[datatype / 8]);
+}
+
+static ALWAYS_INLINE ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype,
+                                                 ucc_reduction_op_t op)
+{
+    struct collective *coll = &request->task.coll;
+    unsigned id = (unsigned)(datatype / 8);
+    if (likely(is_predefined(datatype) && (unsigned)op < UCC_OP_LAST))
+        coll->reduction = exec_reductions[id][op];
+    if (unlikely(!coll->reduction)) {
+        unsigned found;
+        TRY(find_reduction_slowly(request, datatype, op, &coll->reduction, &found));
+        id = found;
+        op = id == UCC_DT_PREDEFINED_LAST ? UCC_OP_LAST : op;
+    }
+    request->task.envelope.what = what_pack(coll->kind, id, op);
+    return UCC_OK;
+}
+
+/* Two datatypes may differ in layout, and in nothing else. */
+static NOINLINE ucc_status_t check_same_elements(struct request *request, ucc_datatype_t src, ucc_reduction_op_t op)
+{
+    const struct reduction *reduction = NULL;
+    unsigned id;
+    if (!is_predefined(src))
+        TRY(datatype_reduction(src, op, &reduction, &id));
+    else if ((unsigned)op < UCC_OP_LAST)
+        reduction = exec_reductions[src / 8][op];
+    if (reduction != request->task.coll.reduction)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_names[SRC]);
+    return UCC_OK;
+}
+
+/* The source of allreduce and reduce, whose length is that of dst. */
+static ALWAYS_INLINE ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->task.coll;
+    struct operand operand;
+    TRY(read_reduction(request, args->dst.info.datatype, args->op));
+    TRY(read_side(request, args, DST, &operand));
+    coll->bytes = operand.bytes;
+    coll->src = coll->dst = operand.buffer;
+    if (in_place)
+        return UCC_OK;
+    if (unlikely(args->src.info.datatype != args->dst.info.datatype)) {
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+        return read_side_of(request, args, SRC, coll->bytes, &coll->src);
+    }
+    if (unlikely(!args->src.info.buffer && coll->bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SRC]);
+    return bind(request, SRC, args->src.info.buffer, args->dst.info.count, args->dst.info.datatype,
+                &args->src.info.mem_type, false, &coll->src);
+}
+
+/* For a rank that has only one side. */
+static ALWAYS_INLINE ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side,
+                                                 bool written, size_t *bytes)
+{
+    struct operand operand;
+    ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
+    TRY(read_counted(request, side, info, info->count, written, &operand));
+    request->task.coll.src = request->task.coll.dst = operand.buffer;
+    *bytes = operand.bytes;
+    return UCC_OK;
+}
+
+/* For the rank that holds all blocks of a gather, a scatter or an allgather, on side `whole`. */
+static ALWAYS_INLINE ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole,
+                                                  bool in_place)
+{
+    struct collective *coll = &request->task.coll;
+    struct buffer *all = whole == SRC ? &coll->src : &coll->dst, *own = whole == SRC ? &coll->dst : &coll->src;
+    TRY(read_all_blocks(request, args, whole, all));
+    *own = buffer_at(*all, request->task.group->rank * coll->bytes);
+    return in_place ? UCC_OK : read_side_of(request, args, !whole, coll->bytes, own);
+}
+
+static ucc_status_t read_v_collection(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side whole)
+{
+    struct collective *coll = &request->task.coll;
+    struct buffer *all = whole == SRC ? &coll->src : &coll->dst, *own = whole == SRC ? &coll->dst : &coll->src;
+    struct block *blocks;
+    struct operand operand;
+    TRY(read_v_side(request, args, flags, whole, &blocks, &operand));
+    *(whole == SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
+    coll->bytes = coll->kind == COLL_ALLGATHERV ? operand.bytes : 0;
+    coll->own_bytes = blocks[request->task.group->rank].bytes;
+    *all = operand.buffer;
+    *own = buffer_at(*all, blocks[request->task.group->rank].offset);
+    return flags & UCC_COLL_ARGS_FLAG_IN_PLACE ? UCC_OK : read_side_of(request, args, !whole, coll->own_bytes, own);
+}
+
+static ucc_status_t read_alltoall(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->task.coll;
+    TRY(read_all_blocks(request, args, DST, &coll->dst));
+    coll->src = coll->dst;
+    return in_place ? UCC_OK : read_side_of(request, args, SRC, coll->bytes * request->task.group->size, &coll->src);
+}
+
+static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->task.coll;
+    rank_t rank = request->task.group->rank;
+    struct block *blocks;
+    struct operand operand;
+    TRY(read_v_side(request, args, flags, DST, &blocks, &operand));
+    coll->src = coll->dst = operand.buffer;
+    coll->src_blocks = coll->dst_blocks = blocks;
+    if (flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
+        return UCC_OK;
+    TRY(read_v_side(request, args, flags, SRC, &blocks, &operand));
+    coll->src = operand.buffer;
+    coll->src_blocks = blocks;
+    if (buffer_same(coll->src, coll->dst)) {
+        /* Both sides share a base, as with absolute displacements, and yet this is not in place. */
+        coll->src.start--;
+        for (rank_t i = 0; i < request->task.group->size; i++)
+            blocks[i].offset++;
+    }
+    if (blocks[rank].bytes != coll->dst_blocks[rank].bytes)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the counts have rank %u send itself %zu bytes and receive %zu", rank,
+                      blocks[rank].bytes, coll->dst_blocks[rank].bytes);
+    return UCC_OK;
+}
+
+static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->task.coll;
+    const struct group *group = request->task.group;
+    struct operand operand;
+    TRY(read_reduction(request, args->dst.info.datatype, args->op));
+    TRY(read_only_side(request, args, in_place ? DST : SRC, in_place, &coll->bytes));
+    struct block mine = collective_share(coll->bytes, coll->reduction->element_size, group->size, group->rank);
+    coll->dst = buffer_at(coll->src, mine.offset);
+    if (in_place)
+        return UCC_OK;
+    if (args->src.info.datatype != args->dst.info.datatype)
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+    TRY(read_side(request, args, DST, &operand));
+    if (operand.bytes < mine.bytes)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of dst makes %zu bytes, but this rank's block has %zu",
+                      operand.bytes, mine.bytes);
+    coll->dst = operand.buffer;
+    return UCC_OK;
+}
+
+static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->task.coll;
+    ucc_coll_buffer_info_v_t *info = &args->dst.info_v;
+    bool in_place = flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
+    rank_t rank = request->task.group->rank;
+    struct block *blocks;
+    size_t elements;
+    TRY(read_reduction(request, info->datatype, args->op));
+    TRY(read_arrays(request, info, flags, DST, &blocks, &coll->bytes, &elements));
+    coll->src_blocks = blocks;
+    coll->own_bytes = blocks[rank].bytes;
+    if (!in_place)
+        elements = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank);
+    if (!info->buffer && elements)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[DST]);
+    TRY(bind(request, DST, info->buffer, elements, info->datatype, &info->mem_type, true, &coll->dst));
+    if (in_place) {
+        coll->src = coll->dst;
+        coll->dst = buffer_at(coll->src, blocks[rank].offset);
+        return UCC_OK;
+    }
+    if (args->src.info.datatype != info->datatype)
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+    return read_side_of(request, args, SRC, coll->bytes, &coll->src);
+}
+
+static ALWAYS_INLINE ucc_status_t read_root(struct request *request, uint64_t root)
+{
+    const struct group *group = request->task.group;
+    if (unlikely(root >= request->team->size))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "root %" PRIu64 " is out of range for a team of %u", root,
+                      request->team->size);
+    request->task.coll.root = request->task.envelope.root = (rank_t)root;
+    if (likely(!group->set))
+        return UCC_OK;
+    request->task.coll.root = active_range_index(envelope_unpack_set(group->set), (rank_t)root);
+    if (request->task.coll.root == NO_RANK)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "root %" PRIu64 " is not in the active set", root);
+    return UCC_OK;
+}
+
+static NOINLINE ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->task.coll;
+    if (coll_has_root(coll->kind))
+        TRY(read_root(request, args->root));
+    bool in_place = flags & UCC_COLL_ARGS_FLAG_IN_PLACE, is_root = coll->root == request->task.group->rank;
+    switch (coll->kind) {
+    case COLL_ALLGATHER: return read_collection(request, args, DST, in_place);
+    case COLL_ALLGATHERV: return read_v_collection(request, args, flags, DST);
+    case COLL_ALLTOALL: return read_alltoall(request, args, in_place);
+    case COLL_ALLTOALLV: return read_alltoallv(request, args, flags);
+    case COLL_BCAST: return read_only_side(request, args, SRC, !is_root, &coll->bytes);
+    case COLL_GATHER:
+        return is_root ? read_collection(request, args, DST, in_place)
+                       : read_only_side(request, args, SRC, false, &coll->bytes);
+    case COLL_GATHERV:
+        return is_root ? read_v_collection(request, args, flags, DST)
+                       : read_only_side(request, args, SRC, false, &coll->own_bytes);
+    case COLL_REDUCE:
+        if (is_root)
+            return read_vectors(request, args, in_place);
+        TRY(read_reduction(request, args->src.info.datatype, args->op));
+        return read_only_side(request, args, SRC, false, &coll->bytes);
+    case COLL_REDUCE_SCATTER: return read_reduce_scatter(request, args, in_place);
+    case COLL_REDUCE_SCATTERV: return read_reduce_scatterv(request, args, flags);
+    case COLL_SCATTER:
+        return is_root ? read_collection(request, args, SRC, in_place)
+                       : read_only_side(request, args, DST, true, &coll->bytes);
+    case COLL_SCATTERV:
+        return is_root ? read_v_collection(request, args, flags, SRC)
+                       : read_only_side(request, args, DST, true, &coll->own_bytes);
+    default: return UCC_OK;
+    }
+}
+
+ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct task *task = &request->task;
+    unsigned type = args->coll_type;
+    if (unlikely(!type || type > UCC_COLL_TYPE_SCATTERV || (type & (type - 1))))
+        return log_failure(UCC_ERR_INVALID_PARAM, "unknown collective type %u", type);
+    enum coll_kind kind = (enum coll_kind)__builtin_ctz(type);
+    task->coll = (struct collective){.kind = kind, .divisor = task->group->size};
+    task->envelope.what = what_pack(kind, 0, 0);
+    task->envelope.root = 0;
+    TRY(kind == COLL_ALLREDUCE ? read_vectors(request, args, flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
+                               : read_buffers(request, args, flags));
+    task->envelope.bytes = task->coll.bytes;
+    return UCC_OK;
+}
+
+void request_release_arguments(struct request *request)
+{
+    struct pool *pool = &request->team->context->pool;
+    if (request->flags & REQUEST_HAS_BLOCKS)
+        pool_put(pool, request->blocks, request->blocks_bytes);
+    for (enum side side = SRC; side <= DST && request->flags & REQUEST_HAS_LAYOUT; side++) {
+        if (request->bound[side].accessor)
+            datatype_unbind(pool, request->bound[side]);
+    }
+}

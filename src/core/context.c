@@ -1,0 +1,148 @@
+#include "core/context.h"
+
+#include "core/fabric_setup.h"
+#include "core/journal.h"
+#include "core/team.h"
+#include "util/log.h"
+#include "util/random.h"
+
+#include <math.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <ucc/api/tutti.h>
+
+/* No algorithm uses the buffer, but clients allocate as many words as this says. */
+enum { WORK_BUFFER_WORDS = 5 };
+
+void context_wait_for_lock(struct ucc_context *context)
+{
+    atomic_fetch_add_explicit(&context->lock_waiters, 1, memory_order_relaxed);
+    pthread_mutex_lock(&context->lock);
+    atomic_fetch_sub_explicit(&context->lock_waiters, 1, memory_order_relaxed);
+}
+
+static void context_free(struct ucc_context *context)
+{
+    progress_thread_stop(context);
+    while (!list_empty(&context->fabrics))
+        fabric_destroy(container_of(context->fabrics.next, struct fabric, in_context));
+    journal_close(context->journal, context->journal_file);
+    roster_destroy(&context->roster);
+    match_destroy(&context->tags);
+    pool_destroy(&context->pool);
+    if (context->config)
+        config_release(context->config);
+    pthread_mutex_destroy(&context->lock);
+    atomic_fetch_sub(&context->lib->contexts, 1);
+    free(context);
+}
+
+static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t *params, const struct config *config)
+{
+    struct ucc_context *context = calloc(1, sizeof *context);
+    if (!context)
+        return NULL;
+    atomic_fetch_add(&lib->contexts, 1);
+    context->lib = lib;
+    context->locking = lib->thread_mode == UCC_THREAD_MULTIPLE;
+    context->type = params->mask & UCC_CONTEXT_PARAM_FIELD_TYPE ? params->type : UCC_CONTEXT_SHARED;
+    context->sync_type = params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE ? params->sync_type : lib->sync_type;
+    context->address = random_word();
+    context->next_deadline = INFINITY;
+    pthread_mutex_init(&context->lock, NULL);
+    struct list *lists[] = {&context->fabrics,   &context->teams,   &context->finished,
+                            &context->completed, &context->notices, &context->failing};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
+    pool_init(&context->pool);
+    context->journal = journal_open(&context->journal_file);
+    context->config = config_clone(config);
+    if (match_init(&context->tags) == UCC_OK && context->journal && context->config)
+        return context;
+    context_free(context);
+    return NULL;
+}
+
+static ucc_status_t connect_ranks(struct ucc_context *context, const ucc_oob_coll_t *calls)
+{
+    struct oob oob;
+    ucc_status_t status = oob_init(&oob, calls);
+    if (status == UCC_OK)
+        status = fabric_setup_start(context, &oob, &context->fabric);
+    if (status == UCC_OK) {
+        while ((status = fabric_setup_test(context->fabric, &oob)) == UCC_INPROGRESS)
+            sched_yield();
+    }
+    oob_release(&oob);
+    if (status != UCC_OK && context->fabric)
+        fabric_destroy(context->fabric);
+    return status;
+}
+
+static ucc_status_t create(ucc_lib_h lib, const ucc_context_params_t *params, const struct config *config,
+                           ucc_context_h *result)
+{
+    struct ucc_context *context = context_new(lib, params, config);
+    if (!context)
+        return log_failure(UCC_ERR_NO_MEMORY, "ucc_context_create: no memory");
+    const struct context_settings *settings = config_values(config, &context_setting_table);
+    ucc_status_t status = params->mask & UCC_CONTEXT_PARAM_FIELD_OOB ? connect_ranks(context, &params->oob) : UCC_OK;
+    if (status == UCC_OK && settings->progress_thread)
+        status = tutti_context_start_progress_thread(context);
+    if (status == UCC_OK)
+        *result = context;
+    else
+        context_free(context);
+    return status;
+}
+
+ucc_status_t pucc_context_create(ucc_lib_h lib, const ucc_context_params_t *params, ucc_context_config_h config,
+                                 ucc_context_h *result)
+{
+    if (!lib || !params)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: %s is NULL", lib ? "params" : "lib");
+    if (!result)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: the place for the context is NULL");
+    return create(lib, params, config ? config->config : lib->config, result);
+}
+
+static const char *what_remains(const struct ucc_context *context)
+{
+    list_for_each (node, &context->teams) {
+        if (container_of(node, struct team, in_context)->state != TEAM_DESTROYED)
+            return "a team of the context has not been destroyed";
+    }
+    if (!list_empty(&context->teams))
+        return "a request of the context has not been finalized";
+    return context->engines ? "an execution engine of the context has not been destroyed" : NULL;
+}
+
+ucc_status_t pucc_context_destroy(ucc_context_h context)
+{
+    if (!context)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_destroy: the context is NULL");
+    context_lock(context);
+    const char *misuse = what_remains(context);
+    context_unlock(context);
+    if (misuse)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_destroy: %s", misuse);
+    context_free(context);
+    return UCC_OK;
+}
+
+ucc_status_t pucc_context_get_attr(ucc_context_h context, ucc_context_attr_t *attr)
+{
+    if (!context || !attr)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_get_attr: %s is NULL", context ? "attr" : "the context");
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_TYPE)
+        attr->type = context->type;
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_SYNC_TYPE)
+        attr->sync_type = context->sync_type;
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_CTX_ADDR)
+        attr->ctx_addr = &context->address;
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_CTX_ADDR_LEN)
+        attr->ctx_addr_len = sizeof context->address;
+    if (attr->mask & UCC_CONTEXT_ATTR_FIELD_WORK_BUFFER_SIZE)
+        attr->global_work_buffer_size = WORK_BUFFER_WORDS;
+    return UCC_OK;
+}

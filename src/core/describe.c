@@ -1,0 +1,72 @@
+#include "core/describe.h"
+
+#include <inttypes.h>
+#include <stdarg.h>
+#include <stdio.h>
+
+const char *const coll_names[COLL_KINDS] = {
+    "allgather", "allgatherv", "allreduce", "alltoall", "alltoallv",      "barrier",         "bcast",   "fanin",
+    "fanout",    "gather",     "gatherv",   "reduce",   "reduce_scatter", "reduce_scatterv", "scatter", "scatterv",
+};
+
+static PRINTF_LIKE(2) void append(struct phrase *phrase, const char *format, ...)
+{
+    size_t length = strlen(phrase->text);
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(phrase->text + length, sizeof phrase->text - length, format, values);
+    va_end(values);
+}
+
+static const char *datatype_name(uint16_t what)
+{
+    unsigned id = what_datatype_id(what);
+    return id < UCC_DT_PREDEFINED_LAST ? exec_datatype_names[id] : "generic";
+}
+
+static const char *op_name(uint16_t what)
+{
+    unsigned op = what >> WHAT_OP_SHIFT;
+    return op < UCC_OP_LAST ? exec_op_names[op] : "callback";
+}
+
+struct phrase describe_key(const struct envelope *envelope)
+{
+    struct phrase phrase = {""};
+    append(&phrase, envelope->set & ENVELOPE_TAGGED ? "%s tag 0x%" PRIx64 : "%s number %" PRIu64,
+           coll_names[what_kind(envelope->what)], envelope->tag);
+    struct active_range set = envelope_unpack_set(envelope->set);
+    if (set.size)
+        append(&phrase, " on the active set (start %u, stride %d, size %u)", set.start, set.stride, set.size);
+    return phrase;
+}
+
+struct phrase describe_arguments(const struct envelope *envelope)
+{
+    struct phrase phrase = {""};
+    enum coll_kind kind = what_kind(envelope->what);
+    append(&phrase, "%" PRIu64 " bytes", envelope->bytes);
+    if (coll_reduces(kind))
+        append(&phrase, ", %s %s", datatype_name(envelope->what), op_name(envelope->what));
+    if (coll_has_root(kind))
+        append(&phrase, ", root %u", envelope->root);
+    return phrase;
+}
+
+struct phrase describe_difference(const struct envelope *a, const struct envelope *b)
+{
+    struct phrase phrase = {""};
+    if (what_kind(a->what) != what_kind(b->what))
+        append(&phrase, "the collective: %s and %s", coll_names[what_kind(a->what)], coll_names[what_kind(b->what)]);
+    else if (datatype_name(a->what) != datatype_name(b->what))
+        append(&phrase, "the datatype: %s and %s", datatype_name(a->what), datatype_name(b->what));
+    else if (a->what != b->what)
+        append(&phrase, "the operation: %s and %s", op_name(a->what), op_name(b->what));
+    else if (a->bytes != b->bytes)
+        append(&phrase, "the size: %" PRIu64 " and %" PRIu64 " bytes", a->bytes, b->bytes);
+    else if (coll_has_root(what_kind(a->what)))
+        append(&phrase, "the root: %u and %u", a->root, b->root);
+    else
+        append(&phrase, "the counts, which give the blocks their size");
+    return phrase;
+}

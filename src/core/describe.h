@@ -1,0 +1,38 @@
+/* Signatures, packed for the wire and spelt out for people. */
+#ifndef TUTTI_CORE_DESCRIBE_H
+#define TUTTI_CORE_DESCRIBE_H
+
+#include "core/envelope.h"
+
+enum { WHAT_DATATYPE_SHIFT = 4, WHAT_OP_SHIFT = 9 };
+
+/* For envelope.what. A collective with no reduction has 0 for both; a user's reduction has the id past the last. */
+static inline uint16_t what_pack(enum coll_kind kind, unsigned datatype_id, unsigned op)
+{
+    return (uint16_t)(kind | datatype_id << WHAT_DATATYPE_SHIFT | op << WHAT_OP_SHIFT);
+}
+
+static inline enum coll_kind what_kind(uint16_t what)
+{
+    return (enum coll_kind)(what % COLL_KINDS);
+}
+
+static inline unsigned what_datatype_id(uint16_t what)
+{
+    return (what % (1U << WHAT_OP_SHIFT)) >> WHAT_DATATYPE_SHIFT;
+}
+
+struct phrase {
+    char text[160];
+};
+
+/* "allreduce tag 0x7" or "allreduce number 12", with the active set if there is one. */
+struct phrase describe_key(const struct envelope *envelope);
+
+/* "1024 bytes, float32 sum, root 2", or as much of it as applies. */
+struct phrase describe_arguments(const struct envelope *envelope);
+
+/* "the root: 1 and 2", for the first field in which two signatures differ. */
+struct phrase describe_difference(const struct envelope *a, const struct envelope *b);
+
+#endif

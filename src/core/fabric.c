@@ -1,0 +1,84 @@
+/* A fabric at work: between the core and its transports. */
+#include "core/cl.h"
+#include "core/context.h"
+#include "core/fabric_setup.h"
+#include "core/notice.h"
+#include "core/team.h"
+
+#include <stdlib.h>
+
+void fabric_destroy(struct fabric *fabric)
+{
+    for (enum tl_id id = TL_COUNT; id-- > 0;) {
+        if (fabric->tl_state[id])
+            all_tls[id]->close(fabric);
+    }
+    notices_drop(fabric);
+    list_remove(&fabric->in_context);
+    free(fabric->setup);
+    free(fabric->hosts);
+    free(fabric->peers);
+    free(fabric);
+}
+
+void fabric_release_if_private(struct fabric *fabric)
+{
+    if (!fabric->is_private)
+        return;
+    list_for_each (node, &fabric->context->teams) {
+        const struct team *team = container_of(node, struct team, in_context);
+        if (team->fabric == fabric && team->state != TEAM_DESTROYED)
+            return;
+    }
+    fabric_destroy(fabric);
+}
+
+static const struct tl *transport_to(const struct fabric *fabric, rank_t peer)
+{
+    for (enum tl_id id = 0; id < TL_COUNT; id++) {
+        if (fabric->tl_state[id] && all_tls[id]->reaches(fabric, fabric->rank, peer))
+            return all_tls[id];
+    }
+    return NULL;
+}
+
+static bool is_listening(const struct fabric *fabric, rank_t peer)
+{
+    return peer != fabric->rank && fabric->peers[peer].state == PEER_PRESENT;
+}
+
+void fabric_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
+{
+    if (is_listening(fabric, peer))
+        transport_to(fabric, peer)->notify(fabric, peer, notice);
+}
+
+void fabric_watch(struct fabric *fabric, rank_t peer)
+{
+    if (is_listening(fabric, peer))
+        transport_to(fabric, peer)->watch(fabric, peer);
+}
+
+void fabric_purge(struct fabric *fabric)
+{
+    for (enum tl_id id = 0; id < TL_COUNT; id++) {
+        if (fabric->tl_state[id])
+            all_tls[id]->purge(fabric);
+    }
+}
+
+void fabric_peer_gone(struct fabric *fabric, rank_t peer)
+{
+    fabric->peers[peer].state = PEER_GONE;
+    fabric->context->peers_left = true;
+}
+
+bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token)
+{
+    /* Ids belong to the context's own fabric. */
+    if ((token & TOKEN_BY_ID) && fabric != fabric->context->fabric)
+        return true;
+    bool past;
+    const struct team *team = roster_find(&fabric->context->roster, peer, token, &past);
+    return team ? team->status != UCC_OK : past;
+}

@@ -1,0 +1,179 @@
+#include "core/failure.h"
+
+#include "core/context.h"
+#include "core/describe.h"
+#include "core/fabric_setup.h"
+#include "core/journal.h"
+#include "core/request.h"
+#include "core/team.h"
+#include "util/log.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <ucc/api/tutti.h>
+
+static void mark_failed(struct team *team, ucc_status_t status, const char *cause, bool is_news)
+{
+    if (team->status != UCC_OK)
+        return;
+    team->status = status;
+    team->failure_is_news = is_news;
+    (void)snprintf(team->failure, sizeof team->failure, "%s", cause);
+    atomic_store_explicit(&team->troubled, true, memory_order_relaxed);
+    if (team->journal_slot)
+        team->journal_slot->status = status;
+    list_append(&team->context->failing, &team->in_failing);
+    log_message(LOG_ERROR, "team %u has failed on rank %u: %s", team_number(team), team->rank, cause);
+}
+
+void team_fail(struct team *team, ucc_status_t status, const char *format, ...)
+{
+    char cause[FAILURE_TEXT];
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(cause, sizeof cause, format, values);
+    va_end(values);
+    mark_failed(team, status, cause, true);
+}
+
+void task_fail(struct task *task, ucc_status_t status, const char *format, ...)
+{
+    char cause[FAILURE_TEXT];
+    va_list values;
+    va_start(values, format);
+    (void)vsnprintf(cause, sizeof cause, format, values);
+    va_end(values);
+    struct team *team = task->group->team;
+    /* A user's callback may return anything. */
+    team_fail(team, status < 0 ? status : UCC_ERR_NO_MESSAGE, "rank %u cannot finish %s: %s", team->rank,
+              describe_key(&task->envelope).text, cause);
+}
+
+void team_fail_signature(struct team *team, const struct envelope *mine, rank_t rank, const struct envelope *theirs)
+{
+    team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u and rank %u disagree on %s, in %s", team->rank, rank,
+              describe_difference(mine, theirs).text, describe_key(mine).text);
+}
+
+void task_fail_signature(struct task *task, rank_t peer, const struct envelope *theirs)
+{
+    struct team *team = task->group->team;
+    team_fail_signature(team, &task->envelope, team_rank_of(team, peer), theirs);
+}
+
+void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t sent)
+{
+    struct team *team = task->group->team;
+    team_fail(team, UCC_ERR_INVALID_PARAM,
+              "rank %u and rank %u disagree on the size of a block: %zu bytes expected and %zu sent, in %s", team->rank,
+              team_rank_of(team, peer), expected, sent, describe_key(&task->envelope).text);
+}
+
+void team_blame(struct team *team, rank_t rank, bool blamed)
+{
+    if (rank < team->size)
+        team->blamed[rank] = blamed;
+}
+
+void team_fail_loss(struct team *team, rank_t rank, const char *activity)
+{
+    if (team->status == UCC_OK)
+        team->culprit = rank;
+    team_blame(team, rank, true);
+    team_fail(team, UCC_ERR_IO_ERROR, "rank %u on host %s has died, exited or become unreachable, and %s needs it",
+              rank, fabric_host_name(team->fabric, team->peers[rank]), activity);
+}
+
+void failure_tell(const struct team *team, rank_t rank)
+{
+    union control control = {.kind = NOTICE_FAILURE, .status = (int16_t)team->status, .value = team->culprit};
+    memcpy(control.text, team->failure, sizeof control.text - 1);
+    team_notify(team, rank, &control);
+}
+
+void failure_heard(struct team *team, union control *control)
+{
+    control->text[sizeof control->text - 1] = '\0';
+    if (team->status == UCC_OK)
+        team->culprit = control->value;
+    if (!team->shrunk)
+        team_blame(team, control->value, true);
+    mark_failed(team, control->status < 0 ? (ucc_status_t)control->status : UCC_ERR_NO_MESSAGE, control->text, false);
+}
+
+static void announce(const struct team *team)
+{
+    /* Whoever finds the failure tells everybody. It may die half-way, so the others pass the news on to a few. */
+    for (rank_t distance = 1; distance < team->size; distance = team->failure_is_news ? distance + 1 : distance * 2)
+        failure_tell(team, (team->rank + distance) % team->size);
+}
+
+void failures_take_aborts(struct ucc_context *context)
+{
+    if (!atomic_exchange(&context->abort_requested, false))
+        return;
+    list_for_each (node, &context->teams) {
+        struct team *team = container_of(node, struct team, in_context);
+        if (team->state == TEAM_READY && atomic_load(&team->troubled))
+            team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u aborted it", team->rank);
+    }
+}
+
+void failures_settle(struct ucc_context *context)
+{
+    failures_take_aborts(context);
+    while (!list_empty(&context->failing)) {
+        struct team *team = container_of(list_pop(&context->failing), struct team, in_failing);
+        announce(team);
+        list_for_each (node, &team->running) {
+            struct request *request = container_of(node, struct request, link);
+            if (request->flags & REQUEST_QUEUED || task_cancel(&request->task) == UCC_OK)
+                request_complete(request, team->status);
+        }
+        fabric_purge(team->fabric);
+    }
+}
+
+ucc_status_t tutti_team_abort(ucc_team_h handle)
+{
+    struct team *team = team_of(handle);
+    if (!team || team->state != TEAM_READY)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", team ? "not ready" : "NULL");
+    struct ucc_context *context = team->context;
+    atomic_store(&team->troubled, true);
+    atomic_store(&context->abort_requested, true);
+    if (context->lib->thread_mode == UCC_THREAD_MULTIPLE) {
+        context_lock(context);
+        failures_settle(context);
+        context_unlock(context);
+    }
+    return UCC_OK;
+}
+
+const char *tutti_team_failure(ucc_team_h handle)
+{
+    struct team *team = team_of(handle);
+    if (!team)
+        return NULL;
+    context_lock(team->context);
+    const char *failure = team->failure[0] ? team->failure : NULL;
+    context_unlock(team->context);
+    return failure;
+}
+
+ucc_status_t tutti_team_failed_ranks(ucc_team_h handle, uint32_t *ranks, uint32_t capacity, uint32_t *count)
+{
+    struct team *team = team_of(handle);
+    if (!team || !count || (capacity && !ranks))
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_failed_ranks: %s is NULL",
+                           !team ? "the team" : !count ? "count" : "ranks");
+    *count = 0;
+    context_lock(team->context);
+    for (rank_t rank = 0; rank < team->size; rank++) {
+        if (team->blamed[rank] && (*count)++ < capacity)
+            ranks[*count - 1] = rank;
+    }
+    context_unlock(team->context);
+    return UCC_OK;
+}

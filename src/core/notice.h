@@ -1,0 +1,61 @@
+/* The control messages that the members of a team exchange outside its collectives. */
+#ifndef TUTTI_CORE_NOTICE_H
+#define TUTTI_CORE_NOTICE_H
+
+#include "core/fabric.h"
+
+struct team;
+
+enum notice_kind {
+    NOTICE_FAILURE, /* the team has failed */
+    NOTICE_PROBE,   /* "I wait for you in this collective" */
+    NOTICE_ANSWER,  /* to a probe, or unasked after a refusal */
+    NOTICE_JOIN,    /* "I take part in this split or shrink, or I don't" */
+    NOTICE_VERDICT, /* part of the list of those whom a shrink leaves out */
+};
+
+enum probe_answer {
+    ANSWER_ABSENT,    /* it has not been posted here */
+    ANSWER_PENDING,   /* it is in progress here */
+    ANSWER_FINISHED,  /* it has run here, and will not again */
+    ANSWER_REFUSED,   /* init refused it here */
+    ANSWER_DESTROYED, /* the team is no more here */
+};
+
+enum { NOTICE_TEXT = 168, VERDICT_RANKS = 8 * NOTICE_TEXT };
+
+union control {
+    struct notice wire;
+    struct {
+        uint64_t team;       /* the token for the receiver */
+        uint64_t reply_team; /* the token for an answer, which a destroyed team could not tell */
+        uint16_t kind;       /* enum notice_kind */
+        int16_t status;
+        uint32_t value; /* a culprit, an answer, a serial number or a first rank */
+        union {
+            char text[NOTICE_TEXT];
+            uint8_t left_out[NOTICE_TEXT];
+            uint64_t muster;
+            struct {
+                struct envelope envelope;
+                uint64_t tag_sum;
+                uint8_t is_latest; /* no later post of the sender has this key */
+                uint8_t is_persistent, is_roll_call, was_asked;
+            } probe;
+        };
+    };
+};
+
+_Static_assert(sizeof(union control) == sizeof(struct notice), "a control message must fit a notice");
+
+/* Fills in the tokens. */
+void team_notify(const struct team *team, rank_t rank, union control *control);
+
+/* Hands each notice that has arrived to the part of the core that it is for. */
+void notices_read(struct ucc_context *context);
+
+/* A team has become ready: what came too early gets another turn. */
+void notices_replay(struct fabric *fabric);
+void notices_drop(struct fabric *fabric);
+
+#endif

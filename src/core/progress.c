@@ -1,0 +1,119 @@
+#include "core/cl.h"
+#include "core/context.h"
+#include "core/failure.h"
+#include "core/notice.h"
+#include "core/request.h"
+#include "core/watchdog.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+#include <math.h>
+#include <sched.h>
+
+enum {
+    IDLE_CALLS_PER_POLL = 256,    /* an idle context still answers its peers now and then */
+    BUSY_POLLS_PER_CLOCK = 64,    /* while requests keep completing */
+    POLLS_BEFORE_YIELD = 1 << 14, /* about a millisecond: someone that we cannot see may want the core */
+    POLLS_PER_YIELD = 64,
+    MOST_DRAIN_ROUNDS = 1000,
+};
+
+static ALWAYS_INLINE bool poll_transports(struct ucc_context *context)
+{
+    bool moved = false;
+    for (struct list *node = context->fabrics.next; node != &context->fabrics; node = node->next) {
+        struct fabric *fabric = container_of(node, struct fabric, in_context);
+        for (enum tl_id id = TL_SELF + 1; id < TL_COUNT; id++) {
+            if (fabric->tl_state[id])
+                moved |= all_tls[id]->progress(fabric);
+        }
+    }
+    while (!list_empty(&context->finished)) {
+        struct task *task = container_of(list_pop(&context->finished), struct task, finished);
+        task->done(task);
+        moved = true;
+    }
+    return moved;
+}
+
+static NOINLINE void watch(struct ucc_context *context)
+{
+    /* No peer is blamed for what has arrived and only wants reading. */
+    for (unsigned round = 0; round < MOST_DRAIN_ROUNDS && list_empty(&context->completed); round++) {
+        if (!poll_transports(context))
+            break;
+    }
+    notices_read(context);
+    watchdog_look(context);
+}
+
+static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)
+{
+    struct poll_result result = {poll_transports(context), false};
+    if (++context->polls % BUSY_POLLS_PER_CLOCK == 0 || list_empty(&context->completed)) {
+        if (unlikely(clock_coarse() >= context->next_watch))
+            watch(context);
+    }
+    if (unlikely(context->next_deadline != INFINITY))
+        watchdog_check_deadlines(context);
+    if (unlikely(!list_empty(&context->notices)))
+        notices_read(context);
+    if (unlikely(!list_empty(&context->failing) ||
+                 atomic_load_explicit(&context->abort_requested, memory_order_relaxed)))
+        failures_settle(context);
+    if (!list_empty(&context->completed))
+        result = (struct poll_result){true, requests_deliver(context)};
+    return result;
+}
+
+struct poll_result context_poll(struct ucc_context *context)
+{
+    return poll_once(context);
+}
+
+void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls)
+{
+    static _Thread_local const void *last_waiter;
+    static _Thread_local unsigned turns;
+    if (!crowded && (fruitless_polls < POLLS_BEFORE_YIELD || fruitless_polls % POLLS_PER_YIELD))
+        return;
+    /* A thread that drives several ranks in turn is most likely waiting for itself. */
+    bool alone = last_waiter == waiter;
+    last_waiter = waiter;
+    if (alone || !crowded || ++turns % (POLLS_PER_YIELD * 16) == 0)
+        sched_yield();
+}
+
+static NOINLINE ucc_status_t progress(struct ucc_context *context)
+{
+    /* Another thread is at it, or wants to post: a spinning caller must not starve that one. */
+    if (context->locking &&
+        (atomic_load_explicit(&context->lock_waiters, memory_order_relaxed) || pthread_mutex_trylock(&context->lock))) {
+        static _Thread_local unsigned refusals;
+        if (++refusals % POLLS_PER_YIELD == 0)
+            sched_yield();
+        return UCC_OK;
+    }
+    struct poll_result result = poll_once(context);
+    bool waiting = !result.moved && atomic_load_explicit(&context->running, memory_order_relaxed);
+    unsigned fruitless = context->fruitless_polls = waiting ? context->fruitless_polls + 1 : 0;
+    bool crowded = context->crowded;
+    context_unlock(context);
+    if (waiting)
+        context_idle(crowded, context, fruitless);
+    return result.timed_out ? UCC_ERR_TIMED_OUT : UCC_OK;
+}
+
+ucc_status_t pucc_context_progress(ucc_context_h context)
+{
+    if (unlikely(!context))
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_progress: the context is NULL");
+    if (!atomic_load_explicit(&context->running, memory_order_relaxed) &&
+        !atomic_load_explicit(&context->abort_requested, memory_order_relaxed)) {
+        unsigned calls = atomic_load_explicit(&context->idle_calls, memory_order_relaxed) + 1;
+        atomic_store_explicit(&context->idle_calls, calls, memory_order_relaxed);
+        if (likely(calls % IDLE_CALLS_PER_POLL))
+            return UCC_OK;
+    }
+    return progress(context);
+}

@@ -1,0 +1,371 @@
+/* A request from init to finalize. */
+#include "core/request.h"
+
+#include "core/cl.h"
+#include "core/context.h"
+#include "core/datatype.h"
+#include "core/describe.h"
+#include "core/engine.h"
+#include "core/failure.h"
+#include "core/journal.h"
+#include "core/strict.h"
+#include "core/team.h"
+#include "core/watchdog.h"
+#include "util/clock.h"
+#include "util/log.h"
+
+enum { MOST_RESERVED = 4096 };
+
+void request_reserve(struct ucc_context *context, uint64_t count)
+{
+    pool_widen(&context->pool, sizeof(struct request), count);
+    pool_fill(&context->pool, sizeof(struct request), min_size(count, MOST_RESERVED));
+}
+
+static COLD void trace(const struct request *request, const char *event)
+{
+    const struct task *task = &request->task;
+    log_always("%s %s on rank %u of team %u: %s, by %s/%s", event, describe_key(&task->envelope).text,
+               request->team->rank, team_number(request->team), describe_arguments(&task->envelope).text,
+               task->choice.algorithm->component, task->choice.algorithm->name);
+}
+
+static void request_done(struct task *task)
+{
+    struct request *request = container_of(task, struct request, task);
+    request_complete(request, request->team->status);
+}
+
+static ALWAYS_INLINE void read_key(struct request *request, const ucc_coll_args_t *args)
+{
+    struct envelope *envelope = &request->task.envelope;
+    struct group *group = request->task.group;
+    envelope->set = group->set;
+    envelope->label = 0;
+    if (args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16)) {
+        request->flags = (request->flags & ~REQUEST_NUMBERED_AT_POST) | REQUEST_TAGGED;
+        envelope->set |= ENVELOPE_TAGGED;
+        envelope->tag = args->mask & UCC_COLL_ARGS_FIELD_TAG ? args->tag : args->tag16;
+    } else {
+        envelope->tag = group->sequence;
+        group->sequence += !(request->flags & REQUEST_NUMBERED_AT_POST);
+    }
+}
+
+static NOINLINE ucc_status_t read_options(struct request *request, const ucc_coll_args_t *args, uint64_t flags)
+{
+    if (flags & UCC_COLL_ARGS_FLAG_PERSISTENT)
+        request->flags |= REQUEST_PERSISTENT;
+    if (args->mask & UCC_COLL_ARGS_FIELD_CB && args->cb.cb) {
+        request->flags |= REQUEST_HAS_CALLBACK;
+        request->callback = args->cb;
+    }
+    if (flags & UCC_COLL_ARGS_FLAG_TIMEOUT) {
+        if (!(args->timeout >= 0))
+            return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
+        request->flags |= REQUEST_TIMEOUT;
+        request->timeout = args->timeout;
+    }
+    if (request->flags & REQUEST_TRACE_INIT)
+        trace(request, "init");
+    if (request->flags & REQUEST_STRICT)
+        request->task.choice = (struct choice){&strict_algorithm};
+    return UCC_OK;
+}
+
+/* The other ranks may have accepted theirs, and would wait for ever. */
+static COLD ucc_status_t refuse(struct team *team, struct group *group, const ucc_coll_args_t *args,
+                                ucc_status_t status)
+{
+    if (!(args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))) {
+        if (team->request_flags & REQUEST_NUMBERED_AT_POST)
+            group->sequence++;
+        watchdog_announce_refusal(group, group->sequence - 1, status);
+    }
+    return status;
+}
+
+static ALWAYS_INLINE ucc_status_t request_new(struct team *team, ucc_coll_args_t *args, struct request **result)
+{
+    struct pool *pool = &team->context->pool;
+    struct group *group = team->group;
+    if (unlikely(!group))
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
+                           team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");
+    if (unlikely(args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET)) {
+        struct group *set;
+        ucc_status_t status = team_active_set(team, args, &set);
+        if (status != UCC_OK)
+            return status;
+        group = set;
+    }
+    struct request *request = pool_get(pool, sizeof *request), spare;
+    if (unlikely(!request)) {
+        spare.flags = team->request_flags;
+        spare.task.group = group;
+        read_key(&spare, args);
+        return refuse(team, group, args, log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
+    }
+
+    uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
+    request->handle.status = UCC_OPERATION_INITIALIZED;
+    request->flags = team->request_flags | (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY ? REQUEST_AWAITED : 0);
+    request->team = team;
+    request->task.group = group;
+    request->task.done = request_done;
+    read_key(request, args);
+    ucc_status_t status = request_read_arguments(request, args, flags);
+    if (likely(status == UCC_OK))
+        status = task_choose(&request->task);
+    if (likely(status == UCC_OK) &&
+        ((flags & (UCC_COLL_ARGS_FLAG_PERSISTENT | UCC_COLL_ARGS_FLAG_TIMEOUT)) |
+         (args->mask & UCC_COLL_ARGS_FIELD_CB) | (request->flags & (REQUEST_TRACE_INIT | REQUEST_STRICT))))
+        status = read_options(request, args, flags);
+    if (unlikely(status != UCC_OK)) {
+        request_release_arguments(request);
+        pool_put(pool, request, sizeof *request);
+        return refuse(team, group, args, status);
+    }
+    team->requests++;
+    *result = request;
+    return UCC_OK;
+}
+
+ucc_status_t pucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team_handle)
+{
+    struct team *team = team_of(team_handle);
+    if (unlikely(!args || !handle || !team))
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
+                           !team ? "the team" : !args ? "args" : "the place for the request");
+    struct ucc_context *context = team->context;
+    context_lock(context);
+    ucc_status_t status = request_new(team, args, (struct request **)handle);
+    context_unlock(context);
+    return status;
+}
+
+static void for_each_layout(struct request *request, void (*call)(struct buffer))
+{
+    for (size_t side = 0; side < ARRAY_LENGTH(request->bound); side++) {
+        if (request->bound[side].accessor)
+            call(request->bound[side]);
+    }
+}
+
+static NOINLINE void prepare_run(struct request *request)
+{
+    if (request->flags & REQUEST_NUMBERED_AT_POST)
+        request->task.envelope.tag = request->task.group->sequence++;
+    if (request->flags & REQUEST_HAS_LAYOUT)
+        for_each_layout(request, datatype_begin);
+    if (request->flags & REQUEST_TRACE_ALL)
+        trace(request, "post");
+}
+
+static NOINLINE void keep_running(struct request *request)
+{
+    struct ucc_context *context = request->team->context;
+    __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
+    list_append(&request->team->running, &request->link);
+    context_count_running(context, 1);
+    if (request->flags & REQUEST_TAGGED) {
+        request->key.envelope = request->task.envelope;
+        request->key.peer = 0;
+        match_add(&context->tags, &request->key);
+    }
+    if (request->flags & REQUEST_TIMEOUT) {
+        request->deadline = clock_now() + request->timeout;
+        if (request->deadline < context->next_deadline)
+            context->next_deadline = request->deadline;
+    }
+    if (unlikely(context->thread) && !(request->flags & REQUEST_AWAITED))
+        progress_thread_wake(context);
+}
+
+static ALWAYS_INLINE bool must_queue(struct request *request)
+{
+    if (!(request->flags & REQUEST_TAGGED))
+        return false;
+    struct task *task = &request->task;
+    struct match_table *tags = &request->team->context->tags;
+    *group_tag_sum(task->group, task->envelope.tag) += task->envelope.tag * 0x9e3779b97f4a7c15ULL | 1;
+    task->envelope.team = request->team->serial;
+    return unlikely(tags->count) && match_find(tags, &task->envelope, 0);
+}
+
+/* UCC_INPROGRESS, or the result. */
+static ALWAYS_INLINE ucc_status_t start(struct request *request)
+{
+    struct team *team = request->team;
+    if (unlikely(request->flags & (REQUEST_NUMBERED_AT_POST | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)))
+        prepare_run(request);
+    ucc_status_t status = team->status;
+    if (unlikely(must_queue(request)) && status == UCC_OK) {
+        request->flags |= REQUEST_QUEUED;
+        list_init(&request->task.finished);
+        status = UCC_INPROGRESS;
+    } else if (likely(status == UCC_OK)) {
+        status = task_start(&request->task);
+    }
+    request->journal_number = journal_record(team->context->journal, team->serial, &request->task.envelope, status);
+    if (status == UCC_INPROGRESS)
+        keep_running(request);
+    else if (unlikely(request->flags & REQUEST_HAS_LAYOUT))
+        for_each_layout(request, datatype_end);
+    return status;
+}
+
+static void start_successor(struct ucc_context *context, struct request *request)
+{
+    struct request *next = container_of(request->key.same_key.next, struct request, key.same_key);
+    match_remove(&context->tags, &request->key);
+    if (next == request || request->team->status != UCC_OK)
+        return;
+    next->flags &= ~REQUEST_QUEUED;
+    if (task_start(&next->task) == UCC_OK)
+        task_finish(&next->task);
+}
+
+void request_complete(struct request *request, ucc_status_t result)
+{
+    struct ucc_context *context = request->team->context;
+    journal_update(context->journal, request->journal_number, result);
+    if (unlikely(request->flags & REQUEST_HAS_LAYOUT))
+        for_each_layout(request, datatype_end);
+    if (unlikely(request->flags & REQUEST_WATCHED))
+        watchdog_forget(request);
+    if (request->flags & REQUEST_TAGGED)
+        start_successor(context, request);
+    request->flags &= ~(REQUEST_QUEUED | REQUEST_WATCHED);
+    request->result = result;
+    list_remove(&request->link);
+    list_append(&context->completed, &request->link);
+}
+
+void request_start_triggered(struct request *request)
+{
+    struct ucc_context *context = request->team->context;
+    request->result = request->team->group ? start(request) : UCC_ERR_INVALID_PARAM;
+    if (request->result != UCC_INPROGRESS) {
+        context_count_running(context, 1);
+        list_append(&context->completed, &request->link);
+    }
+}
+
+/* Once the status is out, another thread may finalize the request. */
+static ALWAYS_INLINE void publish(struct request *request, ucc_status_t status)
+{
+    __atomic_store_n(&request->handle.status, status, __ATOMIC_RELEASE);
+}
+
+bool requests_deliver(struct ucc_context *context)
+{
+    bool timed_out = false;
+    while (!list_empty(&context->completed)) {
+        struct request *request = container_of(list_pop(&context->completed), struct request, link);
+        ucc_status_t status = request->result;
+        timed_out |= status == UCC_ERR_TIMED_OUT;
+        context_count_running(context, -1);
+        if (unlikely(request->flags & REQUEST_TRIGGERED))
+            engine_request_completed(request);
+        if (!(request->flags & REQUEST_HAS_CALLBACK)) {
+            publish(request, status);
+            continue;
+        }
+        ucc_coll_callback_t callback = request->callback;
+        publish(request, status);
+        context_unlock(context);
+        callback.cb(callback.data, status);
+        context_lock(context);
+    }
+    return timed_out;
+}
+
+ucc_status_t request_check_postable(const struct request *request, const char *function)
+{
+    ucc_status_t status = request->handle.status;
+    const char *misuse = NULL;
+    if (request->team->state == TEAM_DESTROYED)
+        misuse = "its team has been destroyed";
+    else if (status == UCC_INPROGRESS)
+        misuse = "it is still in progress";
+    else if (status < 0)
+        misuse = "it has failed";
+    else if (status == UCC_OK && !(request->flags & REQUEST_PERSISTENT))
+        misuse = "it has already run, and is not persistent";
+    return misuse ? log_failure(UCC_ERR_INVALID_PARAM, "%s: cannot post the request: %s", function, misuse) : UCC_OK;
+}
+
+static COLD ucc_status_t refuse_handle(const struct request *request, const char *function)
+{
+    return log_failure(UCC_ERR_INVALID_PARAM, "%s: the request %s", function,
+                       request ? "has already been finalized" : "is NULL");
+}
+
+ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
+{
+    struct request *request = request_of(handle);
+    if (unlikely(!request || !request->team))
+        return refuse_handle(request, "ucc_collective_post");
+    struct ucc_context *context = request->team->context;
+    context_lock(context);
+    if (unlikely(request->handle.status != UCC_OPERATION_INITIALIZED ||
+                 atomic_load_explicit(&request->team->troubled, memory_order_relaxed))) {
+        ucc_status_t refusal = request_check_postable(request, "ucc_collective_post");
+        if (refusal != UCC_OK) {
+            context_unlock(context);
+            return refusal;
+        }
+        failures_take_aborts(context);
+    }
+
+    ucc_status_t status = start(request);
+    if (status != UCC_INPROGRESS && request->flags & REQUEST_HAS_CALLBACK) {
+        ucc_coll_callback_t callback = request->callback;
+        publish(request, status);
+        context_unlock(context);
+        callback.cb(callback.data, status);
+        return UCC_OK;
+    }
+    if (status != UCC_INPROGRESS)
+        publish(request, status);
+    context_unlock(context);
+    return UCC_OK;
+}
+
+ucc_status_t pucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team)
+{
+    ucc_status_t status = pucc_collective_init(args, handle, team);
+    return status == UCC_OK ? pucc_collective_post(*handle) : status;
+}
+
+static NOINLINE void finalize_slowly(struct request *request)
+{
+    struct team *team = request->team;
+    if (request->flags & REQUEST_TRACE_ALL)
+        trace(request, "finalize");
+    request_release_arguments(request);
+    if (team->state == TEAM_DESTROYED && !team->requests)
+        team_free(team);
+}
+
+ucc_status_t pucc_collective_finalize(ucc_coll_req_h handle)
+{
+    struct request *request = request_of(handle);
+    if (unlikely(!request || !request->team))
+        return refuse_handle(request, "ucc_collective_finalize");
+    struct team *team = request->team;
+    struct ucc_context *context = team->context;
+    context_lock(context);
+    if (unlikely(request->handle.status == UCC_INPROGRESS)) {
+        context_unlock(context);
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_finalize: the request is still in progress");
+    }
+    team->requests--;
+    if (unlikely(request->flags & (REQUEST_TRACE_ALL | REQUEST_HAS_BLOCKS | REQUEST_HAS_LAYOUT) || !team->group))
+        finalize_slowly(request);
+    request->team = NULL;
+    pool_put(&context->pool, request, sizeof *request);
+    context_unlock(context);
+    return UCC_OK;
+}

@@ -1,0 +1,75 @@
+#ifndef TUTTI_CORE_REQUEST_H
+#define TUTTI_CORE_REQUEST_H
+
+#include "core/match.h"
+#include "core/task.h"
+
+struct team;
+struct ucc_context;
+
+enum request_flags {
+    REQUEST_PERSISTENT = 1 << 0,
+    REQUEST_TAGGED = 1 << 1,
+    REQUEST_HAS_CALLBACK = 1 << 2,
+    REQUEST_TIMEOUT = 1 << 3,
+    REQUEST_AWAITED = 1 << 4, /* the latency hint: its caller is about to wait for it */
+    REQUEST_NUMBERED_AT_POST = 1 << 5,
+    REQUEST_STRICT = 1 << 6,
+    REQUEST_TRACE_INIT = 1 << 7,
+    REQUEST_TRACE_ALL = 1 << 8,
+    REQUEST_HAS_LAYOUT = 1 << 9, /* a buffer has an accessor */
+    REQUEST_HAS_BLOCKS = 1 << 10,
+
+    /* For one run. */
+    REQUEST_QUEUED = 1 << 11,    /* behind another with its key */
+    REQUEST_WATCHED = 1 << 12,   /* the watchdog has set `watch` */
+    REQUEST_TRIGGERED = 1 << 13, /* posted through an engine, with `trigger` */
+};
+
+/* A ucc_coll_req_h points at one. */
+struct request {
+    ucc_coll_req_t handle;
+    unsigned flags;
+    struct team *team; /* NULL once finalized */
+    struct task task;
+    struct list link; /* in team->running, then in context->completed */
+    ucc_coll_callback_t callback;
+    uint64_t journal_number;
+    ucc_status_t result;
+    uint32_t blocks_bytes;
+    struct trigger *trigger;
+    double timeout, deadline;
+    struct {
+        double since, next_probe, suspected_since;
+    } watch;
+    struct block *blocks;    /* of both sides */
+    struct buffer bound[2];  /* as datatype_bind gave them */
+    struct match_entry key;  /* in context->tags */
+};
+
+static inline struct request *request_of(ucc_coll_req_h handle)
+{
+    return (struct request *)handle;
+}
+
+/* All under the context's lock. */
+
+/* Fills in the collective and the signature, given the group. Logs what it refuses. */
+ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags);
+void request_release_arguments(struct request *request);
+
+void request_reserve(struct ucc_context *context, uint64_t count);
+
+/* Whether it may be posted now; logs why not. */
+ucc_status_t request_check_postable(const struct request *request, const char *function);
+
+/* Starts a request on behalf of an engine. Even one that finishes at once is completed by progress. */
+void request_start_triggered(struct request *request);
+
+/* Takes a running request out of its team, for progress to publish `result`. */
+void request_complete(struct request *request, ucc_status_t result);
+
+/* Publishes and calls back the completed requests, dropping the lock for each callback. True if one timed out. */
+bool requests_deliver(struct ucc_context *context);
+
+#endif
