@@ -1,0 +1,25 @@
+/* A beacon is a datagram socket with a random abstract name. It carries the segment's descriptor to its rank, across
+ * PID namespaces and with no path to clean up. After that it only shows that the rank is there: the name goes the
+ * moment that the process ends, stays while it is stopped, and is not kept alive by a forked child. */
+#ifndef TUTTI_TL_SHM_BEACON_H
+#define TUTTI_TL_SHM_BEACON_H
+
+#include "util/list.h"
+
+struct beacon {
+    uint64_t name;
+    int socket, prober;
+    struct list in_process;
+};
+
+/* These return 0 or an errno value. A beacon must be closed even if it failed to open. */
+int beacon_open(struct beacon *beacon);
+int beacon_send_file(uint64_t name, int file);
+
+/* Takes only the file with this inode, and nothing afterwards. */
+int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file);
+
+bool beacon_is_out(const struct beacon *beacon, uint64_t name);
+void beacon_close(struct beacon *beacon);
+
+#endif

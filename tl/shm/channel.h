@@ -1,0 +1,171 @@
+/* A channel joins this rank to one other on its host, by a ring in each direction. Every line has one writer.
+ *
+ * A message is one cell, followed by its payload unless that fits the cell. Its flag is its position in the ring,
+ * counted from the start of time, so nothing is ever reset. A message may run past the end of the ring into slack
+ * that is there for the purpose, so it is always contiguous. */
+#ifndef TUTTI_TL_SHM_CHANNEL_H
+#define TUTTI_TL_SHM_CHANNEL_H
+
+#include "core/envelope.h"
+#include "util/list.h"
+
+#include <stdatomic.h>
+
+enum cell_kind {
+    CELL_WHOLE,  /* the last or only part of some data */
+    CELL_PART,   /* an earlier part */
+    CELL_CHUNK,  /* struct chunk_note: a part that lies in the sender's pool */
+    CELL_ASK,    /* struct ask: data that waits for its reader */
+    CELL_GO,     /* struct go: the reader takes more */
+    CELL_TAKEN,  /* the reader has copied it all by itself */
+    CELL_NOTICE, /* struct notice */
+};
+
+struct chunk_note {
+    uint32_t index, bytes, is_last;
+};
+
+struct ask {
+    uint64_t bytes;
+    uint64_t address; /* in the sender, or 0 where it cannot be read from outside */
+    uint64_t guard;   /* see struct shm */
+};
+
+struct go {
+    uint64_t from, limit;
+};
+
+enum { CELL_PAYLOAD = 16 };
+
+struct cell {
+    _Atomic uint32_t flag;
+    uint16_t length;
+    uint16_t kind;
+    struct envelope envelope;
+    _Alignas(CELL_PAYLOAD) char payload[CELL_PAYLOAD];
+};
+
+_Static_assert(sizeof(struct cell) == CACHE_LINE, "a small message and its flag travel in one line");
+
+/* What the reader of a ring tells its writer. Two lines, because processors fetch lines in pairs. */
+struct receipt {
+    _Alignas(2 * CACHE_LINE) _Atomic uint32_t tail;
+    _Atomic uint32_t aside_bytes; /* of messages that came early and were moved out of the way */
+};
+
+struct channel {
+    struct cell *out;
+    const struct cell *in;
+    uint32_t mask;       /* a ring has mask + 1 cells */
+    uint32_t head, room; /* of `out`; the room as last seen */
+    uint32_t tail;       /* of `in` */
+    struct receipt *my_receipt;
+    uint32_t aside_count;
+    bool over_credit; /* the reader, as last seen, holds enough early messages */
+    bool is_gone;
+
+    const struct receipt *their_receipt;
+    size_t credit, aside_bytes;
+    unsigned awaited;    /* flows that wait for a message from it */
+    struct list blocked; /* flows that wait for room in `out` */
+    struct list active;
+
+    rank_t peer, host_rank;
+    const char *chunks;     /* the peer's pool */
+    _Atomic uint8_t *holds; /* my flag for the first chunk of that pool */
+    int pid;
+    uint64_t guard_address, beacon;
+};
+
+static inline uint32_t cell_flag(uint32_t position)
+{
+    return position | UINT32_C(1) << 31;
+}
+
+static inline uint32_t cells_for(size_t length)
+{
+    return length <= CELL_PAYLOAD ? 1 : 1 + (uint32_t)divide_up(length, CACHE_LINE);
+}
+
+static inline void *cell_payload(const struct cell *cell, size_t length)
+{
+    return (void *)(length <= CELL_PAYLOAD ? cell->payload : (const char *)(cell + 1));
+}
+
+static inline void channel_refresh(struct channel *channel)
+{
+    /* Acquire: the reader has finished with the cells before we write them again. */
+    uint32_t used = channel->head - atomic_load_explicit(&channel->their_receipt->tail, memory_order_acquire);
+    /* One cell stays free, for channel_publish. */
+    channel->room = used < channel->mask ? channel->mask - used : 0;
+    channel->over_credit =
+        atomic_load_explicit(&channel->their_receipt->aside_bytes, memory_order_relaxed) >= channel->credit;
+}
+
+static inline bool channel_has_room(struct channel *channel, size_t length)
+{
+    if (unlikely(channel->room < cells_for(length)))
+        channel_refresh(channel);
+    return channel->room >= cells_for(length);
+}
+
+static inline bool channel_has_credit(struct channel *channel)
+{
+    if (unlikely(channel->over_credit))
+        channel_refresh(channel);
+    return !channel->over_credit;
+}
+
+/* Where the next message goes. Its payload is written first, so that the reader does not pull the line of the
+ * flag back and forth meanwhile. */
+static inline struct cell *channel_next(const struct channel *channel)
+{
+    return &channel->out[channel->head & channel->mask];
+}
+
+static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kind kind, size_t length,
+                                          const struct envelope *envelope, uint64_t token)
+{
+    struct cell *cell = channel_next(channel);
+    uint32_t position = channel->head, cells = cells_for(length);
+    channel->head = position + cells;
+    channel->room -= cells;
+
+    /* Old payload may lie where the next flag will, and might look like it. */
+    _Atomic uint32_t *next_flag = &channel->out[(position + cells) & channel->mask].flag;
+    if (unlikely(atomic_load_explicit(next_flag, memory_order_relaxed) == cell_flag(position + cells)))
+        atomic_store_explicit(next_flag, 0, memory_order_relaxed);
+
+    cell->length = (uint16_t)length;
+    cell->kind = kind;
+    cell->envelope = *envelope;
+    cell->envelope.team = token;
+    /* Release: the message, and any chunk that it names, is written before the flag shows. */
+    atomic_store_explicit(&cell->flag, cell_flag(position), memory_order_release);
+}
+
+/* The oldest unread message, or NULL. */
+static inline const struct cell *channel_peek(const struct channel *channel)
+{
+    const struct cell *cell = &channel->in[channel->tail & channel->mask];
+    return atomic_load_explicit(&cell->flag, memory_order_acquire) == cell_flag(channel->tail) ? cell : NULL;
+}
+
+static inline void channel_consume(struct channel *channel, size_t length)
+{
+    channel->tail += cells_for(length);
+    atomic_store_explicit(&channel->my_receipt->tail, channel->tail, memory_order_release);
+}
+
+/* A call to memcpy would cost more than a few bytes do. */
+static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
+{
+    if (bytes >= 8 && bytes <= 16) {
+        memcpy(to, from, 8);
+        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
+    } else if (bytes) {
+        memcpy(to, from, bytes);
+    }
+}
+
+#endif

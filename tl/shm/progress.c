@@ -1,0 +1,168 @@
+#include "tl/shm/progress.h"
+
+#include "tl/shm/algorithms.h"
+#include "tl/shm/receive.h"
+
+enum {
+    /* Rings that nobody waits on are left alone, so that their messages stay on the direct path; but now and then
+     * they are emptied, for the sake of notices and of senders that need the room. */
+    POLLS_PER_SWEEP = 256,
+    MESSAGES_PER_TURN = 64,
+    CHUNKS_PER_TURN = 4,
+    PARKED_TRIES = 16, /* a return to the caller and back takes as long */
+};
+
+static bool unblock(struct shm *shm, struct channel *channel)
+{
+    bool moved = false;
+    /* With this much room any message fits, so each flow gets somewhere and keeps its place in the order. */
+    while (!list_empty(&channel->blocked) && channel_has_room(channel, shm->inline_bytes)) {
+        struct flow *flow = container_of(list_pop(&channel->blocked), struct flow, queue);
+        flow->ops->advance(shm, flow);
+        moved = true;
+    }
+    return moved;
+}
+
+static bool poll_channel(struct shm *shm, struct channel *channel)
+{
+    /* A blocked ring's reader may be blocked on ours. */
+    bool drains = !list_empty(&channel->blocked), moved = drains && unblock(shm, channel);
+    if (!channel->awaited && !drains)
+        list_remove(&channel->active);
+    for (unsigned read = 0; read < MESSAGES_PER_TURN && (channel->awaited || drains); read++) {
+        if (!read_message(shm, channel))
+            break;
+        moved = true;
+        /* Take turns with our own sending, which the peer is waiting for. */
+        if (read + 1 >= CHUNKS_PER_TURN && !list_empty(&shm->ready))
+            break;
+    }
+    return moved;
+}
+
+static bool drain(struct shm *shm, struct channel *channel)
+{
+    uint32_t read = 0;
+    while (read <= channel->mask && read_message(shm, channel))
+        read++;
+    return read;
+}
+
+static NOINLINE bool sweep(struct shm *shm)
+{
+    bool moved = false;
+    shm->polls_to_sweep = POLLS_PER_SWEEP;
+    for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++)
+        moved |= drain(shm, &shm->channels[host_rank]);
+    return moved;
+}
+
+/* Those that were queued before this call, once each. */
+static void advance_flows(struct shm *shm, struct list *queue)
+{
+    struct list end;
+    list_append(queue, &end);
+    for (struct list *node; (node = list_pop(queue)) != &end;) {
+        struct flow *flow = container_of(node, struct flow, queue);
+        flow->ops->advance(shm, flow);
+    }
+}
+
+static NOINLINE bool poll_flows(struct shm *shm)
+{
+    bool moved = false;
+    list_for_each (node, &shm->active)
+        moved |= poll_channel(shm, container_of(node, struct channel, active));
+    if (!list_empty(&shm->starved) &&
+        (chunks_available(&shm->chunks, 1) || ++shm->starved_polls >= STARVED_POLLS_BEFORE_RINGS)) {
+        advance_flows(shm, &shm->starved);
+        moved = true;
+    }
+    if (!list_empty(&shm->ready)) {
+        advance_flows(shm, &shm->ready);
+        moved = true;
+    }
+    while (!list_empty(&shm->ripe)) {
+        run_continue(container_of(list_pop(&shm->ripe), struct run, ripe));
+        moved = true;
+    }
+    return moved;
+}
+
+static bool poll_parked(struct shm *shm)
+{
+    struct task *task = shm->parked;
+    enum direct found = shm->resume(shm, task);
+    for (unsigned tries = 1; found == DIRECT_WAIT && tries < PARKED_TRIES && !shm->fabric->crowded; tries++)
+        found = shm->resume(shm, task);
+    if (found == DIRECT_DONE) {
+        shm->parked = NULL;
+        task_finish(task);
+    } else if (found == DIRECT_DIVERT) {
+        direct_unpark(shm);
+    }
+    return found != DIRECT_WAIT;
+}
+
+static bool has_flows(const struct shm *shm)
+{
+    return !list_empty(&shm->active) || !list_empty(&shm->ready) || !list_empty(&shm->ripe) ||
+           !list_empty(&shm->starved);
+}
+
+bool shm_progress(struct fabric *fabric)
+{
+    struct shm *shm = fabric->tl_state[TL_SHM];
+    bool is_idle = !shm->parked && !has_flows(shm), moved = shm->parked && poll_parked(shm);
+    if (unlikely(is_idle || !shm->polls_to_sweep--))
+        moved |= sweep(shm);
+    if (has_flows(shm))
+        moved |= poll_flows(shm);
+    return moved;
+}
+
+static struct channel *channel_to(const struct shm *shm, rank_t peer)
+{
+    return &shm->channels[shm->fabric->peers[peer].host_rank];
+}
+
+void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
+{
+    struct shm *shm = fabric->tl_state[TL_SHM];
+    send_letter(shm, NULL, channel_to(shm, peer), CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
+}
+
+void shm_watch(struct fabric *fabric, rank_t peer)
+{
+    struct shm *shm = fabric->tl_state[TL_SHM];
+    struct channel *channel = channel_to(shm, peer);
+    shm->polls_to_sweep = 0;
+    if (!beacon_is_out(&shm->beacon, channel->beacon))
+        return;
+    drain(shm, channel);
+    channel->is_gone = true;
+    chunks_forget_reader(&shm->chunks, channel->host_rank);
+    fabric_peer_gone(fabric, peer);
+}
+
+void shm_purge(struct fabric *fabric)
+{
+    drop_early(fabric->tl_state[TL_SHM], false);
+}
+
+void shm_close(struct fabric *fabric)
+{
+    struct shm *shm = fabric->tl_state[TL_SHM];
+    if (!shm)
+        return;
+    /* Only notices are left. */
+    list_for_each (node, &shm->active) {
+        struct channel *channel = container_of(node, struct channel, active);
+        unblock(shm, channel);
+        while (!list_empty(&channel->blocked))
+            flow_end(shm, container_of(channel->blocked.next, struct flow, queue));
+    }
+    drop_early(shm, true);
+    shm_disconnect(shm);
+}

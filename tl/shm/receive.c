@@ -1,0 +1,58 @@
+/* Copies what one member sends into a buffer. */
+#include "tl/shm/receive.h"
+
+struct inflow {
+    struct flow flow;
+    struct inlet inlet;
+    struct buffer to;
+};
+
+static void inflow_take(struct shm *shm, struct inlet *inlet, const struct part *part)
+{
+    struct inflow *in = container_of(inlet, struct inflow, inlet);
+    struct buffer to = buffer_at(in->to, inlet->received - part->bytes);
+    if (inlet->bytes >= shm->stream_from_bytes && !to.accessor)
+        exec_copy_streaming(buffer_address(to), part->data, part->bytes);
+    else
+        run_check(in->flow.run, buffer_write(to, part->data, part->bytes));
+    part_release(shm, inlet->claim.route->channel, part);
+    if (part->is_last)
+        flow_end(shm, &in->flow);
+}
+
+static void inflow_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
+{
+    struct inflow *in = container_of(inlet, struct inflow, inlet);
+    bool pulled = ask->address && shm->can_pull && !in->to.accessor &&
+                  shm_pull(inlet->claim.route->channel, buffer_address(in->to), ask->address, inlet->bytes, ask->guard);
+    inlet_reply(shm, inlet, pulled ? CELL_TAKEN : CELL_GO, (struct go){0, SIZE_MAX});
+    if (pulled)
+        flow_end(shm, &in->flow);
+}
+
+static void inflow_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+{
+    visit(((const struct inflow *)flow)->inlet.claim.entry.peer, argument);
+}
+
+static void inflow_destroy(struct shm *shm, struct flow *flow)
+{
+    claim_withdraw(&shm->readers, &((struct inflow *)flow)->inlet.claim);
+    pool_put(shm->pool, flow, sizeof(struct inflow));
+}
+
+static const struct inlet_ops inflow_inlet_ops = {inflow_take, inflow_asked};
+static const struct flow_ops inflow_ops = {NULL, inflow_visit_awaited, inflow_destroy};
+
+void run_receive(struct run *run, unsigned label, rank_t rank, struct buffer to, size_t bytes)
+{
+    struct inflow *in = flow_new(run, &inflow_ops, sizeof *in);
+    if (!in)
+        return;
+    claim_init(&in->inlet.claim, &in->flow, label, rank);
+    in->inlet.ops = &inflow_inlet_ops;
+    in->inlet.bytes = bytes;
+    in->inlet.received = 0;
+    in->to = to;
+    inlet_open(run_group(run)->shm, &in->inlet);
+}

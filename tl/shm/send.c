@@ -1,0 +1,276 @@
+/* Sends one buffer to one or several members. */
+#include "tl/shm/run.h"
+
+enum {
+    LETTER_BYTES = 4 * CACHE_LINE, /* up to this, a copy is cheaper to keep than a flow */
+    SHARED_FROM_BYTES = KIB,       /* several readers share a chunk from here on */
+    CHUNKS_PER_TURN = 2,           /* then it reads, in case the peer is sending too */
+};
+
+struct target {
+    struct claim claim;
+    size_t granted;
+};
+
+enum outflow_state { UNDECIDED, UNASKED, ASKING, ASKED };
+
+struct outflow {
+    struct flow flow;
+    struct buffer from;
+    size_t bytes, sent;
+    struct flow *follower;
+    size_t *passed;
+    enum outflow_state state;
+    bool may_offer, has_offered;
+    rank_t count;
+    struct target targets[];
+};
+
+static struct channel *channel_of(const struct outflow *out, rank_t index)
+{
+    return out->targets[index].claim.route->channel;
+}
+
+/* Returns false after queueing the flow on a ring that has no room. */
+static bool make_room(struct shm *shm, struct outflow *out, size_t length)
+{
+    for (rank_t i = 0; i < out->count; i++) {
+        if (!channel_has_room(channel_of(out, i), length)) {
+            flow_block(shm, &out->flow, channel_of(out, i));
+            return false;
+        }
+    }
+    return true;
+}
+
+static void publish(const struct outflow *out, rank_t index, enum cell_kind kind, size_t length)
+{
+    const struct claim *claim = &out->targets[index].claim;
+    channel_publish(claim->route->channel, kind, length, &claim->entry.envelope, claim->route->token_to);
+}
+
+static void publish_to_all(const struct outflow *out, enum cell_kind kind, const void *payload, size_t length)
+{
+    for (rank_t i = 0; i < out->count; i++) {
+        memcpy(cell_payload(channel_next(channel_of(out, i)), length), payload, length);
+        publish(out, i, kind, length);
+    }
+}
+
+static bool fits_ring(const struct shm *shm, rank_t readers, size_t bytes)
+{
+    return bytes <= (readers == 1 ? shm->inline_bytes : min_size(shm->inline_bytes, SHARED_FROM_BYTES));
+}
+
+static bool may_go_unasked(struct shm *shm, const struct outflow *out)
+{
+    if (out->bytes > shm->eager_bytes || (out->may_offer && out->bytes >= shm->pull_from_bytes))
+        return false;
+    for (rank_t i = 0; i < out->count; i++) {
+        if (!channel_has_credit(channel_of(out, i)))
+            return false;
+    }
+    /* A quarter of the pool is kept for data whose readers have posted. */
+    return fits_ring(shm, out->count, out->bytes) ||
+           chunks_available(&shm->chunks, divide_up(out->bytes, shm->chunks.chunk_bytes) + shm->chunks.count / 4);
+}
+
+static void ask(struct shm *shm, struct outflow *out)
+{
+    if (!make_room(shm, out, sizeof(struct ask)))
+        return;
+    out->has_offered = out->may_offer && (out->bytes >= shm->pull_from_bytes || out->bytes > shm->chunks.chunk_bytes);
+    struct ask ask = {out->bytes, out->has_offered ? out->from.start : 0,
+                      atomic_load_explicit(&shm->guard, memory_order_relaxed)};
+    publish_to_all(out, CELL_ASK, &ask, sizeof ask);
+    for (rank_t i = 0; i < out->count; i++)
+        claim_file(shm, &shm->writers, &out->targets[i].claim);
+    out->state = ASKED;
+}
+
+/* These two return whether they sent `bytes`. If not, the flow is queued or has failed. */
+static bool send_by_rings(struct shm *shm, struct outflow *out, size_t bytes)
+{
+    if (!make_room(shm, out, bytes))
+        return false;
+    for (rank_t i = 0; i < out->count; i++) {
+        void *payload = cell_payload(channel_next(channel_of(out, i)), bytes);
+        if (!run_check(out->flow.run, buffer_read(buffer_at(out->from, out->sent), payload, bytes)))
+            return false;
+        publish(out, i, out->sent + bytes == out->bytes ? CELL_WHOLE : CELL_PART, bytes);
+    }
+    return true;
+}
+
+static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
+{
+    struct chunks *chunks = &shm->chunks;
+    if (!make_room(shm, out, sizeof(struct chunk_note)))
+        return false;
+    struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes};
+    shm->starved_polls = 0;
+    char *chunk = chunks->data + note.index * chunks->chunk_bytes;
+    if (!run_check(out->flow.run, buffer_read(buffer_at(out->from, out->sent), chunk, bytes)))
+        return false;
+    for (rank_t i = 0; i < out->count; i++) {
+        if (!channel_of(out, i)->is_gone)
+            chunks_hold(chunks, note.index, channel_of(out, i)->host_rank, out->count == 1);
+    }
+    publish_to_all(out, CELL_CHUNK, &note, sizeof note);
+    return true;
+}
+
+static bool send_part(struct shm *shm, struct outflow *out)
+{
+    size_t bytes = out->bytes - out->sent;
+    bool by_chunk = !fits_ring(shm, out->count, out->bytes) && chunks_available(&shm->chunks, 1);
+    if (!by_chunk && !fits_ring(shm, out->count, bytes) && shm->chunks.count &&
+        shm->starved_polls < STARVED_POLLS_BEFORE_RINGS) {
+        list_append(&shm->starved, &out->flow.queue);
+        return false;
+    }
+    bytes = min_size(bytes, by_chunk ? shm->chunks.chunk_bytes : shm->inline_bytes);
+    if (!(by_chunk ? send_by_chunk(shm, out, bytes) : send_by_rings(shm, out, bytes)))
+        return false;
+    out->sent += bytes;
+    if (out->follower) {
+        *out->passed = out->sent == out->bytes ? SIZE_MAX : out->sent;
+        flow_wake(shm, out->follower);
+    }
+    return true;
+}
+
+static bool is_granted(const struct outflow *out, rank_t index)
+{
+    return out->state != ASKED || out->targets[index].granted > out->sent;
+}
+
+/* Returns whether the flow has ended. */
+static bool push(struct shm *shm, struct outflow *out)
+{
+    if (out->state == UNDECIDED)
+        out->state = may_go_unasked(shm, out) ? UNASKED : ASKING;
+    if (out->state == ASKING) {
+        ask(shm, out);
+        return false;
+    }
+    for (unsigned parts = 0; parts < CHUNKS_PER_TURN || out->state == UNASKED; parts++) {
+        for (rank_t i = 0; i < out->count; i++) {
+            if (!is_granted(out, i))
+                return false;
+        }
+        if (!send_part(shm, out))
+            return false;
+        if (out->sent == out->bytes) {
+            flow_end(shm, &out->flow);
+            return true;
+        }
+    }
+    flow_wake(shm, &out->flow);
+    return false;
+}
+
+static void outflow_advance(struct shm *shm, struct flow *flow)
+{
+    push(shm, (struct outflow *)flow);
+}
+
+static void outflow_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+{
+    const struct outflow *out = (const struct outflow *)flow;
+    for (rank_t i = 0; i < out->count; i++)
+        visit(channel_of(out, i)->peer, argument);
+}
+
+static size_t outflow_bytes(rank_t count)
+{
+    return sizeof(struct outflow) + count * sizeof(struct target);
+}
+
+static void outflow_destroy(struct shm *shm, struct flow *flow)
+{
+    struct outflow *out = (struct outflow *)flow;
+    /* Sequentially consistent: the change must show before the user writes to the buffer again. */
+    if (out->has_offered) {
+        atomic_fetch_add(&shm->guard, 1);
+        atomic_thread_fence(memory_order_seq_cst);
+    }
+    for (rank_t i = 0; i < out->count; i++)
+        claim_withdraw(&shm->writers, &out->targets[i].claim);
+    pool_put(shm->pool, out, outflow_bytes(out->count));
+}
+
+static const struct flow_ops outflow_ops = {outflow_advance, outflow_visit_awaited, outflow_destroy};
+
+void outflow_hear(struct shm *shm, struct claim *claim, enum cell_kind kind, struct go go)
+{
+    struct outflow *out = (struct outflow *)claim->flow;
+    if (kind == CELL_TAKEN && out->has_offered) {
+        out->has_offered = false;
+        flow_end(shm, &out->flow);
+        return;
+    }
+    if (out->has_offered)
+        out->sent = min_size(go.from, out->bytes);
+    out->has_offered = false;
+    container_of(claim, struct target, claim)->granted = go.limit;
+    if (go.limit == SIZE_MAX)
+        claim_withdraw(&shm->writers, claim);
+    flow_wake(shm, &out->flow);
+}
+
+void outflow_lead(struct outflow *gate, struct flow *follower, size_t *passed)
+{
+    gate->follower = follower;
+    gate->passed = passed;
+    *passed = gate->sent;
+}
+
+static rank_t rank_at(const struct run *run, const rank_t *ranks, rank_t index)
+{
+    const struct group *group = run->task->group;
+    return ranks ? ranks[index] : (group->rank + 1 + index) % group->size;
+}
+
+static bool send_as_letter(struct run *run, unsigned label, rank_t rank, struct buffer from, size_t bytes)
+{
+    struct shm_group *group = run_group(run);
+    const struct route *route = &group->routes[rank];
+    if (from.accessor || (needs_credit(run->task->coll.kind, bytes) && !channel_has_credit(route->channel)))
+        return false;
+    struct envelope envelope = run_envelope(run, label);
+    envelope.team = route->token_to;
+    send_letter(group->shm, run, route->channel, CELL_WHOLE, &envelope, buffer_address(from), bytes);
+    return true;
+}
+
+struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
+                         size_t bytes, bool is_gate)
+{
+    struct shm *shm = run_group(run)->shm;
+    bool may_offer = shm->can_pull && !from.accessor && !is_gate && bytes;
+    if (count > 1 && !is_gate && (bytes <= LETTER_BYTES || (may_offer && bytes >= shm->pull_from_bytes))) {
+        for (rank_t i = 0; i < count; i++)
+            run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, false);
+        return NULL;
+    }
+    if (!count || (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, label, rank_at(run, ranks, 0), from, bytes)))
+        return NULL;
+
+    struct outflow *out = flow_new(run, &outflow_ops, outflow_bytes(count));
+    if (!out)
+        return NULL;
+    out->from = from;
+    out->bytes = bytes;
+    out->sent = 0;
+    out->follower = NULL;
+    out->state = UNDECIDED;
+    out->may_offer = may_offer && count == 1;
+    out->has_offered = false;
+    out->count = count;
+    for (rank_t i = 0; i < count; i++) {
+        claim_init(&out->targets[i].claim, &out->flow, label, rank_at(run, ranks, i));
+        out->targets[i].granted = 0;
+    }
+    return push(shm, out) ? NULL : out;
+}

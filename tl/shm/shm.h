@@ -1,0 +1,96 @@
+/* The state of the shared-memory transport on one rank. */
+#ifndef TUTTI_TL_SHM_SHM_H
+#define TUTTI_TL_SHM_SHM_H
+
+#include "core/match.h"
+#include "core/tl.h"
+#include "tl/shm/beacon.h"
+#include "tl/shm/channel.h"
+#include "tl/shm/chunks.h"
+#include "util/pool.h"
+
+enum { SHM_MOST_RANKS = 1024, STARVED_POLLS_BEFORE_RINGS = 2000 };
+
+enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
+
+struct shm_settings {
+    unsigned single_copy;
+    uint64_t eager_bytes, credit_bytes, flat_ranks, pool_chunks, slice_bytes;
+};
+
+extern const struct setting_table shm_setting_table;
+
+/* What the direct path makes of the rings. */
+enum direct { DIRECT_DONE, DIRECT_WAIT, DIRECT_DIVERT };
+
+struct shm {
+    /* The one small collective that has sent everything and reads its rings by itself: see direct.h. */
+    struct task *parked;
+    enum direct (*resume)(struct shm *shm, struct task *task);
+    rank_t parked_step;
+    size_t direct_bytes; /* the longest message of the direct path */
+    size_t inline_bytes; /* the most that one message in a ring holds */
+
+    struct list active; /* channels that are awaited or blocked */
+    struct list ready;  /* flows that can go on */
+    struct list ripe;   /* runs whose flows have all ended */
+    unsigned polls_to_sweep;
+
+    struct fabric *fabric;
+    struct pool *pool;
+    struct match_table readers; /* flows that wait for data */
+    struct match_table writers; /* flows that wait for their reader's word */
+    struct match_table early;   /* messages that came before their flows */
+
+    struct chunks chunks;
+    uint32_t pool_chunks; /* that any pool of this host may have */
+    struct list starved;       /* flows that wait for a chunk */
+    unsigned starved_polls;    /* since a chunk last came free */
+    size_t eager_bytes;        /* the most that is sent before its reader has posted */
+    size_t pull_from_bytes;    /* from which a reader copies straight out of the sender; SIZE_MAX for never */
+    size_t pull_piece_bytes;   /* that is pulled at a time to be reduced */
+    size_t stream_from_bytes;  /* from which a destination would only push everything else out of the cache */
+    bool can_pull;
+
+    /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process
+     * has it at this address, so a match shows that the bytes were the offered ones. */
+    _Atomic uint64_t guard;
+
+    rank_t host_ranks, host_rank;
+    struct channel *channels; /* by rank within the host */
+    bool *usable_hosts;
+    char *segment;
+    size_t segment_bytes;
+    struct beacon beacon;
+    struct shm_setup *setup;
+};
+
+/* The way to one member of a group. */
+struct route {
+    struct channel *channel;
+    uint64_t token_to, token_from;
+};
+
+struct shm_group {
+    struct shm *shm;
+    struct tree *tree; /* made on first use */
+    struct route routes[];
+};
+
+/* Fails the task and gives NULL when memory is short. */
+struct shm_group *shm_group_create(struct task *task);
+
+static inline struct shm_group *shm_group_of(struct task *task)
+{
+    struct shm_group *group = task->group->tl_state[TL_SHM];
+    return likely(group) ? group : shm_group_create(task);
+}
+
+/* In setup.c, for struct tl. */
+ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange);
+void shm_disconnect(struct shm *shm);
+
+/* Copies from a peer's memory what it has offered. False if that failed, or the offer was withdrawn meanwhile. */
+bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard);
+
+#endif
