@@ -8,8 +8,7 @@
 
 #include <inttypes.h>
 
-#define REFUSE(status, format, ...)                                                                                    \
-    log_failure(status, "%s: " format, coll_names[request->task.coll.kind], __VA_ARGS__)
+#define REFUSE(status, format, ...) log_failure(status, "%s: " format, coll_names[request->task.coll.kind], __VA_ARGS__)
 #define TRY(call)                                                                                                      \
     do {                                                                                                               \
         ucc_status_t tried = (call);                                                                                   \

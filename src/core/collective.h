@@ -30,9 +30,9 @@ extern const char *const coll_names[COLL_KINDS];
 
 static inline bool coll_has_root(enum coll_kind kind)
 {
-    return UCC_BIT(kind) & (UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT | UCC_COLL_TYPE_GATHER |
-                            UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_SCATTER |
-                            UCC_COLL_TYPE_SCATTERV);
+    return UCC_BIT(kind) &
+           (UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT | UCC_COLL_TYPE_GATHER |
+            UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV);
 }
 
 static inline bool coll_reduces(enum coll_kind kind)

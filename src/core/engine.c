@@ -32,7 +32,9 @@ ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_
 {
     if (!team || !params || !result)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_create: %s is NULL",
-                           !team ? "the team" : !params ? "params" : "the place for the engine");
+                           !team     ? "the team"
+                           : !params ? "params"
+                                     : "the place for the engine");
     if ((unsigned)params->ee_type >= UCC_EE_LAST)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_create: unknown engine type %d", (int)params->ee_type);
     if (params->ee_type != UCC_EE_CPU_THREAD)

@@ -167,7 +167,9 @@ ucc_status_t tutti_team_failed_ranks(ucc_team_h handle, uint32_t *ranks, uint32_
     struct team *team = team_of(handle);
     if (!team || !count || (capacity && !ranks))
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_failed_ranks: %s is NULL",
-                           !team ? "the team" : !count ? "count" : "ranks");
+                           !team    ? "the team"
+                           : !count ? "count"
+                                    : "ranks");
     *count = 0;
     context_lock(team->context);
     for (rank_t rank = 0; rank < team->size; rank++) {

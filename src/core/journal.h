@@ -20,8 +20,8 @@ struct journal_post {
 };
 
 struct journal_team {
-    uint32_t serial; /* 0 in a free slot */
-    uint32_t number; /* as messages name it */
+    uint32_t serial;   /* 0 in a free slot */
+    uint32_t number;   /* as messages name it */
     uint64_t identity; /* the same on all members, and for no other team */
     rank_t size, rank;
     int32_t status;

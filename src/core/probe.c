@@ -96,7 +96,8 @@ void watchdog_announce_refusal(struct group *group, uint64_t number, ucc_status_
     struct journal *journal = team->context->journal;
     union control answer = {.kind = NOTICE_ANSWER, .value = ANSWER_REFUSED};
     answer.probe.envelope = (struct envelope){.tag = number, .set = group->set};
-    journal->posts[journal_record(journal, team->serial, &answer.probe.envelope, status) % JOURNAL_POSTS].refused = true;
+    journal->posts[journal_record(journal, team->serial, &answer.probe.envelope, status) % JOURNAL_POSTS].refused =
+        true;
     /* This rank may never call progress again. All ranks refuse what is not supported, so that needs no word. */
     for (rank_t rank = 0; rank < group->size && status != UCC_ERR_NOT_SUPPORTED; rank++)
         team_notify(team, group->members[rank].team_rank, &answer);

@@ -136,7 +136,9 @@ ucc_status_t pucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle,
     struct team *team = team_of(team_handle);
     if (unlikely(!args || !handle || !team))
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
-                           !team ? "the team" : !args ? "args" : "the place for the request");
+                           !team   ? "the team"
+                           : !args ? "args"
+                                   : "the place for the request");
     struct ucc_context *context = team->context;
     context_lock(context);
     ucc_status_t status = request_new(team, args, (struct request **)handle);

@@ -42,9 +42,9 @@ struct request {
     struct {
         double since, next_probe, suspected_since;
     } watch;
-    struct block *blocks;    /* of both sides */
-    struct buffer bound[2];  /* as datatype_bind gave them */
-    struct match_entry key;  /* in context->tags */
+    struct block *blocks;   /* of both sides */
+    struct buffer bound[2]; /* as datatype_bind gave them */
+    struct match_entry key; /* in context->tags */
 };
 
 static inline struct request *request_of(ucc_coll_req_h handle)

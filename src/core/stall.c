@@ -17,7 +17,9 @@ void stall_note_answer(struct team *team, rank_t rank, const union control *answ
 {
     const struct request *request = team->roll_call_for;
     if (request && request->task.envelope.tag == answer->probe.envelope.tag)
-        team->roll[rank] = answer->value == ANSWER_PENDING ? ROLL_WAITING : answer->value == ANSWER_FINISHED ? ROLL_THROUGH : ROLL_ABSENT;
+        team->roll[rank] = answer->value == ANSWER_PENDING    ? ROLL_WAITING
+                           : answer->value == ANSWER_FINISHED ? ROLL_THROUGH
+                                                              : ROLL_ABSENT;
 }
 
 static void report(const struct request *request, double waited)

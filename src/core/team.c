@@ -2,8 +2,8 @@
 #include "core/team.h"
 
 #include "core/context.h"
-#include "core/failure.h"
 #include "core/fabric_setup.h"
+#include "core/failure.h"
 #include "core/journal.h"
 #include "core/muster.h"
 #include "core/request.h"

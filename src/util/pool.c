@@ -22,7 +22,8 @@ void pool_init(struct pool *pool)
 {
     for (unsigned i = 0; i < POOL_CLASSES; i++) {
         bool kept = recycle && class_size(i) <= LARGEST_KEPT;
-        pool->classes[i] = (struct pool_class){NULL, kept ? max_size(KEPT_BYTES / class_size(i), KEPT_LARGE_BLOCKS) : 0};
+        pool->classes[i] =
+            (struct pool_class){NULL, kept ? max_size(KEPT_BYTES / class_size(i), KEPT_LARGE_BLOCKS) : 0};
     }
 }
 

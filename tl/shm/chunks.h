@@ -18,8 +18,8 @@ struct chunks {
     rank_t host_ranks;
 
     uint32_t free_count, first_lent, lent_count;
-    uint16_t free[MOST_CHUNKS]; /* a stack, so that a warm chunk comes first */
-    uint16_t lent[MOST_CHUNKS]; /* a queue, oldest first */
+    uint16_t free[MOST_CHUNKS];      /* a stack, so that a warm chunk comes first */
+    uint16_t lent[MOST_CHUNKS];      /* a queue, oldest first */
     rank_t only_reader[MOST_CHUNKS]; /* or NO_RANK */
 };
 

@@ -46,7 +46,8 @@ static ALWAYS_INLINE struct block pattern_sent(const struct task *task, enum col
     case COLL_ALLTOALLV:
     case COLL_REDUCE_SCATTERV:
     case COLL_SCATTERV: return coll->src_blocks[to];
-    case COLL_REDUCE_SCATTER: return collective_share(coll->bytes, coll->reduction->element_size, task->group->size, to);
+    case COLL_REDUCE_SCATTER:
+        return collective_share(coll->bytes, coll->reduction->element_size, task->group->size, to);
     case COLL_ALLGATHERV: return (struct block){0, coll->dst_blocks[task->group->rank].bytes};
     case COLL_GATHERV: return (struct block){0, coll->own_bytes};
     case COLL_BARRIER:

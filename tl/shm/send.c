@@ -254,7 +254,8 @@ struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, r
             run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, false);
         return NULL;
     }
-    if (!count || (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, label, rank_at(run, ranks, 0), from, bytes)))
+    if (!count ||
+        (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, label, rank_at(run, ranks, 0), from, bytes)))
         return NULL;
 
     struct outflow *out = flow_new(run, &outflow_ops, outflow_bytes(count));

@@ -7,9 +7,9 @@
 
 /* All ranks must choose alike, so these cannot come from the local caches. */
 enum {
-    TREE_BYTES = 16 * KIB,    /* that a tree forwards whole */
-    WHOLE_BYTES = 32 * KIB,   /* that an allreduce may read needlessly, to save a round */
-    ROOT_BYTES = 1024 * KIB,  /* that the root of a reduce works through alone */
+    TREE_BYTES = 16 * KIB,   /* that a tree forwards whole */
+    WHOLE_BYTES = 32 * KIB,  /* that an allreduce may read needlessly, to save a round */
+    ROOT_BYTES = 1024 * KIB, /* that the root of a reduce works through alone */
 };
 
 static const char *const single_copy_names[] = {"auto", "always", "never", NULL};
@@ -51,7 +51,7 @@ static bool prefers_tree(const struct shape *shape, const struct shm_settings *v
 {
     const struct reduction *reduction = shape->reduction;
     /* A user's callback is applied in rank order, which a tree does not keep. */
-    if (!tree_supports(shape->kind) || (reduction && reduction_is_users(reduction)))
+    if (!tree_supports(shape->kind) || (reduction && exec_needs_rank_order(reduction)))
         return false;
     size_t most = shape->kind == COLL_ALLGATHER ? TREE_BYTES / shape->traits.size : TREE_BYTES;
     return shape->traits.size > values->flat_ranks && shape->bytes <= most;

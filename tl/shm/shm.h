@@ -43,13 +43,13 @@ struct shm {
     struct match_table early;   /* messages that came before their flows */
 
     struct chunks chunks;
-    uint32_t pool_chunks; /* that any pool of this host may have */
-    struct list starved;       /* flows that wait for a chunk */
-    unsigned starved_polls;    /* since a chunk last came free */
-    size_t eager_bytes;        /* the most that is sent before its reader has posted */
-    size_t pull_from_bytes;    /* from which a reader copies straight out of the sender; SIZE_MAX for never */
-    size_t pull_piece_bytes;   /* that is pulled at a time to be reduced */
-    size_t stream_from_bytes;  /* from which a destination would only push everything else out of the cache */
+    uint32_t pool_chunks;     /* that any pool of this host may have */
+    struct list starved;      /* flows that wait for a chunk */
+    unsigned starved_polls;   /* since a chunk last came free */
+    size_t eager_bytes;       /* the most that is sent before its reader has posted */
+    size_t pull_from_bytes;   /* from which a reader copies straight out of the sender; SIZE_MAX for never */
+    size_t pull_piece_bytes;  /* that is pulled at a time to be reduced */
+    size_t stream_from_bytes; /* from which a destination would only push everything else out of the cache */
     bool can_pull;
 
     /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process
