@@ -6,7 +6,6 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
 endif()
 option(TUTTI_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(TUTTI_WERROR "Treat warnings as errors" OFF)
-option(TUTTI_LTO "Optimise libucc at link time, in a release build by GCC" ON)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(cmake/Targets.cmake)
@@ -18,7 +17,6 @@ foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tools)
   endif()
 endforeach()
 
-include(cmake/LinkTimeOptimization.cmake)
 include(cmake/Package.cmake)
 
 if(TUTTI_TESTS)
