@@ -24,11 +24,6 @@ static struct receivers receivers_on(const struct strand *strand, rank_t host)
     return (struct receivers){(rank_t)first, (rank_t)(end - first)};
 }
 
-static bool is_receiver(struct receivers receivers, rank_t index)
-{
-    return index >= receivers.first && index < receivers.first + receivers.count;
-}
-
 /* Scratch has two halves. Sub-tasks send from one, and receive in the other. */
 static char *inbound(const struct strand *strand)
 {
@@ -49,6 +44,7 @@ static void measure(struct pipeline *cut)
 
     size_t receivers = min_size(seating->size / cut->segments + seating->hosts, seating->size);
     cut->scratch_bytes = 2 * cell * max_size(width * receivers, divide_up(width, cut->segments) * seating->size);
+    cut->common_bytes = cell * seating->size; /* this rank's row */
     cut->block_count = max_size(2 * (size_t)seating->hosts, width);
 }
 
@@ -146,20 +142,20 @@ static void scatter_rows(struct strand *strand)
     struct receivers here = receivers_on(strand, me.host);
     if (strand->leads)
         arrange_rows(strand, here);
-    size_t mine = is_receiver(here, me.index) ? pipeline->seating->size * cell_bytes(pipeline) : 0;
+    size_t mine = me.index >= here.first && me.index < here.first + here.count ? pipeline->common_bytes : 0;
     run_on_node(strand,
                 &(struct collective){COLL_SCATTERV, strand->leader, 0, buffer_plain(outbound(strand)),
-                                     buffer_plain(inbound(strand)), .src_blocks = strand->blocks, .own_bytes = mine});
+                                     buffer_plain(pipeline->common), .src_blocks = strand->blocks, .own_bytes = mine});
 }
 
+/* Not before the end: in place, the row overwrites blocks that later segments send. */
 static void unpack_row(struct strand *strand)
 {
     const struct pipeline *pipeline = strand->pipeline;
-    struct seat me = pipeline->hierarchy->me;
-    if (!is_receiver(receivers_on(strand, me.host), me.index))
+    if (!strand_is_last(strand))
         return;
     for (rank_t i = 0; i < pipeline->seating->size; i++)
-        empty_cell(pipeline, inbound(strand) + i * cell_bytes(pipeline), pipeline->seating->order[i]);
+        empty_cell(pipeline, pipeline->common + i * cell_bytes(pipeline), pipeline->seating->order[i]);
 }
 
 const struct route hier_alltoall = {

@@ -52,20 +52,21 @@ static bool choose_transport(struct task *task, size_t bytes)
 {
     struct group *group = task->group;
     struct shape shape = {task->coll.kind, bytes, task->coll.reduction, group->traits, group->transports};
-    if (group->size == 1)
-        shape.transports |= 1U << TL_SELF;
     return cl_basic.offer(&shape, group_config(group), &task->choice) != SCORE_NONE;
 }
 
 static bool choose_cached(struct task *task, size_t bytes)
 {
     struct cached_choice *cached = &task->group->cached[task->coll.kind];
-    if (!cached->choice.algorithm || cached->bytes != bytes || cached->reduction != task->coll.reduction) {
-        if (!choose_transport(task, bytes))
-            return false;
-        *cached = (struct cached_choice){bytes, task->coll.reduction, task->choice};
+    if (likely(cached->bytes == bytes && cached->reduction == task->coll.reduction)) {
+        task->choice = cached->choice;
+        return true;
     }
-    task->choice = cached->choice;
+    if (!choose_transport(task, bytes))
+        return false;
+    /* A user's reduction may be freed, and its address come back as another's. */
+    if (!exec_needs_rank_order(task->coll.reduction))
+        *cached = (struct cached_choice){bytes, task->coll.reduction, task->choice};
     return true;
 }
 
@@ -92,16 +93,9 @@ static void launch(struct strand *strand, bool chosen)
                   coll_names[task->coll.kind], task->group->size);
 }
 
-/* Transports never see an empty collective of these kinds. */
-static bool is_empty(const struct collective *coll)
-{
-    return !coll->bytes && (coll->kind == COLL_REDUCE || coll->kind == COLL_ALLREDUCE || coll->kind == COLL_BCAST ||
-                            coll->kind == COLL_GATHER);
-}
-
 void run_on_node(struct strand *strand, const struct collective *coll)
 {
-    if (!is_empty(coll))
+    if (!coll_is_empty(coll->kind, coll->bytes))
         launch(strand, choose_cached(prepare(strand, strand->pipeline->hierarchy->node, coll), coll->bytes));
 }
 
@@ -110,7 +104,7 @@ void run_on_lane(struct strand *strand, const struct collective *coll)
     const struct pipeline *pipeline = strand->pipeline;
     struct group *lane = pipeline->hierarchy->lanes[strand->number % pipeline->seating->lanes];
     /* The strands hide each other's latency. Chosen for one segment, the algorithm would spend bytes to save it. */
-    if (!is_empty(coll))
+    if (!coll_is_empty(coll->kind, coll->bytes))
         launch(strand, choose_cached(prepare(strand, lane, coll), pipeline->total));
 }
 
@@ -129,7 +123,7 @@ static void run_flat(struct strand *strand)
 
 static const struct route flat_route = {.stages = {run_flat}};
 
-/* One block holds the pipeline, its strands, and each strand's block list and scratch. */
+/* One block holds the pipeline, its strands, each strand's block list and scratch, and the common scratch. */
 static struct pipeline *allocate(const struct pipeline *cut)
 {
     const struct seating *seating = cut->seating;
@@ -138,12 +132,14 @@ static struct pipeline *allocate(const struct pipeline *cut)
     size_t head = round_up(sizeof *cut + count * sizeof(struct strand), CACHE_LINE);
     size_t list_bytes = round_up(cut->block_count * sizeof(struct block), CACHE_LINE);
     size_t stride = list_bytes + round_up(cut->scratch_bytes, CACHE_LINE);
-    struct pipeline *pipeline = pool_get(cut->parent->group->pool, head + count * stride);
+    size_t footprint = head + count * stride + cut->common_bytes;
+    struct pipeline *pipeline = pool_get(cut->parent->group->pool, footprint);
     if (!pipeline)
         return NULL;
 
     *pipeline = *cut;
-    pipeline->footprint = head + count * stride;
+    pipeline->footprint = footprint;
+    pipeline->common = (char *)pipeline + head + count * stride;
     pipeline->strand_count = pipeline->unfinished = count;
     for (unsigned i = 0; i < count; i++) {
         struct strand *strand = &pipeline->strands[i];

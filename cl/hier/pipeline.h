@@ -34,8 +34,10 @@ struct pipeline {
     size_t segments;                     /* the same on all ranks */
     size_t total;                        /* the bytes of all segments together, likewise */
     size_t scratch_bytes, block_count;   /* for each strand */
+    size_t common_bytes;                 /* scratch for all of them */
     const struct reduction *accumulator; /* for partial results: the collective's reduction, or its wide form */
 
+    char *common;
     size_t footprint;
     unsigned strand_count, unfinished;
     bool cancelled;
@@ -66,6 +68,13 @@ void run_on_node(struct strand *strand, const struct collective *coll);
 void run_on_lane(struct strand *strand, const struct collective *coll);
 /* On the parent's own group; a NULL route means the best transport. */
 void run_on_all(struct strand *strand, const struct collective *coll, const struct route *route);
+
+/* In STAGE_FINISH: whether all other segments have ended on this rank. */
+static inline bool strand_is_last(const struct strand *strand)
+{
+    const struct pipeline *pipeline = strand->pipeline;
+    return pipeline->unfinished == 1 && strand->segment + pipeline->strand_count >= pipeline->segments;
+}
 
 /* Two for each lane: while one of them is on the node, the other can be on the network. */
 static inline unsigned pipeline_window(const struct seating *seating)
