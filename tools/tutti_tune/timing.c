@@ -179,7 +179,8 @@ void bench_time(const struct bench *bench, struct cell *cell)
     bench_agree(bench, estimates, cell->contenders);
 
     for (unsigned turn = 0; turn < TURNS; turn++) {
-        for (unsigned i = 0; i < cell->contenders; i++) {
+        for (unsigned place = 0; place < cell->contenders; place++) {
+            unsigned i = (turn + place) % cell->contenders;
             double calls = bench->seconds / TURNS / estimates[i];
             /* The first call after another contender's finds the caches cold. */
             time_calls(bench, &bench->contenders[i], &args, 1);
