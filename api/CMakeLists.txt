@@ -4,5 +4,5 @@ if(NOT version_line MATCHES "\"${PROJECT_VERSION}\"")
   message(FATAL_ERROR "api/ucc/api/ucc_version.h does not state version ${PROJECT_VERSION}")
 endif()
 
-install(DIRECTORY ucc DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} FILES_MATCHING PATTERN "*.h")
+install(DIRECTORY ucc DESTINATION ${CMAKE_INSTALL_INCLUDEDIR} FILES_MATCHING PATTERN "*.h" PATTERN "*.hpp")
 tutti_add_subfolders()

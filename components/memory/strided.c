@@ -2,62 +2,75 @@
 
 #include <stdlib.h>
 
-/* One side of a copy of rows of runs. */
+/* Rows of runs, in the view and packed. */
 struct grid {
-    char *start;
-    ptrdiff_t row_step, run_step;
+    struct side {
+        char *start;
+        ptrdiff_t row_step, run_step;
+    } view, packed;
+    size_t rows, runs, run;
 };
 
-enum { TILE_ROWS = 8, LONG_RUN = 512 };
+enum { TILE_ROWS = 8, LONG_RUN = 16 * KIB, PREFETCH_BYTES = 2 * KIB, PREFETCH_RUNS = 8 };
 
-/* A run of at least `unit` bytes, as moves of that constant size. The last may overlap the one before it. */
-static ALWAYS_INLINE void copy_run(char *to, const char *from, size_t run, size_t unit)
+/* How far beyond a run lies the one to prefetch. The hardware's own prefetching stops at the end of each page. */
+static uintptr_t lookahead(const struct grid *grid)
 {
-    if (!unit) {
-        memcpy(to, from, run);
-        return;
-    }
-    for (size_t done = 0; done + unit < run; done += unit)
-        memcpy(to + done, from + done, unit);
-    memcpy(to + run - unit, from + run - unit, unit);
+    /* Short rows, such as the columns of a tile, are over too soon to look ahead within them. */
+    if (grid->rows > 1 && grid->runs * grid->run <= (size_t)2 * CACHE_LINE)
+        return PREFETCH_RUNS * (uintptr_t)grid->view.row_step;
+    size_t step = max_size(labs(grid->view.run_step), 1);
+    size_t runs = min_size(max_size(PREFETCH_BYTES / step, PREFETCH_RUNS), divide_up(PREFETCH_BYTES, grid->run));
+    return runs * (uintptr_t)grid->view.run_step;
 }
 
-static ALWAYS_INLINE void copy_grid_by(struct grid to, struct grid from, size_t rows, size_t runs, size_t run,
-                                       size_t unit)
+static ALWAYS_INLINE void copy_unit(char *view, char *packed, size_t unit, uintptr_t ahead, bool writing)
 {
-    for (ptrdiff_t row = 0; row < (ptrdiff_t)rows; row++) {
-        char *to_row = to.start + row * to.row_step;
-        const char *from_row = from.start + row * from.row_step;
+    __builtin_prefetch((const void *)((uintptr_t)view + ahead));
+    memcpy(writing ? view : packed, writing ? packed : view, unit);
+}
+
+/* Each run is copied in moves of `unit` bytes, of which the last may overlap the one before it. */
+static ALWAYS_INLINE void copy_runs(struct grid grid, size_t run, size_t unit, uintptr_t ahead, bool writing)
+{
+    for (ptrdiff_t row = 0; row < (ptrdiff_t)grid.rows; row++) {
+        char *view_row = grid.view.start + row * grid.view.row_step;
+        char *packed_row = grid.packed.start + row * grid.packed.row_step;
 #pragma GCC unroll 4
-        for (ptrdiff_t i = 0; i < (ptrdiff_t)runs; i++)
-            copy_run(to_row + i * to.run_step, from_row + i * from.run_step, run, unit);
+        for (ptrdiff_t i = 0; i < (ptrdiff_t)grid.runs; i++) {
+            char *view = view_row + i * grid.view.run_step, *packed = packed_row + i * grid.packed.run_step;
+            for (size_t done = 0; done + unit < run; done += unit)
+                copy_unit(view + done, packed + done, unit, ahead, writing);
+            copy_unit(view + run - unit, packed + run - unit, unit, ahead, writing);
+        }
     }
 }
 
-/* A call of memcpy would cost more than a short run itself. */
-static void copy_grid(const struct grid *to, const struct grid *from, size_t rows, size_t runs, size_t run)
+/* A call of memcpy would cost more than a short run itself, so the size of a move is a constant. */
+static ALWAYS_INLINE void copy_grid(struct grid grid, bool writing)
 {
-    switch (run) {
-    case 1: copy_grid_by(*to, *from, rows, runs, 1, 1); return;
-    case 2: copy_grid_by(*to, *from, rows, runs, 2, 2); return;
-    case 4: copy_grid_by(*to, *from, rows, runs, 4, 4); return;
-    case 8: copy_grid_by(*to, *from, rows, runs, 8, 8); return;
-    case 16: copy_grid_by(*to, *from, rows, runs, 16, 16); return;
+    uintptr_t ahead = lookahead(&grid);
+    switch (grid.run) {
+    case 1: copy_runs(grid, 1, 1, ahead, writing); return;
+    case 2: copy_runs(grid, 2, 2, ahead, writing); return;
+    case 4: copy_runs(grid, 4, 4, ahead, writing); return;
+    case 8: copy_runs(grid, 8, 8, ahead, writing); return;
+    case 16: copy_runs(grid, 16, 16, ahead, writing); return;
     default: break;
     }
-    if (run < 4 || run >= LONG_RUN)
-        copy_grid_by(*to, *from, rows, runs, run, 0);
-    else if (run < 16)
-        copy_grid_by(*to, *from, rows, runs, run, 4);
-    else if (run < 64)
-        copy_grid_by(*to, *from, rows, runs, run, 16);
+    if (grid.run < 4 || grid.run >= LONG_RUN)
+        copy_runs(grid, grid.run, grid.run, ahead, writing);
+    else if (grid.run < 16)
+        copy_runs(grid, grid.run, 4, ahead, writing);
+    else if (grid.run < CACHE_LINE)
+        copy_runs(grid, grid.run, 16, ahead, writing);
     else
-        copy_grid_by(*to, *from, rows, runs, run, 64);
+        copy_runs(grid, grid.run, CACHE_LINE, ahead, writing);
 }
 
-static struct grid transpose(struct grid grid)
+static struct side transpose(struct side side)
 {
-    return (struct grid){grid.start, grid.run_step, grid.row_step};
+    return (struct side){side.start, side.run_step, side.row_step};
 }
 
 /* Copies the largest grid that starts at `offset` and fits in `bytes`: part of a run, part of a row, or whole rows.
@@ -80,17 +93,20 @@ static size_t copy_some(const struct strided *self, size_t offset, char *packed,
 
     size_t runs = min_size(bytes / layout->run, axes[0].extent - index[0]), row_bytes = runs * layout->run;
     size_t rows = runs == axes[0].extent ? min_size(bytes / row_bytes, axes[1].extent - index[1]) : 1;
-    struct grid view = {place, axes[1].stride, axes[0].stride};
-    struct grid plain = {packed, (ptrdiff_t)row_bytes, (ptrdiff_t)layout->run};
+    struct grid grid = {{place, axes[1].stride, axes[0].stride},
+                        {packed, (ptrdiff_t)row_bytes, (ptrdiff_t)layout->run},
+                        rows,
+                        runs,
+                        layout->run};
     /* In a transposed view the rows share cache lines, so a tile of them is copied column by column. */
-    if (rows > 1 && runs > TILE_ROWS && labs(view.row_step) < CACHE_LINE && labs(view.run_step) >= CACHE_LINE) {
+    if (rows > 1 && runs > TILE_ROWS && labs(axes[1].stride) < CACHE_LINE && labs(axes[0].stride) >= CACHE_LINE) {
         rows = min_size(rows, TILE_ROWS);
-        view = transpose(view);
-        plain = transpose(plain);
-        copy_grid(writing ? &view : &plain, writing ? &plain : &view, runs, rows, layout->run);
-    } else {
-        copy_grid(writing ? &view : &plain, writing ? &plain : &view, rows, runs, layout->run);
+        grid = (struct grid){transpose(grid.view), transpose(grid.packed), runs, rows, layout->run};
     }
+    if (writing)
+        copy_grid(grid, true);
+    else
+        copy_grid(grid, false);
     return rows * row_bytes;
 }
 
