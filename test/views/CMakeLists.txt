@@ -1,4 +1,4 @@
-add_executable(views_test arrays.cpp views_test.cpp)
+add_executable(views_test arrays.cpp records.cpp views_test.cpp)
 target_link_libraries(views_test PRIVATE harness GTest::gtest_main)
 add_test(NAME views COMMAND views_test)
 set_tests_properties(views PROPERTIES TIMEOUT 300 LABELS sanitize)

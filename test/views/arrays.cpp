@@ -13,57 +13,6 @@ using namespace harness;
 namespace
 {
 
-struct State {
-    Records *records;
-    uint32_t *buffer;
-    size_t bytes;
-};
-
-void *start(void *context, const void *buffer, size_t count)
-{
-    auto *records = static_cast<Records *>(context);
-    records->open_states++;
-    return new State{records, static_cast<uint32_t *>(const_cast<void *>(buffer)), count * records->words * 4};
-}
-
-// Gives `move` each byte of a packed range.
-template <class Move> void for_bytes(const State &state, size_t offset, size_t bytes, const Move &move)
-{
-    size_t size = state.records->words * 4;
-    if (offset + bytes > state.bytes || (size <= 4096 && (offset % size || bytes % size)))
-        state.records->problem = format("a callback got %zu bytes at %zu of %zu", bytes, offset, state.bytes);
-    else
-        for (size_t i = offset; i < offset + bytes; i++)
-            move(i - offset, reinterpret_cast<char *>(state.buffer + i / 4 * 2)[i % 4]);
-}
-
-size_t pack(void *opaque, size_t offset, void *to, size_t room)
-{
-    const State &state = *static_cast<State *>(opaque);
-    size_t bytes = std::min(room, state.records->words * 4 * 100); // less than was asked for
-    for_bytes(state, offset, bytes, [&](size_t i, const char &byte) { static_cast<char *>(to)[i] = byte; });
-    return state.records->pack_status == UCC_OK ? bytes : static_cast<size_t>(state.records->pack_status);
-}
-
-ucc_status_t unpack(void *opaque, size_t offset, const void *from, size_t bytes)
-{
-    const State &state = *static_cast<State *>(opaque);
-    for_bytes(state, offset, bytes, [&](size_t i, char &byte) { byte = static_cast<const char *>(from)[i]; });
-    return state.records->unpack_status;
-}
-
-ucc_status_t reduce(const ucc_reduce_cb_params_t *params)
-{
-    auto *records = static_cast<Records *>(params->cb_ctx);
-    auto *out = static_cast<uint32_t *>(params->dst);
-    const auto *a = static_cast<uint32_t *>(params->src1), *b = static_cast<uint32_t *>(params->src2);
-    if (out == b || params->n_vectors != 1 || (uintptr_t(out) | uintptr_t(a) | uintptr_t(b)) % 4)
-        records->problem = "the reduce callback got unfit operands";
-    for (size_t i = 0; i < params->count * records->words; i++)
-        out[i] = records->keep_last ? b[i] : a[i] + b[i];
-    return records->reduce_status;
-}
-
 struct Random {
     uint64_t seed, draws = 0;
 
@@ -96,13 +45,13 @@ public:
     std::vector<int> values; // of the words, in the order in which they travel
     ucc_datatype_t type;
 
-    // Generic if `words` is not 0.
-    Array(Random &random, const Word &word, size_t words, size_t elements) : type(word.type), word_(word)
+    // Generic if `records` is not NULL.
+    Array(Random &random, const Word &word, std::shared_ptr<Records> records, size_t elements)
+        : type(word.type), word_(word), records_(std::move(records))
     {
-        values.resize(elements * std::max<size_t>(words, 1));
-        if (words) {
-            bool contiguous = random.below(3) == 0;
-            records_ = std::make_unique<Records>(words, contiguous);
+        values.resize(elements * (records_ ? records_->words : 1));
+        if (records_) {
+            bool contiguous = records_->ops.flags & UCC_GENERIC_DT_OPS_FLAG_CONTIG;
             type = records_->type;
             lay_out({values.size()}, {contiguous ? 4 : 8});
         } else if (random.below(5) == 0) {
@@ -183,7 +132,7 @@ private:
     }
 
     const Word &word_;
-    std::unique_ptr<Records> records_;
+    std::shared_ptr<Records> records_;
     std::vector<ptrdiff_t> offsets_;
     std::vector<char> memory_;
     ptrdiff_t origin_ = 0;
@@ -272,7 +221,10 @@ private:
             side.offsets[peer] = split ? side.elements + (scattered ? random_.below(3) : 0) : 0;
             side.elements = std::max<size_t>(side.elements, side.offsets[peer] + side.counts[peer]);
         }
-        side.array = std::make_shared<Array>(random_, *word_, words_, side.elements);
+        // Both sides of a reduction have the same generic datatype.
+        if (words_ && (source || !is_reduction(kind_)))
+            records_ = std::make_shared<Records>(words_, random_.below(3) == 0);
+        side.array = std::make_shared<Array>(random_, *word_, records_, side.elements);
         return side;
     }
 
@@ -355,39 +307,13 @@ private:
     int ranks_, root_;
     ucc_coll_type_t kind_;
     const Word *word_;
+    std::shared_ptr<Records> records_;
     size_t words_, count_;
     bool in_place_, average_;
     std::vector<Side> sources_, destinations_;
 };
 
 } // namespace
-
-Records::Records(size_t element_words, bool contiguous) : words(element_words)
-{
-    ops.mask = UCC_GENERIC_DT_OPS_FIELD_FLAGS;
-    ops.flags = UCC_GENERIC_DT_OPS_FLAG_REDUCE | (contiguous ? UCC_GENERIC_DT_OPS_FLAG_CONTIG : 0);
-    ops.reduce = {reduce, this};
-    ops.contig_size = contiguous || words == 7 ? words * 4 : 0;
-    if (!contiguous) {
-        ops.start_pack = start;
-        ops.start_unpack = [](void *context, void *buffer, size_t count) { return start(context, buffer, count); };
-        ops.packed_size = [](void *state) {
-            return static_cast<State *>(state)->bytes + static_cast<State *>(state)->records->size_error;
-        };
-        ops.pack = pack;
-        ops.unpack = unpack;
-        ops.finish = [](void *state) {
-            static_cast<State *>(state)->records->open_states--;
-            delete static_cast<State *>(state);
-        };
-    }
-    require(ucc_dt_create_generic(&ops, this, &type), "ucc_dt_create_generic");
-}
-
-Records::~Records()
-{
-    ucc_dt_destroy(type);
-}
 
 std::vector<ucc_status_t> run_collective(const Team &team, std::vector<ucc_coll_args_t> args, int runs,
                                          const std::function<void(int)> &before, const std::function<void(int)> &after)
