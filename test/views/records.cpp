@@ -54,7 +54,7 @@ ucc_status_t reduce(const ucc_reduce_cb_params_t *params)
     if (out == b || params->n_vectors != 1 || (uintptr_t(out) | uintptr_t(a) | uintptr_t(b)) % 4)
         records->problem = "the reduce callback got unfit operands";
     for (size_t i = 0; i < params->count * records->words; i++)
-        out[i] = records->keep_last ? b[i] : a[i] + b[i];
+        out[i] = records->join_digits ? std::stoul(std::to_string(a[i]) + std::to_string(b[i])) : a[i] + b[i];
     return records->reduce_status;
 }
 

@@ -17,7 +17,7 @@ struct Records {
     std::string problem;
 
     // For tests of their own.
-    bool keep_last = false; // the reduction is a op b = b
+    bool join_digits = false; // the reduction makes 123 of 1 and 23
     ucc_status_t pack_status = UCC_OK, unpack_status = UCC_OK, reduce_status = UCC_OK;
     size_t size_error = 0;
 };

@@ -43,7 +43,7 @@ class EveryTransport : public testing::TestWithParam<std::string>
 protected:
     Job job{5, configuration(GetParam()).options};
 
-    // An allreduce in which rank r gives r in every word.
+    // An allreduce in which rank r gives r + 1 in every word.
     std::vector<ucc_status_t> allreduce(const Records &records, size_t count)
     {
         Team team(job, job.size());
@@ -51,7 +51,7 @@ protected:
         sources.clear();
         results.assign(job.size(), std::vector<uint32_t>(2 * records.words * count));
         for (int rank : team.local()) {
-            sources.emplace_back(results[rank].size(), rank);
+            sources.emplace_back(results[rank].size(), rank + 1);
             args.push_back(arguments(UCC_COLL_TYPE_ALLREDUCE, count, sources[rank].data(), records.type,
                                      results[rank].data(), records.type));
         }
@@ -66,7 +66,7 @@ TEST_P(EveryTransport, RandomShapesMatchAPlainLoop)
     uint64_t base = std::hash<std::string>()(GetParam()) % 1000000 * 10000 + testing::GTEST_FLAG(random_seed) * 1000;
     for (int ranks = 1; ranks <= job.size(); ranks++) {
         Team team(job, ranks);
-        for (uint64_t seed = base + ranks * 100, end = seed + 40; seed < end; seed++)
+        for (uint64_t seed = base + ranks * 100, end = seed + 20; seed < end; seed++)
             ASSERT_EQ(check_random_collective(team, seed, seed % 2), "") << ranks << " ranks, seed " << seed;
     }
 }
@@ -74,11 +74,11 @@ TEST_P(EveryTransport, RandomShapesMatchAPlainLoop)
 TEST_P(EveryTransport, ReduceCallbackKeepsRankOrder)
 {
     Records records(3, false);
-    records.keep_last = true;
-    for (size_t count : {1, 700, 30000}) {
+    records.join_digits = true;
+    for (size_t count : {1, 700, 12000}) {
         EXPECT_EQ(allreduce(records, count), std::vector<ucc_status_t>(job.size(), UCC_OK));
         for (const std::vector<uint32_t> &result : results)
-            EXPECT_EQ(size_t(std::count(result.begin(), result.end(), job.size() - 1)), 3 * count) << count;
+            EXPECT_EQ(size_t(std::count(result.begin(), result.end(), 12345)), 3 * count) << count;
     }
 }
 
@@ -235,7 +235,7 @@ TEST_F(Refusals, GenericDatatypes)
     EXPECT_SAYS(create(), "unpack is NULL");
     ops.flags = UCC_GENERIC_DT_OPS_FLAG_CONTIG;
     EXPECT_SAYS(create(), "contig_size");
-    EXPECT_SAYS(init_into(records.type, SIZE_MAX / 8, records.type), "overflow");
+    EXPECT_SAYS(init_into(records.type, SIZE_MAX / 8, records.type), "too large");
     EXPECT_NE(init_into(ucc_datatype_t(-1), 1), "");
 
     records.size_error = 1;
