@@ -61,7 +61,8 @@ function(tutti_add_module name)
   target_link_libraries(tutti_${name} PRIVATE tutti_internal ${arg_LIBRARIES})
   set_target_properties(tutti_${name} PROPERTIES C_VISIBILITY_PRESET hidden INSTALL_RPATH ""
                         LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/tutti)
-  add_dependencies(tutti_objects tutti_${name})
+  add_dependencies(ucc tutti_${name})
+  add_dependencies(tutti_static tutti_${name})
   install(TARGETS tutti_${name} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/tutti)
 endfunction()
 
