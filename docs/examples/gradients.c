@@ -1,5 +1,5 @@
 /* Threads average gradients in whatever order they become ready, which differs on every rank. The tag says which
- * layer of which step a gradient is, and nothing else is agreed. Run it with: tutti_run -n 4 gradients */
+ * layer of which step a gradient is, and nothing else is agreed. Run it with: tutti_run -n 4 ./gradients */
 #include <pthread.h>
 #include <stdatomic.h>
 #include <stdlib.h>
