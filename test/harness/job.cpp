@@ -1,5 +1,7 @@
 #include "harness/job.h"
 
+#include <ucc/api/tutti.h>
+
 #include <algorithm>
 #include <cstring>
 #include <thread>
@@ -109,11 +111,8 @@ void Job::start(const Options &options, const std::function<ucc_oob_coll_t(int)>
                 params.oob = oob_of(rank);
             statuses[rank] = ucc_context_create(libs_[rank], &params, configs[rank], &contexts_[rank]);
             ucc_context_config_release(configs[rank]);
-            if (statuses[rank] != UCC_OK) {
+            if (statuses[rank] != UCC_OK)
                 contexts_[rank] = nullptr;
-                if (board_)
-                    board_->fail();
-            }
         });
         for (ucc_status_t status : statuses)
             require(status, "ucc_context_create");
@@ -246,6 +245,21 @@ void wait_gently(const Team &team, const std::function<bool()> &done)
     for (double start = now(); !team.progress_until(done, 200e-6); sleep_for(2e-3))
         if (now() - start > Team::patience)
             fatal(format("a wait on a team of %d hangs", team.size()));
+}
+
+std::unique_ptr<Team> shrink(Job &job, const Team &team)
+{
+    ucc_team_h smaller = nullptr;
+    require(tutti_team_shrink(team.handle(team.local()[0]), &smaller), "tutti_team_shrink");
+    ucc_status_t status = UCC_INPROGRESS;
+    wait_gently(team, [&] { return (status = ucc_team_create_test(smaller)) != UCC_INPROGRESS; });
+    require(status, "shrinking");
+    ucc_team_attr_t attr{UCC_TEAM_ATTR_FIELD_SIZE | UCC_TEAM_ATTR_FIELD_EP};
+    require(ucc_team_get_attr(smaller, &attr), "ucc_team_get_attr");
+    std::vector<ucc_team_h> handles(attr.size);
+    handles.at(attr.ep) = smaller;
+    // Only the local member's job rank is ever looked at.
+    return std::make_unique<Team>(job, std::vector<int>(attr.size, job.local()[0]), handles);
 }
 
 } // namespace harness

@@ -144,6 +144,9 @@ private:
 // Progresses until `done`, with naps in between: for waits that are long. A hang ends the process.
 void wait_gently(const Team &team, const std::function<bool()> &done);
 
+// The survivors of a team, for a process that holds one rank.
+std::unique_ptr<Team> shrink(Job &job, const Team &team);
+
 // Team parameters for a map, which borrow `job_ranks`.
 ucc_team_params_t mapped_team_params(const std::vector<int> &job_ranks, int rank, uint64_t id);
 
