@@ -1,0 +1,104 @@
+"""ucc_info as a user runs it, and through it the real tables of settings."""
+
+import json
+import os
+import subprocess
+import tempfile
+import unittest
+from pathlib import Path
+
+
+def run(*arguments, **variables):
+    environment = {"UCC_CONFIG_FILE": "", **variables}
+    command = [os.environ["PROGRAM"], *arguments]
+    return subprocess.run(command, env=environment, capture_output=True, text=True, errors="replace", check=False)
+
+
+def facts(*arguments, **variables):
+    return json.loads(run("--json", *arguments, **variables).stdout)
+
+
+def components(*arguments, **variables):
+    ranges = facts("--choose", *arguments, **variables)["choose"]["ranges"]
+    return {each["choice"]["component"] for each in ranges}
+
+
+class UccInfo(unittest.TestCase):
+    def test_upstream_flags(self):
+        for flag, part in [
+            ("-v", "# UCC version=1.8.0 revision "),
+            ("-c", "\nUCC_LOG_LEVEL=warn\n"),
+            ("-caf", "# Takes one of fatal, "),
+            ("-s", "tl/self   50\n"),
+            ("-A", "tl/ucp algorithms:\n"),
+            ("-t", "libtutti_hwloc.so: loads\n"),
+            ("-h", "--choose COLLECTIVE"),
+        ]:
+            result = run(flag)
+            self.assertEqual((result.returncode, result.stderr), (0, ""), flag)
+            self.assertIn(part, result.stdout)
+
+    def test_build_defines_compile(self):
+        source = run("-b").stdout + "char type[] = TUTTI_BUILD_TYPE; int one[HAVE_HWLOC];\n"
+        command = [os.environ["CC"], "-Werror", "-fsyntax-only", "-x", "c", "-"]
+        self.assertEqual(subprocess.run(command, input=source, text=True, check=False).returncode, 0)
+
+    def test_json_keeps_text_as_text(self):
+        for value, shown in [('a"\\\té', 'a"\\\té'), (b"caf\xe9", "caf?")]:
+            found = facts("-vbcsAt", "--prefix", "P", P_UCC_HOST_NAME=value, UCC_TSL="a warning")
+            self.assertEqual(list(found), ["version", "build", "settings", "transports", "scores", "algorithms"])
+            self.assertEqual([each["value"] for each in found["settings"] if each["name"] == "UCC_HOST_NAME"], [shown])
+
+    def test_settings_are_distinct_and_read_back(self):
+        names = [each["name"] for each in facts("-ca")["settings"]]
+        self.assertEqual(len(names), len(set(names)))
+        changed = run("-caf", UCC_TLS="^shm").stdout
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write(changed)
+            file.flush()
+            again = run("-caf", UCC_CONFIG_FILE=file.name)
+            self.assertEqual((again.stdout.replace(file.name, ""), again.stderr), (changed, ""))
+
+    def test_real_names_of_ucc_draw_no_suggestion(self):
+        names = Path(__file__).with_name("foreign_names.txt").read_text().split("\n", 1)[1].split()
+        self.assertGreater(len(names), 100)
+        self.assertEqual(run("-v", **dict.fromkeys(names, "")).stderr, "")
+        self.assertIn("did you mean UCC_TL_UCP_TUNE?", run("-v", UCC_TL_UCP_TUN="").stderr)
+
+    def test_choice_follows_the_team_and_the_settings(self):
+        self.assertEqual(components("allreduce", "--ranks", "1"), {"tl/self"})
+        self.assertEqual(components("bcast", "--ranks", "4"), {"tl/shm"})
+        self.assertEqual(components("bcast", "--ranks", "4", UCC_TLS="ucp"), {"tl/ucp"})
+        self.assertEqual(components("barrier", "--ranks", "4", "--hosts", "4"), {"tl/ucp"})
+        self.assertEqual(components("barrier", "--hosts", "2", UCC_TLS="shm"), {None})
+        self.assertIn("cl/hier", components("allreduce", "--ranks", "64", "--hosts", "4"))
+
+    def test_each_listed_algorithm_can_be_forced_by_a_section(self):
+        for name in facts("-A")["algorithms"]["tl/ucp"]["bcast"]:
+            with tempfile.NamedTemporaryFile("w") as file:
+                file.write(f"[nnodes=8]\nUCC_TL_UCP_TUNE=bcast:@{name}\n")
+                file.flush()
+                found = facts("--choose=bcast", "--bytes=4k", "--ranks=8", "--hosts=8", UCC_CONFIG_FILE=file.name)
+            (only,) = found["choose"]["ranges"]
+            self.assertEqual((only["first_bytes"], only["choice"]["algorithm"]), (4096, name))
+
+    def test_bad_input_is_named(self):
+        for arguments, part in [
+            (["--choose", "alreduce"], "one of allgather, "),
+            (["--ranks", "0"], "--ranks cannot be"),
+            (["--hosts", "3"], "from 1 to 2"),
+            (["--bytes", "lots"], "--bytes cannot be"),
+            (["--op", "band"], "band has no meaning for float32"),
+            (["--wrong"], "--help"),
+            (["-v", "extra"], "extra"),
+            ([], "Usage"),
+        ]:
+            result = run(*arguments)
+            self.assertIn(result.returncode, (1, 2))
+            self.assertEqual(result.stdout, "")
+            self.assertIn(part, result.stderr)
+        self.assertIn("UCC_CLS cannot be", run("-c", UCC_CLS="fancy").stderr)
+
+
+if __name__ == "__main__":
+    unittest.main()

@@ -1,0 +1,10 @@
+# Checks that PAGE ends with the table that UCC_INFO prints, or with -DUPDATE=ON makes it so.
+execute_process(COMMAND ${UCC_INFO} --markdown OUTPUT_VARIABLE table COMMAND_ERROR_IS_FATAL ANY)
+file(READ ${PAGE} page)
+string(FIND "${page}" "| Setting | Default |" start REVERSE)
+string(SUBSTRING "${page}" 0 ${start} text)
+if(UPDATE)
+  file(WRITE ${PAGE} "${text}${table}")
+elseif(NOT page STREQUAL "${text}${table}")
+  message(FATAL_ERROR "${PAGE} does not list the current settings. Run: cmake --build build --target settings_doc")
+endif()
