@@ -1,0 +1,9 @@
+# Built only on request, with clang: cmake --build build --target fuzz_settings
+if(CMAKE_C_COMPILER_ID STREQUAL Clang)
+  file(GLOB parser ${PROJECT_SOURCE_DIR}/src/util/config*.c)
+  add_executable(fuzz_settings EXCLUDE_FROM_ALL settings.c ../config/tables.c ${parser}
+                 ${PROJECT_SOURCE_DIR}/src/util/log.c ${PROJECT_SOURCE_DIR}/src/core/settings.c)
+  target_compile_options(fuzz_settings PRIVATE -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+  target_link_options(fuzz_settings PRIVATE -fsanitize=fuzzer,address,undefined)
+  target_link_libraries(fuzz_settings PRIVATE tutti_static)
+endif()
