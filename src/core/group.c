@@ -62,9 +62,11 @@ struct group *group_create(struct team *team, const rank_t *team_ranks, rank_t s
     group->fabric = team->fabric;
     group->pool = &team->context->pool;
     group->size = size;
+    group->members_hash = team->fabric->id;
     for (rank_t rank = 0; rank < size; rank++) {
         rank_t team_rank = team_ranks ? team_ranks[rank] : rank;
         group->members[rank] = (struct member){team_rank, team->peers[team_rank]};
+        group->members_hash = hash_word(group->members_hash, team->peers[team_rank] + 1);
         if (team_rank == team->rank)
             group->rank = rank;
     }

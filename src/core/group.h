@@ -38,6 +38,8 @@ struct group {
     /* Sums over the tags posted so far. Two ranks whose sums agree have used a tag equally often. */
     uint64_t tag_sums[16];
 
+    uint64_t members_hash; /* the same on all members, for tools */
+
     struct cached_choice cached[COLL_KINDS];
     struct member members[];
 };

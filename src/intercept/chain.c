@@ -31,8 +31,11 @@ const tutti_link_t *_Atomic first_link;
 #define VOID_FORWARDERS(name, parameters, names) FORWARDERS(void, , name, parameters, names)
 TUTTI_CALLS(STATUS_FORWARDERS, VOID_FORWARDERS)
 
+static _Thread_local bool tool_has_explained;
+
 static PRINTF_LIKE(1) void log_tool_error(const char *format, ...)
 {
+    tool_has_explained = true;
     char text[KIB];
     va_list arguments;
     va_start(arguments, format);
@@ -41,7 +44,7 @@ static PRINTF_LIKE(1) void log_tool_error(const char *format, ...)
     log_message(LOG_ERROR, "%s", text);
 }
 
-static const tutti_services_t services = {NULL, log_tool_error};
+static const tutti_services_t services = {intercept_describe_request, log_tool_error};
 
 #define END(name, parameters, names) .name = end_##name,
 static const tutti_link_t last_link = {.services = &services, .calls = {TUTTI_CALLS(END, END)}};
@@ -72,10 +75,13 @@ static ucc_status_t place(const tutti_tool_t *tool, void *state, const char *arg
     const tutti_link_t *first = first_link;
     *placed = (struct placed_tool){{state, first ? first : &last_link, &services}, tool->stop, getpid()};
     fill_calls(&placed->link.calls, &tool->calls);
+    tool_has_explained = false;
     ucc_status_t status = tool->start ? tool->start(&placed->link, argument) : UCC_OK;
     if (status != UCC_OK) {
         free(placed);
-        return log_failure(status, "the tool %s did not start: %s", tool->name, pucc_status_string(status));
+        if (!tool_has_explained)
+            log_message(LOG_ERROR, "the tool %s did not start: %s", tool->name, pucc_status_string(status));
+        return status;
     }
     first_link = &placed->link;
     return UCC_OK;

@@ -12,4 +12,6 @@ extern __attribute__((visibility("hidden"))) const tutti_link_t *_Atomic first_l
 /* Loads the tools that the settings name and that the process does not have yet. */
 ucc_status_t intercept_load_tools(const struct config *config);
 
+void intercept_describe_request(ucc_coll_req_h request, tutti_request_info_t *info);
+
 #endif

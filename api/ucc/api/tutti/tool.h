@@ -31,7 +31,7 @@ typedef struct tutti_calls {
 /* What a request is, whichever fields of its arguments said so. The strings last as long as the process. */
 typedef struct tutti_request_info {
     const char *collective;            /* "allreduce" */
-    const char *component, *algorithm; /* "tl/shm" and its algorithm; both "" where none is needed */
+    const char *component, *algorithm; /* "tl/shm" and its algorithm; "core" and "empty" if nothing moves */
     ucc_coll_type_t coll_type;
     uint64_t bytes;        /* the larger of what this rank puts in and what it gets out */
     uint32_t rank, size;   /* among the ranks that take part: the team, or the active set */
@@ -41,7 +41,7 @@ typedef struct tutti_request_info {
 
 /* Reached through a pointer, so that a tool need not link the library. */
 typedef struct tutti_services {
-    /* For any request between its init and its finalize. */
+    /* For any request that the library made, until its finalize. */
     void (*describe_request)(ucc_coll_req_h request, tutti_request_info_t *info);
     /* Writes one line to the library's log, as an error. */
     void (*log_error)(const char *format, ...) __attribute__((format(printf, 1, 2)));
@@ -62,8 +62,8 @@ typedef struct tutti_tool {
     unsigned version; /* TUTTI_TOOL_VERSION */
     const char *name;
 
-    /* Runs once, before the tool sees any call, and may set self->state. `argument` is never NULL, and is valid
-     * until this returns. An error keeps the tool out of the chain. May be NULL. */
+    /* Runs once, before the tool sees any call, and may set self->state and self->calls. `argument` is never NULL, and
+     * is valid until this returns. An error keeps the tool out of the chain. May be NULL. */
     ucc_status_t (*start)(tutti_link_t *self, const char *argument);
 
     /* Runs when the process exits, whatever the application has destroyed, in the order of the chain. Other threads
