@@ -1,0 +1,56 @@
+/* The entry points: each collective of signatures.h, as a blocking, a non-blocking and a persistent call. */
+#include "offload.h"
+
+#define LIST(...) __VA_ARGS__
+
+/* `outcome` is negative for a call that is left to the MPI. */
+#define FUNCTION(name, parameters, arguments, outcome)                                                                 \
+    int MPI_##name parameters                                                                                          \
+    {                                                                                                                  \
+        int result = (outcome);                                                                                        \
+        return result < 0 ? PMPI_##name arguments : result;                                                            \
+    }
+#define EXPANDED_FUNCTION(name, ...) FUNCTION(name, __VA_ARGS__)
+
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define PERSISTENT_FUNCTION EXPANDED_FUNCTION
+#else
+#define PERSISTENT_FUNCTION(...)
+#endif
+
+#define FORMS(name, nonblocking_name, parameters, arguments, blocking, nonblocking, persistent)                        \
+    EXPANDED_FUNCTION(SIZED(name), parameters, arguments, blocking)                                                    \
+    EXPANDED_FUNCTION(SIZED(nonblocking_name), (LIST parameters, MPI_Request * request), (LIST arguments, request),    \
+                      nonblocking)                                                                                     \
+    PERSISTENT_FUNCTION(SIZED(name##_init), (LIST parameters, MPI_Info info, MPI_Request * request),                   \
+                        (LIST arguments, info, request), persistent)
+
+#define CALL(kind, ...) (&(struct call){kind, sizeof(COUNT) > sizeof(int), __VA_ARGS__})
+#define OFFLOADED(name, nonblocking_name, parameters, arguments, call)                                                 \
+    FORMS(name, nonblocking_name, parameters, arguments, run_blocking(call), run_with_request(call, false, request),   \
+          run_with_request(call, true, request))
+#define COUNTED(name, nonblocking_name, parameters, arguments)                                                         \
+    FORMS(name, nonblocking_name, parameters, arguments, count_other(), count_other(), count_other())
+
+static int count_other(void)
+{
+    if (offload.reports)
+        report_count(KINDS, PASS_NO_SUCH_COLLECTIVE);
+    return PASS_NO_SUCH_COLLECTIVE;
+}
+
+#define SIZED(name) name
+#define COUNT int
+#define OFFSET int
+OFFLOADED(Barrier, Ibarrier, (MPI_Comm comm), (comm), CALL(BARRIER, comm))
+#include "signatures.h"
+
+#if MPI_VERSION >= 4
+#undef SIZED
+#undef COUNT
+#undef OFFSET
+#define SIZED(name) name##_c
+#define COUNT MPI_Count
+#define OFFSET MPI_Aint
+#include "signatures.h"
+#endif

@@ -1,0 +1,149 @@
+/* One context joins MPI_COMM_WORLD, from MPI_Init to MPI_Finalize. */
+#include "offload.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+struct offload offload = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+int error_of(ucc_status_t status)
+{
+    switch (status) {
+    case UCC_OK: return MPI_SUCCESS;
+    case UCC_ERR_NO_MEMORY: return MPI_ERR_NO_MEM;
+    case UCC_ERR_INVALID_PARAM: return MPI_ERR_ARG;
+    default: return MPI_ERR_OTHER;
+    }
+}
+
+void progress_mpi(void)
+{
+    int found;
+    PMPI_Iprobe(MPI_ANY_SOURCE, 0, offload.own_world, &found, MPI_STATUS_IGNORE);
+}
+
+static ucc_status_t oob_start(void *mine, void *all, size_t length, void *storage, void **request)
+{
+    *request = storage;
+    if (length > INT32_MAX)
+        return UCC_ERR_NOT_SUPPORTED;
+    int error = PMPI_Iallgather(mine, (int)length, MPI_BYTE, all, (int)length, MPI_BYTE, offload.own_world, storage);
+    return error ? UCC_ERR_IO_ERROR : UCC_OK;
+}
+
+static ucc_status_t oob_test(void *request)
+{
+    int done;
+    if (PMPI_Test(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+        return UCC_ERR_IO_ERROR;
+    return done ? UCC_OK : UCC_INPROGRESS;
+}
+
+static ucc_status_t oob_free(void *request)
+{
+    (void)request;
+    return UCC_OK;
+}
+
+static bool on_any_rank(bool here)
+{
+    int any = here;
+    return PMPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, offload.own_world) != MPI_SUCCESS || any;
+}
+
+static bool create_lib(void)
+{
+    ucc_lib_config_h config;
+    if (ucc_lib_config_read("MPI", NULL, &config) != UCC_OK)
+        return false;
+    ucc_lib_params_t params = {.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE,
+                               .thread_mode = offload.threads ? UCC_THREAD_MULTIPLE : UCC_THREAD_SINGLE};
+    ucc_status_t status = ucc_init(&params, config, &offload.lib);
+    ucc_lib_config_release(config);
+    return status == UCC_OK;
+}
+
+static bool create_context(int rank, int size)
+{
+    static MPI_Request exchange;
+    ucc_context_config_h config = NULL;
+    bool ready = create_lib() && ucc_context_config_read(offload.lib, NULL, &config) == UCC_OK;
+    ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB,
+                                   .oob = {oob_start, oob_test, oob_free, &exchange, (uint32_t)size, (uint32_t)rank}};
+    ready = !on_any_rank(!ready) && ucc_context_create(offload.lib, &params, config, &offload.context) == UCC_OK;
+    if (config)
+        ucc_context_config_release(config);
+    return ready;
+}
+
+static void destroy_context(void)
+{
+    communicators_stop();
+    if (offload.context)
+        ucc_context_destroy(offload.context);
+    if (offload.lib)
+        ucc_finalize(offload.lib);
+    offload.context = NULL;
+    offload.lib = NULL;
+}
+
+static bool report_wanted(void)
+{
+    const char *value = getenv("TUTTI_MPI_REPORT");
+    return value && *value && !strchr("0nNfF", *value) && strcasecmp(value, "off") != 0;
+}
+
+static int start(int error)
+{
+    int level, rank, size;
+    if (error || (error = PMPI_Comm_dup(MPI_COMM_WORLD, &offload.own_world)))
+        return error;
+    PMPI_Comm_set_errhandler(offload.own_world, MPI_ERRORS_RETURN);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
+    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    PMPI_Query_thread(&level);
+    offload.threads = level == MPI_THREAD_MULTIPLE;
+    offload.reports = on_any_rank(report_wanted());
+    datatypes_start();
+    offload.active = !on_any_rank(!create_context(rank, size) || communicators_start() != MPI_SUCCESS);
+    if (!offload.active) {
+        destroy_context();
+        if (rank == 0)
+            fprintf(stderr, "tutti_mpi: Tutti could not start on every rank, so the MPI runs all collectives\n");
+    }
+    return MPI_SUCCESS;
+}
+
+int MPI_Init(int *argc, char ***argv)
+{
+    return start(PMPI_Init(argc, argv));
+}
+
+int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+{
+    return start(PMPI_Init_thread(argc, argv, required, provided));
+}
+
+/* A slower rank may still need this one's transports for the end of a collective. */
+static void await_all_ranks(void)
+{
+    MPI_Request barrier;
+    int done = PMPI_Ibarrier(offload.own_world, &barrier) != MPI_SUCCESS;
+    while (!done && PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS)
+        ucc_context_progress(offload.context);
+}
+
+int MPI_Finalize(void)
+{
+    if (offload.active) {
+        await_all_ranks();
+        offload.active = false;
+        requests_stop();
+        destroy_context();
+    }
+    if (offload.reports)
+        report_print();
+    offload.reports = false;
+    return PMPI_Finalize();
+}

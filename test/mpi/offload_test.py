@@ -1,0 +1,125 @@
+"""libtutti_mpi under MPIs that know nothing of UCC. Its report is the proof of what ran in Tutti."""
+import os
+import re
+import unittest
+from concurrent.futures import ThreadPoolExecutor
+
+from support import LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder, system_mpirun
+
+COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", SOURCE / "test/mpi/mpi_semantics.c"
+
+
+def report_of(result):
+    """The counts of the offloaded calls, and of the others."""
+    offloaded, passed = result.stderr.split("calls went to the MPI")
+    return [{name: int(count) for count, name in re.findall(r"tutti_mpi: +(\d+)  (.*)", part)}
+            for part in (offloaded, passed)]
+
+
+class UnderAnyMpi:
+    def launch(self, ranks, settings, *command):
+        raise NotImplementedError
+
+    def offload(self, ranks, program, *words, **settings):
+        settings = {"LD_PRELOAD": self.library, "TUTTI_MPI_REPORT": "y"} | settings
+        return self.launch(ranks, settings, self.folder / program, *words)
+
+    def check_collectives(self, ranks, program, *words, **settings):
+        result = self.offload(ranks, program, "in-place-reduce-scatter", *self.forms, *words, **settings)
+        self.assertIn("all results are right", result.stdout)
+        offloaded, passed = report_of(result)
+        self.assertEqual((len(offloaded), passed), (14, {}))
+
+    def check_scenarios(self, ranks, *names, **settings):
+        result = self.offload(ranks, "semantics", *names, **settings)
+        self.assertEqual(re.findall(r"(\w+) passed", result.stdout), list(names))
+        offloaded, passed = report_of(result)
+        self.assertTrue(offloaded)
+        return passed
+
+    def test_every_collective(self):
+        self.check_collectives(2, "collectives", UCC_TLS="ucp,self")
+
+    def test_ranks_with_different_datatypes(self):
+        self.check_collectives(3, "collectives", "derived")
+
+    def test_semantics(self):
+        self.assertEqual(self.check_scenarios(3, "starvation", "requests", "errors", "communicators", "datatypes"), {})
+
+    def test_threads(self):
+        self.assertEqual(self.check_scenarios(2, "threads", "requests"), {})
+
+    def test_the_report_says_why_calls_went_to_the_mpi(self):
+        passed = self.check_scenarios(2, "left")
+        for reason, calls in [("MAXLOC", 4), ("neighbourhood", 4), ("intercommunicator", 2), ("one rank", 2),
+                              ("awaits a blocking call", 2), ("invalid", 2)]:
+            self.assertEqual([count for name, count in passed.items() if reason in name], [calls], passed)
+
+    def test_the_mpi_takes_over_when_tutti_cannot_start(self):
+        result = self.offload(2, "semantics", "starvation", UCC_TLS="nonsense", TUTTI_MPI_REPORT="no")
+        self.assertIn("starvation passed", result.stdout)
+        self.assertEqual(re.findall("tutti_mpi: Tutti could not start|tutti_mpi", result.stderr),
+                         ["tutti_mpi: Tutti could not start"])
+
+
+class SystemOpenMpi(UnderAnyMpi, unittest.TestCase):
+    library, forms = LIB / "libtutti_mpi.so", []
+
+    @classmethod
+    def setUpClass(cls):
+        cls.mpirun, cls.folder = system_mpirun(), scratch_folder(cls)
+        if "libmpi.so.40" not in run("ldd", cls.library).stdout:
+            raise unittest.SkipTest("the default MPI is not Open MPI")
+        run("mpicc.openmpi", COLLECTIVES, "-o", cls.folder / "collectives")
+        run("mpicc.openmpi", SEMANTICS, "-o", cls.folder / "semantics")
+
+    def launch(self, ranks, settings, *command):
+        exports = [word for name, value in settings.items() for word in ("-x", f"{name}={value}")]
+        return run(self.mpirun, *MPIRUN_OPTIONS, "--mca", "pml", "ob1", "--mca", "btl", "self,vader", *exports,
+                   "-n", ranks, *command)
+
+    def test_linked_and_not_preloaded(self):
+        run("mpicc.openmpi", SEMANTICS, "-o", self.folder / "linked", f"-L{LIB}", "-ltutti_mpi", f"-Wl,-rpath,{LIB}")
+        offloaded, _ = report_of(self.offload(2, "linked", "communicators", LD_PRELOAD=""))
+        self.assertEqual(offloaded, {"allreduce": 6})
+
+
+class OnMpichInterface(UnderAnyMpi):
+    """One build serves MPICH and Intel MPI, whose runtime package has no headers."""
+    forms = ["persistent"]
+
+    @classmethod
+    def setUpClass(cls):
+        cls.mpi, cls.folder = peer(cls.name), scratch_folder(cls)
+        cls.library, mpich = cls.folder / "libtutti_mpi.so", peer("mpich")
+        flags = ["-isystem", mpich / "include", f"-L{mpich}/lib", "-Wl,--allow-shlib-undefined", "-lmpi"]
+        library = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror",
+                   f"-I{SOURCE}/api", *(SOURCE / "api/mpi").glob("*.c"), f"-L{LIB}", "-lucc", f"-Wl,-rpath,{LIB}"]
+        builds = {cls.library.name: library, "collectives": [COLLECTIVES], "semantics": [SEMANTICS],
+                  "large": [COLLECTIVES, "-DLARGE_COUNTS"]}
+        with ThreadPoolExecutor(2) as pool:
+            list(pool.map(lambda name: run("cc", *builds[name], *flags, "-o", cls.folder / name), builds))
+
+    def launch(self, ranks, settings, *command):
+        exports = [word for name, value in settings.items() for word in ("-genv", name, value)]
+        environment = {"LD_LIBRARY_PATH": self.mpi / "lib", "PATH": f"{self.mpi}/bin:{os.environ['PATH']}",
+                       "I_MPI_ROOT": self.mpi, "I_MPI_FABRICS": "shm"}
+        return run(self.mpi / "bin/mpiexec", "-n", ranks, *exports, *command, env=environment)
+
+    def test_large_count_forms(self):
+        self.check_collectives(2, "large", "derived")
+
+
+class Mpich(OnMpichInterface, unittest.TestCase):
+    name = "mpich"
+
+    def test_more_bytes_than_an_int_counts_and_teams_that_come_and_go(self):
+        self.assertEqual(self.check_scenarios(2, "freed", "huge"), {})
+
+
+class IntelMpi(OnMpichInterface, unittest.TestCase):
+    name = "impi"
+
+
+if __name__ == "__main__":
+    main()
