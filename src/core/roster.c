@@ -64,14 +64,21 @@ ucc_status_t roster_add_id(struct roster *roster, struct team *team, uint64_t id
     return UCC_OK;
 }
 
-void roster_remove(struct roster *roster, struct team *team)
+static void forget_name(struct roster *roster, uint64_t token)
 {
-    list_remove(&team->same_id);
-    struct roster_name *name = find_name(roster, team->serial);
-    if (name) {
+    struct roster_name *name = find_name(roster, token);
+    if (name && list_empty(&name->teams)) {
         HASH_DEL(roster->names, name);
         free(name);
     }
+}
+
+void roster_remove(struct roster *roster, struct team *team)
+{
+    list_remove(&team->same_id);
+    forget_name(roster, team->serial);
+    if (team->unique_id && team->status == UCC_OK) /* a failed team's messages may still come */
+        forget_name(roster, team->token);
 }
 
 void roster_destroy(struct roster *roster)

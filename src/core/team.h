@@ -35,6 +35,7 @@ struct team {
     uint64_t token;       /* 0 when it has no id */
     uint32_t *pair_names; /* for each member: the generation, or else that member's serial number */
     struct list same_id;
+    bool unique_id; /* the id will not come again */
 
     struct config *own_config; /* when sections of the config file apply to it */
     struct active_set *active_sets;

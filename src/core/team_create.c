@@ -160,6 +160,7 @@ static ucc_status_t create_in_silence(struct team *team, const ucc_team_params_t
 {
     struct ucc_context *context = team->context;
     uint64_t id = given(params, UCC_TEAM_PARAM_FIELD_ID) ? params->id : hash_members(team);
+    team->unique_id = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) && params->flags & TUTTI_TEAM_FLAG_UNIQUE_ID;
     context_lock(context);
     team->fabric = context->fabric;
     ucc_status_t status = roster_add_id(&context->roster, team, id);

@@ -371,7 +371,11 @@ enum ucc_team_params_field {
     UCC_TEAM_PARAM_FIELD_FLAGS = UCC_BIT(12)
 };
 
-enum ucc_team_flags { UCC_TEAM_FLAG_COLL_WORK_BUFFER = UCC_BIT(0) };
+enum ucc_team_flags {
+    UCC_TEAM_FLAG_COLL_WORK_BUFFER = UCC_BIT(0),
+    /* No later team will have this `id`. Otherwise the context keeps a small record of each id for good. */
+    TUTTI_TEAM_FLAG_UNIQUE_ID = UCC_BIT(30)
+};
 
 /* The size comes from `team_size`, `oob` or `ep_map`, and the rank from a contiguous `ep` or from `oob`. Those that
  * are given must agree. With `ep_map` and `id` the team is made with no communication. */
