@@ -139,7 +139,9 @@ static int agree_on_name(struct communicator *communicator)
 static int create_team(struct communicator *communicator)
 {
     ucc_team_params_t params = {.mask = UCC_TEAM_PARAM_FIELD_EP | UCC_TEAM_PARAM_FIELD_EP_RANGE |
-                                        UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_ID,
+                                        UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_ID |
+                                        UCC_TEAM_PARAM_FIELD_FLAGS,
+                                .flags = TUTTI_TEAM_FLAG_UNIQUE_ID,
                                 .ep = (uint64_t)communicator->rank,
                                 .ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG,
                                 .ep_map = {.type = communicator->world_ranks ? UCC_EP_MAP_ARRAY : UCC_EP_MAP_FULL,
