@@ -1,16 +1,15 @@
 // tl/ucp on real UCX, between processes that die, stop, fork and leave. The Hosts tests run under fake_hosts.
 #include "harness/collective.h"
 #include "harness/configurations.h"
+#include "harness/processes.h"
 
 #include <gtest/gtest.h>
 
-#include <atomic>
 #include <csignal>
 #include <fcntl.h>
 #include <fstream>
 #include <netinet/in.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 using namespace harness;
@@ -20,24 +19,13 @@ namespace
 
 constexpr size_t mib = 1 << 20;
 
-// What the processes of a test tell each other.
-struct Shared {
-    std::atomic<int> stage;
-    std::atomic<pid_t> pids[3];
-    std::atomic<double> moment;
-
-    void await(int wanted) const
-    {
-        while (stage < wanted)
-            sleep_for(0.002);
-    }
-};
+enum { first_event = Processes::first_free, second_event };
 
 struct Rank {
     int rank;
     Job &job;
     Team &team;
-    Shared &shared;
+    Processes &all;
 };
 
 // Without destroying anything.
@@ -47,48 +35,27 @@ struct Rank {
     _exit(testing::Test::HasFailure());
 }
 
-[[noreturn]] void die(Shared &shared)
-{
-    shared.moment = now();
-    kill(getpid(), SIGKILL);
-    abort();
-}
-
 // Nobody is reaped before all have ended, so the dead are zombies. Returns what the ranks printed.
 std::string run_ranks(int size, const Options &options, const std::function<void(Rank)> &body,
                       const std::function<void(int)> &prepare = {})
 {
-    void *page = mmap(nullptr, sizeof(Shared), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    auto *shared = new (page) Shared{};
-    Board board(size, true);
-    std::string output = capture_log([&] {
-        for (int rank = 0; rank < size; rank++) {
-            if (pid_t pid = fork()) {
-                shared->pids[rank] = pid;
-                continue;
-            }
-            prctl(PR_SET_PDEATHSIG, SIGKILL);
-            alarm(40);
-            if (prepare)
-                prepare(rank);
-            {
-                Job job(board.oob(rank), options);
-                Team team(job, size);
-                body({rank, job, team, *shared});
-            }
-            leave_at_once();
+    Processes all(size);
+    all.start([&](int rank) {
+        alarm(40);
+        if (prepare)
+            prepare(rank);
+        {
+            Job job(all.board().oob(rank), options);
+            Team team(job, size);
+            body({rank, job, team, all});
         }
-        siginfo_t end;
-        for (int rank = 0; rank < size; rank++)
-            waitid(P_PID, shared->pids[rank], &end, WEXITED | WNOWAIT);
+        leave_at_once();
     });
-    for (int rank = 0; rank < size; rank++) {
-        int status = 0;
-        waitpid(shared->pids[rank], &status, 0);
-        EXPECT_TRUE(status == 0 || (WIFSIGNALED(status) && WTERMSIG(status) == SIGKILL)) << rank << ": " << status;
-    }
-    munmap(page, sizeof(Shared));
-    return output;
+    siginfo_t end;
+    for (int rank = 0; rank < size; rank++)
+        waitid(P_PID, all.pid(rank), &end, WEXITED | WNOWAIT);
+    EXPECT_EQ(all.join(), "");
+    return all.log();
 }
 
 Spec bcast(size_t bytes)
@@ -110,8 +77,8 @@ ucc_status_t outcome(const Rank &me, const Spec &spec, double seconds = 10)
 void expect_failure_soon(const Rank &me, const Spec &spec, double least, double most)
 {
     EXPECT_LT(outcome(me, spec), 0);
-    EXPECT_GT(now() - me.shared.moment, least);
-    EXPECT_LT(now() - me.shared.moment, most);
+    EXPECT_GT(now() - me.all.when(Processes::death), least);
+    EXPECT_LT(now() - me.all.when(Processes::death), most);
 }
 
 int tcp_connections()
@@ -138,8 +105,7 @@ TEST_P(Peers, ConnectOnFirstUseAndLeaveWithoutAWord)
     bool over_tcp = GetParam() == std::string("tcp");
     std::string output = run_ranks(3, options, [&](Rank me) {
         int before = tcp_connections();
-        me.shared.stage++;
-        me.shared.await(3);
+        me.all.meet();
         EXPECT_EQ(run(me.team, {}), "");
         int connected = tcp_connections();
         for (size_t count : {5000, 300000})
@@ -158,7 +124,7 @@ TEST_P(Peers, AKilledRankIsFoundThoughItIsAZombie)
                 EXPECT_EQ(run(me.team, {}), "");
             }
             if (me.rank == 0)
-                die(me.shared);
+                me.all.die();
             expect_failure_soon(me, bcast(8), 0, 2);
         });
     }
@@ -170,13 +136,12 @@ TEST_P(Peers, ARankThatClosedAndLivesOnIsFound)
         EXPECT_EQ(run(me.team, {}), "");
         if (me.rank == 1) {
             expect_failure_soon(me, bcast(8), 0, 2);
-            me.shared.stage = 1;
-            return;
+            return me.all.mark(first_event);
         }
-        me.shared.moment = now();
+        me.all.mark(Processes::death);
         require(ucc_team_destroy(me.team.handle(0)), "ucc_team_destroy");
         require(me.job.destroy_context(0), "ucc_context_destroy");
-        me.shared.await(1);
+        me.all.await(first_event);
         leave_at_once();
     });
 }
@@ -199,9 +164,12 @@ TEST_P(Peers, ARootMayExitTheMomentThatItsBcastsHaveFinished)
 // Each side is stopped in turn, in the middle of a transfer.
 TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
 {
-    constexpr size_t bytes = 64 * mib;
+    constexpr size_t bytes = 1024 * mib;
+    auto *stopped_pid = static_cast<pid_t *>(mmap(nullptr, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0));
     for (int stopped : {0, 1}) {
         run_ranks(2, options, [&](Rank me) {
+            if (me.rank == stopped)
+                *stopped_pid = getpid();
             Team other(me.job, 2);
             EXPECT_EQ(run(other, {}), "");
             auto *data =
@@ -209,17 +177,17 @@ TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
             ucc_coll_args_t args{};
             args.mask = UCC_COLL_ARGS_FIELD_FLAGS;
             args.flags = me.rank == stopped ? 0 : UCC_COLL_ARGS_FLAG_TIMEOUT;
-            args.timeout = 0.6;
+            args.timeout = 0.4;
             args.coll_type = UCC_COLL_TYPE_BCAST;
             args.src.info = {data, bytes, UCC_DT_INT8, UCC_MEMORY_TYPE_HOST};
             if (me.rank == 0)
-                memset(data, 1, 16 * mib);
+                memset(data, 1, 2 * mib);
             ucc_coll_req_h request = nullptr;
             require(ucc_collective_init_and_post(&args, &request, me.team.handle(me.rank)), "post");
 
-            auto under_way = [&] { return me.rank == 1 ? data[mib] != 0 : me.shared.stage == 1; };
+            auto under_way = [&] { return me.rank == 1 ? data[mib] != 0 : me.all.marks(first_event) != 0; };
             EXPECT_TRUE(me.team.progress_until(under_way));
-            me.shared.stage = 1;
+            me.all.mark(first_event);
             if (me.rank == stopped)
                 raise(SIGSTOP);
             EXPECT_TRUE(me.team.progress_until([&] { return ucc_collective_test(request) != UCC_INPROGRESS; }, 3));
@@ -228,7 +196,7 @@ TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
             ucc_collective_finalize(request);
             mprotect(data, bytes, PROT_NONE);
 
-            kill(me.shared.pids[stopped], SIGCONT);
+            kill(*stopped_pid, SIGCONT);
             EXPECT_EQ(run(other, {UCC_COLL_TYPE_ALLREDUCE, mib}), "");
         });
     }
@@ -284,25 +252,30 @@ TEST(Ucx, RanksOfOneHostUseItsSharedMemory)
 // UCX claims a slot in the receiver's queue and then copies into it: here from a page that kills the sender.
 TEST(Ucx, ADeathInsideItsSharedQueueIsNoHang)
 {
-    run_ranks(3, configuration("ucp").options, [](Rank me) {
+    std::string output = run_ranks(3, configuration("ucp").options, [](Rank me) {
         Team pair(me.job, {0, 1}), survivors(me.job, {1, 2});
         EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLTOALL, 10000}), "");
         if (me.rank == 0) {
             signal(SIGSEGV, [](int) { raise(SIGKILL); });
             Request request(pair, 0, bcast(50000));
             request.args().src.info.buffer = mmap(nullptr, mib, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            me.shared.await(2);
+            me.all.await(first_event, 2);
+            me.all.mark(Processes::death);
             request.init_and_post();
             pair.progress_until([] { return false; });
             fatal("the sender lives");
         }
-        me.shared.stage++;
-        sleep_for(0.3);
+        me.all.mark(first_event);
+        me.all.await(Processes::death);
+        sleep_for(0.2);
         Collective collective(survivors, {});
         collective.init().post();
         EXPECT_TRUE(survivors.progress_until([&] { return collective.finished(); }, 5));
+        me.all.mark(second_event);
+        me.all.await(second_event, 2);
         leave_at_once();
     });
+    EXPECT_EQ(occurrences(output, "died while writing"), 1) << output;
 }
 
 void enter_host(int rank)
@@ -349,7 +322,7 @@ TEST(Hosts, AChildThatLivesOnDoesNotHideItsParentsDeath)
                 EXPECT_EQ(system("sleep 5 &"), 0);
             } else if (!fork())
                 sleep(5), _exit(0);
-            die(me.shared);
+            me.all.die();
         };
         run_ranks(2, between_hosts, body, enter_host_apart);
     }
@@ -374,14 +347,12 @@ TEST(Hosts, ASilentHostIsFoundInTheTimeSet)
             if (connected) {
                 EXPECT_EQ(run(me.team, {}), "");
             }
-            me.shared.stage++;
-            me.shared.await(2);
+            me.all.meet();
             if (me.rank == 0) {
                 set_link("nomaster");
-                me.shared.moment = now();
-                me.shared.stage++;
+                me.all.mark(Processes::death);
             }
-            me.shared.await(3);
+            me.all.await(Processes::death);
             expect_failure_soon(me, bcast(mib), 0.5, 5);
         };
         run_ranks(2, between_hosts, body, enter_host_apart);
