@@ -1,9 +1,10 @@
 /* Runs every MPI collective that Tutti has, on MPI_COMM_WORLD and on two splits of it, and checks all data.
  *
- *   mpi_collectives [persistent] [derived] [in-place-reduce-scatter]
+ *   mpi_collectives [persistent] [derived] [everything]
  *
- * Blocking and non-blocking calls always run. The words add what only the PMPI library takes, and -DLARGE_COUNTS
- * uses the _c functions. A wrong result aborts the job. Otherwise rank 0 prints "calls N", the number of collectives
+ * Blocking and non-blocking calls always run. The words add what Open MPI's UCC component would not offload, the
+ * last of them in-place reduce_scatter and long double. -DLARGE_COUNTS uses the _c functions.
+ * A wrong result aborts the job. Otherwise rank 0 prints "calls N", the number of collectives
  * that it called, and then "all results are right". */
 #include <complex.h>
 #include <mpi.h>
@@ -298,7 +299,7 @@ static int operand(int from, int index, MPI_Op op)
     return from < 4 ? (from * 5 + index * 3 + index / 4) % 4 : 1;
 }
 
-static void reduce_each_type(void)
+static void reduce_each_type(bool everything)
 {
     const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_BAND,
                           MPI_BOR, MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR};
@@ -309,7 +310,7 @@ static void reduce_each_type(void)
     REDUCE_EACH(long, MPI_LONG, 0, 10)
     REDUCE_EACH(float, MPI_FLOAT, 0, 4)
     REDUCE_EACH(double, MPI_DOUBLE, 0, 4)
-    REDUCE_EACH(long double, MPI_LONG_DOUBLE, 0, 4)
+    REDUCE_EACH(long double, MPI_LONG_DOUBLE, 0, everything ? 4 : 0)
     REDUCE_EACH(double complex, MPI_C_DOUBLE_COMPLEX, 0, 2)
 }
 
@@ -327,7 +328,7 @@ static void run_on(MPI_Comm communicator, char **words, MPI_Datatype spaced_int)
         return;
     for (form = BLOCKING; form <= (asked(words, "persistent") ? PERSISTENT : NONBLOCKING); form++)
         for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)
-            run_variants(&tests[i], spaced_int, asked(words, "in-place-reduce-scatter"));
+            run_variants(&tests[i], spaced_int, asked(words, "everything"));
 }
 
 int main(int argc, char **argv)
@@ -348,7 +349,7 @@ int main(int argc, char **argv)
     }
 
     run_on(MPI_COMM_WORLD, argv, spaced_int);
-    reduce_each_type();
+    reduce_each_type(asked(argv, "everything"));
     /* All ranks in reverse, and then every other rank, on what may be the same communicator id. */
     for (int colors = 1; colors <= 2; colors++) {
         MPI_Comm part;

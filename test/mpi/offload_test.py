@@ -25,7 +25,7 @@ class UnderAnyMpi:
         return self.launch(ranks, settings, self.folder / program, *words)
 
     def check_collectives(self, ranks, program, *words, **settings):
-        result = self.offload(ranks, program, "in-place-reduce-scatter", *self.forms, *words, **settings)
+        result = self.offload(ranks, program, "everything", *self.forms, *words, **settings)
         self.assertIn("all results are right", result.stdout)
         offloaded, passed = report_of(result)
         self.assertEqual((len(offloaded), passed), (14, {}))
