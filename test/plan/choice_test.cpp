@@ -47,6 +47,8 @@ TEST(Choice, TakesFewRoundsForSmallMessagesAndFewBytesForLargeOnes)
     EXPECT_NE(offer("", COLL_ALLREDUCE, size_t{1} << 30, 8).name, "knomial");
     EXPECT_EQ(offer("", COLL_BCAST, 8, 1000).name, "knomial");
     EXPECT_EQ(offer("", COLL_BCAST, size_t{64} * MIB, 1000).name, "dbt");
+    for (size_t bytes : {256 * KIB, 4 * MIB})
+        EXPECT_EQ(offer("", COLL_REDUCE, bytes, 2).name, "knomial");
     EXPECT_EQ(offer("", COLL_ALLTOALL, 8, 1000).name, "bruck");
     EXPECT_EQ(offer("", COLL_ALLTOALL, MIB, 1000).name, "pairwise");
     EXPECT_EQ(offer("", COLL_GATHER, 8, 1000).name, "knomial");

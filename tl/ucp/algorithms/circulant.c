@@ -156,7 +156,7 @@ void circulant_reduce(struct builder *b)
 
 struct cost circulant_reduce_cost(const struct job *job)
 {
-    return cost_by_shares(job, circulant_reduce_scatter_cost, tree_blocks_cost);
+    return reduce_by_shares_cost(job, circulant_reduce_scatter_cost);
 }
 
 /* Scatters shares down a tree and then allgathers them. Each rank receives each byte once, and the root none. */

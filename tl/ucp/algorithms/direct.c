@@ -105,5 +105,5 @@ void direct_reduce(struct builder *b)
 
 struct cost direct_reduce_cost(const struct job *job)
 {
-    return cost_by_shares(job, direct_reduce_scatter_cost, tree_blocks_cost);
+    return reduce_by_shares_cost(job, direct_reduce_scatter_cost);
 }

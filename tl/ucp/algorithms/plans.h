@@ -56,6 +56,7 @@ typedef void block_reducer(struct builder *b, const struct layout *layout, struc
 /* Reduces a share of the vector on each rank, and then collects the shares: up a tree, or everywhere. */
 void reduce_by_shares(struct builder *b, block_reducer *reduce);
 void allreduce_by_shares(struct builder *b, block_reducer *reduce);
+struct cost reduce_by_shares_cost(const struct job *job, cost_formula *reduce);
 
 static inline unsigned ceil_log(rank_t size, rank_t radix)
 {

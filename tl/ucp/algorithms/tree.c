@@ -212,3 +212,11 @@ void reduce_by_shares(struct builder *b, block_reducer *reduce)
     reduce(b, &layout, own_block(b, &layout, held));
     gather_blocks(b, &layout, held);
 }
+
+struct cost reduce_by_shares_cost(const struct job *job, cost_formula *reduce)
+{
+    struct cost cost = cost_by_shares(job, reduce, tree_blocks_cost);
+    /* Unlike the root of a tree, this one also sends its operands, which takes about as long as a copy. */
+    cost.local += (job->size - 1) * job_of_share(job).bytes;
+    return cost;
+}
