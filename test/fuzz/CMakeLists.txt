@@ -1,11 +1,14 @@
-# Built only on request, with clang: cmake --build build --target fuzz_settings
+# Built only on request, with clang: cmake --build build --target fuzz_settings fuzz_tune
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
   file(GLOB parser ${PROJECT_SOURCE_DIR}/src/util/config*.c)
   add_executable(fuzz_settings EXCLUDE_FROM_ALL settings.c ../config/tables.c ${parser}
                  ${PROJECT_SOURCE_DIR}/src/util/log.c ${PROJECT_SOURCE_DIR}/src/core/settings.c)
-  target_compile_options(fuzz_settings PRIVATE -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  target_link_options(fuzz_settings PRIVATE -fsanitize=fuzzer,address,undefined)
-  target_link_libraries(fuzz_settings PRIVATE tutti_static)
+  add_executable(fuzz_tune EXCLUDE_FROM_ALL tune.c ${PROJECT_SOURCE_DIR}/src/select/tune.c)
+  foreach(fuzzer fuzz_settings fuzz_tune)
+    target_compile_options(${fuzzer} PRIVATE -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
+    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
+    target_link_libraries(${fuzzer} PRIVATE tutti_static)
+  endforeach()
 endif()
 
 if(CMAKE_C_COMPILER_ID STREQUAL Clang)
