@@ -1,7 +1,5 @@
 #include "plan/builder.h"
 
-#include "util/pool.h"
-
 enum { FIRST_ALLOCATION = 512, ELEMENT_ALIGNMENT = 16 };
 
 static bool widens(const struct builder *b, struct place place)
@@ -191,10 +189,4 @@ struct plan *plan_build(const struct segment *segment, struct pool *pool)
     plan_wait(&b);
     append(&b, STEP_END, SRC, 0, 0);
     return b.plan;
-}
-
-void plan_release(struct plan *plan, struct pool *pool)
-{
-    if (!--plan->references)
-        pool_put(pool, plan, plan->allocated);
 }

@@ -1,7 +1,5 @@
 #include "plan/cache.h"
 
-#include "util/pool.h"
-
 struct plan *plan_cache_miss(void **cache, unsigned slot, const struct segment *segment, struct pool *pool)
 {
     if (!*cache) {

@@ -3,7 +3,6 @@
 #include "core/group.h"
 #include "plan/cache.h"
 #include "plan/operands.h"
-#include "util/pool.h"
 
 enum lane_state { LANE_RUNNING, LANE_STALLED, LANE_CANCELLED };
 
@@ -15,7 +14,7 @@ struct lane {
     void **cache;
     struct plan *plan;
     const struct step *next;
-    size_t segment, segments;
+    size_t segment, segments, allocated;
     struct buffer spaces[SPACES];
     uint16_t used, pending; /* slots of this round, and how many of them are still in progress */
     uint8_t state;          /* enum lane_state */
@@ -28,7 +27,7 @@ struct slot {
 
 static size_t slot_size(const struct link *link)
 {
-    return sizeof(struct slot) + round_up(link->state_bytes, sizeof(void *));
+    return sizeof(struct slot) + link->state_bytes;
 }
 
 static struct slot *slot_at(struct lane *lane, size_t index)
@@ -69,27 +68,30 @@ static ALWAYS_INLINE struct lane *lane_open(struct task *task, const struct link
     lane->next = plan->steps;
     lane->segment = index;
     lane->segments = segments;
+    lane->allocated = scratch_at + plan->scratch_bytes;
     lane->spaces[SPACE_SRC] = buffer_at(task->coll.src, index * task->choice.segment_bytes);
     lane->spaces[SPACE_DST] = buffer_at(task->coll.dst, index * task->choice.segment_bytes);
     lane->spaces[SPACE_SCRATCH] = lane->spaces[SPACE_PARTIAL] = buffer_plain((char *)lane + scratch_at);
     lane->used = lane->pending = 0;
     lane->state = LANE_RUNNING;
     list_init(&lane->siblings);
-    if (task->state)
+    if (index)
         list_append(&((struct lane *)task->state)->siblings, &lane->siblings);
     else
         task->state = lane;
     return lane;
 }
 
-static void lane_close(struct lane *lane)
+static ALWAYS_INLINE void lane_close(struct lane *lane)
 {
     struct pool *pool = lane->task->group->pool;
-    size_t allocated = scratch_offset(lane->link, lane->plan) + lane->plan->scratch_bytes;
-    lane->task->state = list_empty(&lane->siblings) ? NULL : next_sibling(lane);
-    list_remove(&lane->siblings);
+    lane->task->state = NULL;
+    if (unlikely(!list_empty(&lane->siblings))) {
+        lane->task->state = next_sibling(lane);
+        list_remove(&lane->siblings);
+    }
     plan_release(lane->plan, pool);
-    pool_put(pool, lane, allocated);
+    pool_put(pool, lane, lane->allocated);
 }
 
 static void start_transfer(struct lane *lane, const struct step *step)
@@ -151,7 +153,7 @@ static NOINLINE struct lane *lane_succeed(struct lane *lane)
     return successor;
 }
 
-static void lane_run(struct lane *lane)
+static ALWAYS_INLINE void lane_run(struct lane *lane)
 {
     while (lane && run_steps(lane)) {
         if (likely(lane->segment + PLAN_LANES >= lane->segments)) {

@@ -29,7 +29,7 @@ static inline struct transfer *transfer_of_state(void *state)
 }
 
 struct link {
-    size_t state_bytes; /* keep it small: a million collectives may wait, each with two transfers or more */
+    size_t state_bytes; /* a multiple of 8, and small: a million collectives may wait, each with two transfers */
 
     /* UCC_OK: complete, so the buffer is the executor's again. UCC_INPROGRESS: transfer_done follows, or else the
      * link has called task_fail (now or later) and `cancel` follows. There is no other result. */

@@ -1,7 +1,6 @@
 #include "plan/operands.h"
 
 #include "core/group.h"
-#include "util/pool.h"
 
 /* The most elements of an operand that are staged at a time, in bytes of the accumulator type. */
 enum { WIDENED_BYTES = 16 * KIB, FETCHED_BYTES = 256 * KIB };

@@ -6,9 +6,9 @@
 #define TUTTI_PLAN_PLAN_H
 
 #include "core/task.h"
+#include "util/pool.h"
 
 struct builder;
-struct pool;
 
 enum space {
     SPACE_SRC,
@@ -115,6 +115,11 @@ size_t plan_count_segments(const struct collective *coll, rank_t size, uint32_t 
 
 /* A plan with one reference, or NULL when memory is short. */
 struct plan *plan_build(const struct segment *segment, struct pool *pool);
-void plan_release(struct plan *plan, struct pool *pool);
+
+static inline void plan_release(struct plan *plan, struct pool *pool)
+{
+    if (unlikely(!--plan->references))
+        pool_put(pool, plan, plan->allocated);
+}
 
 #endif
