@@ -17,6 +17,8 @@ extern const struct view transports_view;
 extern const struct view scores_view;
 extern const struct view algorithms_view;
 extern const struct view choose_view;
+extern const struct view topology_view;
+extern const struct view hierarchy_view;
 
 /* In the order in which they print. */
 /* clang-format off */
@@ -29,6 +31,8 @@ static const struct view *const views[] = {
     &scores_view,
     &algorithms_view,
     &choose_view,
+    &topology_view,
+    &hierarchy_view,
 };
 /* clang-format on */
 

@@ -31,6 +31,9 @@ json_t *complain(const char *format, ...) PRINTF_LIKE(1);
 /* A JSON string from any bytes: if they are not UTF-8, those outside ASCII become "?". */
 json_t *user_text(const char *text);
 
+/* Prints an array of integers as one line, such as 0-3,8. */
+void print_numbers(const json_t *numbers);
+
 static inline const char *text_at(const json_t *object, const char *key)
 {
     return json_string_value(json_object_get(object, key));
