@@ -208,9 +208,11 @@ TEST(Disagreement, InStrictModeFailsEveryRankBeforeDataMoves)
 {
     NEEDS_ONE_PROCESS();
     Job strict(5, config().options.with({{"UCC_STRICT", "y"}}));
-    Trials trials = with_other_counts(strict);
+    Trials trials;
     std::vector<const char *> fields;
     run_disagreements(strict, trials, fields);
+    for (auto &trial : with_other_counts(strict))
+        trials.push_back(std::move(trial));
     for (const auto &trial : trials) {
         EXPECT_EQ(trial->errors(), 4) << describe(trial->requests[3]->spec());
         for (const auto &request : trial->requests)
@@ -237,7 +239,7 @@ TEST(Stalls, OneReportNamesTheCollectiveAndTheMissingRanks)
         wait_gently(team, [&] { return now() - start > 1.5; });
     });
     EXPECT_EQ(occurrences(log, "\n"), 1);
-    for (const char *part : {"4242", "0x7a6", "allreduce", "ranks? 2(, | and |,)5"})
+    for (const char *part : {"4242", "0x7a6", "allreduce", "2 of 6 ranks.*rank 2.*rank 5"})
         EXPECT_EQ(lines_matching(log, part), 1) << part;
     for (int rank : {2, 5})
         ASSERT_OK(collective.at(rank)->post());

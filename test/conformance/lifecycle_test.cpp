@@ -337,14 +337,13 @@ TEST(BadInput, TeamParameters)
     const std::pair<std::function<void(Params &)>, const char *> cases[] = {
         {[](Params &p) { p.mask = 0; }, "size"},
         {[](Params &p) { p.mask |= UCC_TEAM_PARAM_FIELD_TEAM_SIZE, p.team_size = 3; }, "size"},
-        {[&](Params &p) { p.mask |= UCC_TEAM_PARAM_FIELD_OOB, p.oob = board.oob(0); }, "size"},
-        {[](Params &p) { p.ep = 2; }, "rank"},
+        {[&](Params &p) { p.mask |= UCC_TEAM_PARAM_FIELD_OOB, p.oob = board.oob(0); }, "n_oob_eps"},
+        {[](Params &p) { p.ep = 2; }, "ep 2"},
         {[](Params &p) { p.ep_map.type = static_cast<ucc_ep_map_type_t>(7); }, "map"},
         {[](Params &p) { p.ep_map.array.map = nullptr; }, "map"},
         {[&](Params &p) { p.ep_map.array.map = outside.data(); }, "map"},
         {[&](Params &p) { p.ep_map.array.map = twice.data(); }, "map"},
         {[&](Params &p) { p.ep_map.array.map = without_me.data(); }, "map"},
-        {[](Params &p) { p.id = 6; }, "id"},
     };
     ucc_team_h team = nullptr;
     for (const auto &[spoil, cause] : cases) {

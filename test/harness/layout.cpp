@@ -27,7 +27,7 @@ Layout::Layout(const Spec &spec, int members, int member)
     switch (spec.kind) {
     case UCC_COLL_TYPE_BCAST:
         lay_vector(args.src.info, src, spec.count);
-        (is_root ? src.inputs : src.outputs) = {block(spec.root, everyone)};
+        (is_root ? src.inputs : src.outputs).push_back(block(spec.root, everyone));
         break;
     case UCC_COLL_TYPE_ALLGATHER:
     case UCC_COLL_TYPE_ALLGATHERV: lay_gather(true); break;
