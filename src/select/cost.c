@@ -72,7 +72,8 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
         least_radix = automatic ? 2 : (uint32_t)model->radix;
         most_radix = automatic ? (uint32_t)min_size(max_size(shape->traits.size, 2), MAX_RADIX / 2) : least_radix;
     }
-    unsigned most_shift = candidate->cut == CUT_PIPELINE ? NARROWEST_PIPELINE_SHIFT : 0;
+    bool may_narrow = candidate->cut == CUT_PIPELINE && shape->bytes > model->segment_size >> NARROWEST_PIPELINE_SHIFT;
+    unsigned most_shift = may_narrow ? NARROWEST_PIPELINE_SHIFT : 0;
     for (unsigned shift = 0; shift <= most_shift; shift++) {
         struct choice tried = {&candidate->recipe.algorithm, least_radix,
                                segment_width(candidate->cut, shape, model->segment_size >> shift)};

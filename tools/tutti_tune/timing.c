@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { TURNS = 7, MOST_CALLS = 1000 };
+enum { TURNS = 13, MOST_CALLS = 1000 };
 
 static void check(ucc_status_t status, const char *doing)
 {
@@ -191,6 +191,7 @@ void bench_time(const struct bench *bench, struct cell *cell)
     bench_agree(bench, turns[0], (size_t)cell->contenders * TURNS);
     for (unsigned i = 0; i < cell->contenders; i++) {
         qsort(turns[i], TURNS, sizeof(double), compare_doubles);
-        cell->times[i] = turns[i][TURNS / 2];
+        /* Other work on the machine only ever adds time, so the lower quartile is steadier than the median. */
+        cell->times[i] = turns[i][TURNS / 4];
     }
 }

@@ -15,9 +15,9 @@ static const struct setting settings[] = {
      "collectives, byte ranges, [team sizes], a score (0 disables, inf forces) and an @algorithm. For example "
      "allreduce:0-4k:[2-inf]:@knomial#bcast:0",
      SETTING_TEXT, AT(tune), SETTING_SHARED},
-    {"LATENCY", "3us", "For the cost model: what a round of messages takes on the network, besides their overhead.",
+    {"LATENCY", "6us", "For the cost model: what a round of messages takes on the network, besides their overhead.",
      SETTING_SECONDS, AT(model.latency), SETTING_SHARED},
-    {"OVERHEAD", "4us", "For the cost model: what a rank spends on each message.", SETTING_SECONDS, AT(model.overhead),
+    {"OVERHEAD", "8us", "For the cost model: what a rank spends on each message.", SETTING_SECONDS, AT(model.overhead),
      SETTING_SHARED},
     {"BANDWIDTH", "2g", "For the cost model: the bytes that a rank can send in a second.", SETTING_BYTES,
      AT(model.bandwidth), SETTING_SHARED, 1},
