@@ -123,7 +123,7 @@ TEST(Plans, TakeCountsPast32Bits)
 
 TEST(Plans, NeedBoundedScratchHoweverLargeTheMessage)
 {
-    const model figures = {3e-6, 4e-6, 2000000000, 8000000000, uint64_t{256} * KIB, SETTING_AUTO};
+    const model figures = {6e-6, 8e-6, 2000000000, 8000000000, uint64_t{256} * KIB, SETTING_AUTO};
     for (const candidate *algorithm : all_candidates()) {
         for (rank_t size : {2, 7, 1000}) {
             Scenario scenario = {algorithm, size, 0, size_t{1} << 40};
