@@ -15,6 +15,7 @@ struct journal *journal_open(int *file)
         mmap(NULL, sizeof *journal, PROT_READ | PROT_WRITE, MAP_SHARED | (*file < 0 ? MAP_ANONYMOUS : 0), *file, 0);
     if (journal == MAP_FAILED)
         return NULL;
+    journal->process = getpid();
     journal->magic = JOURNAL_MAGIC;
     return journal;
 }

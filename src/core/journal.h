@@ -34,6 +34,7 @@ struct journal {
     uint64_t post_count; /* post number n is in posts[n % JOURNAL_POSTS] */
     uint32_t team_slots; /* those in use lie below this */
     uint32_t first_free;
+    int32_t process; /* its owner: a forked child holds the file too */
     _Alignas(CACHE_LINE) struct journal_post posts[JOURNAL_POSTS];
     struct journal_team teams[JOURNAL_TEAMS]; /* any further team is not listed */
 };

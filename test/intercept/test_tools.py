@@ -21,7 +21,7 @@ class InScratch(unittest.TestCase):
         self.addCleanup(shutil.rmtree, self.folder)
 
     def execute(self, command, status=0, **variables):
-        environment = {**os.environ, "UCC_CONFIG_FILE": "", **variables}
+        environment = {**os.environ, "UCC_CONFIG_FILE": "", "UCX_NET_DEVICES": "lo", **variables}
         result = subprocess.run(
             command, cwd=self.folder, env=environment, capture_output=True, text=True, timeout=100, check=False
         )
@@ -99,6 +99,14 @@ class Observers(InScratch):
         firsts = [next(e for e in self.events("X") if (e["pid"], e["name"]) == (pid, "allreduce")) for pid in names]
         self.assertLess(max(each["ts"] for each in firsts), min(each["ts"] + each["dur"] for each in firsts) + 100)
 
+    def test_bytes_are_the_larger_side(self):
+        self.play("blocks", ranks=2, UCC_TIMELINE="timeline")
+        found = {}
+        for event in sorted(self.events(), key=lambda event: event["pid"]):
+            found.setdefault(event["name"], []).append(event["args"]["bytes"])
+        plain = {"allgather": [4, 4], "gather": [4, 2], "scatter": [4, 2]}
+        self.assertEqual(found, {**plain, "gatherv": [5, 4], "alltoallv": [5, 8], "scatterv": [5, 4]})
+
     def test_callbacks_on_another_thread(self):
         self.play("threads", ranks=2, UCC_PROGRESS_THREAD="y", **BOTH)
         self.assertEqual((self.profile(), len(self.events())), ({("allreduce", 4): 400}, 400))
@@ -133,7 +141,7 @@ class OpenMpi(InScratch):
         flags = "--allow-run-as-root --oversubscribe --bind-to none --mca mpi_yield_when_idle 1 --mca btl self,sm -n 2"
         flags += " --mca coll_ucc_enable 1 --mca coll_ucc_priority 100 -x UCC_PROFILE -x UCC_TIMELINE"
         command = [ompi / "bin/mpirun", *flags.split(), "-x", "LD_PRELOAD=" + PATHS["LIBRARY"], "./app"]
-        self.execute(command, UCX_NET_DEVICES="lo", **BOTH)
+        self.execute(command, **BOTH)
         self.assertEqual(self.profile()["allreduce", 4], 12)
         self.assertEqual(self.most_awaited()[0], 1)
         self.assertEqual(Counter(each["pid"] for each in self.events() if each["name"] == "allreduce"), {1: 6, 2: 6})

@@ -109,6 +109,31 @@ static void many(void)
     CHECK(waitpid(child, NULL, 0) == child);
 }
 
+/* For two ranks, with rank 0 as the root. A block has 2 bytes; in the v forms rank 0's has 1 and rank 1's has 4. */
+static void blocks(void)
+{
+    static const ucc_coll_type_t plain[] = {UCC_COLL_TYPE_ALLGATHER, UCC_COLL_TYPE_GATHER, UCC_COLL_TYPE_SCATTER};
+    char in[8] = "", out[8];
+    for (size_t i = 0; i < 3; i++) {
+        int spreads = plain[i] == UCC_COLL_TYPE_SCATTER;
+        CHECK(run(&(ucc_coll_args_t){.coll_type = plain[i],
+                                     .src.info = {in, spreads ? 4 : 2, UCC_DT_INT8},
+                                     .dst.info = {out, spreads ? 2 : 4, UCC_DT_INT8}}) == UCC_OK);
+    }
+    uint64_t counts[] = {1, 4}, starts[] = {0, 4}, mine = counts[world->rank], each_mine[] = {mine, mine};
+    ucc_coll_args_t args = {UCC_COLL_ARGS_FIELD_FLAGS, UCC_COLL_TYPE_GATHERV, .src.info = {in, mine, UCC_DT_INT8},
+                            .dst.info_v = {out, counts, starts, UCC_DT_INT8},
+                            .flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT};
+    CHECK(run(&args) == UCC_OK);
+    args.coll_type = UCC_COLL_TYPE_ALLTOALLV;
+    args.src.info_v = (ucc_coll_buffer_info_v_t){in, each_mine, starts, UCC_DT_INT8};
+    CHECK(run(&args) == UCC_OK);
+    args.coll_type = UCC_COLL_TYPE_SCATTERV;
+    args.src.info_v.counts = counts;
+    args.dst.info = (ucc_coll_buffer_info_t){out, mine, UCC_DT_INT8};
+    CHECK(run(&args) == UCC_OK);
+}
+
 /* Rank 1 never comes to the barrier. */
 static void absent(void)
 {
@@ -123,8 +148,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {
-        {"two_libraries", two_libraries}, {"mixed", mixed}, {"threads", threads}, {"many", many}, {"absent", absent}};
+    } scenes[] = {{"two_libraries", two_libraries},
+                  {"mixed", mixed},
+                  {"threads", threads},
+                  {"many", many},
+                  {"absent", absent},
+                  {"blocks", blocks}};
     if (argc != 2 || tutti_world_create(UCC_THREAD_MULTIPLE, NULL, &world) != UCC_OK)
         return 1;
     for (size_t i = 0; i < sizeof scenes / sizeof scenes[0]; i++)

@@ -19,6 +19,7 @@ extern const struct view algorithms_view;
 extern const struct view choose_view;
 extern const struct view topology_view;
 extern const struct view hierarchy_view;
+extern const struct view live_view;
 
 /* In the order in which they print. */
 /* clang-format off */
@@ -33,6 +34,7 @@ static const struct view *const views[] = {
     &choose_view,
     &topology_view,
     &hierarchy_view,
+    &live_view,
 };
 /* clang-format on */
 
@@ -74,8 +76,7 @@ json_t *user_text(const char *text)
     return string;
 }
 
-/* So that no view has to check jansson's allocations. */
-static void *allocate_or_exit(size_t bytes)
+void *allocate_or_exit(size_t bytes)
 {
     void *memory = malloc(bytes);
     if (!memory) {

@@ -28,6 +28,9 @@ struct view {
 /* Writes one line to standard error, and returns NULL. */
 json_t *complain(const char *format, ...) PRINTF_LIKE(1);
 
+/* jansson uses it too, so no view has to check an allocation. */
+void *allocate_or_exit(size_t bytes);
+
 /* A JSON string from any bytes: if they are not UTF-8, those outside ASCII become "?". */
 json_t *user_text(const char *text);
 
