@@ -17,3 +17,7 @@ if(CMAKE_C_COMPILER_ID STREQUAL Clang)
   target_link_options(fuzz_wire PRIVATE -fsanitize=fuzzer,address,undefined)
   target_link_libraries(fuzz_wire PRIVATE ucp_on_mock)
 endif()
+
+# Never built: it gives clang-tidy the flags for these files under any compiler.
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL settings.c tune.c wire.c)
+target_link_libraries(fuzz_sources PRIVATE tutti_internal ucp_on_mock)

@@ -93,7 +93,7 @@ class Observers(InScratch):
             own = Counter((each["name"], each["args"]["bytes"]) for each in self.events() if each["pid"] == pid)
             self.assertEqual(own, {("barrier", 0): 3, ("allreduce", 12): 3, ("bcast", 0): 1, ("bcast", 100): 1})
             slices = [each for each in self.events("X") if each["pid"] == pid]
-            for before, after in zip(slices, slices[1:]):
+            for before, after in zip(slices, slices[1:], strict=False):
                 self.assertLessEqual(before["ts"] + before["dur"], after["ts"] + 0.001)
         # On a common clock nobody leaves the first allreduce before all have entered it.
         firsts = [next(e for e in self.events("X") if (e["pid"], e["name"]) == (pid, "allreduce")) for pid in names]

@@ -41,7 +41,8 @@ class Live(unittest.TestCase):
         verdict = "rank 2 has not posted allreduce tag 0x7; it posted tag 0x8"
         ranks = self.expect(verdict)
         self.assertEqual([(each["rank"], each["process"]) for each in ranks], list(enumerate(self.processes)))
-        self.assertEqual(ranks[2]["recent"], [{"name": "barrier number 0", "arguments": "0 bytes", "status": "Success"}])
+        (recent,) = ranks[2]["recent"]
+        self.assertEqual(recent, {"name": "barrier number 0", "arguments": "0 bytes", "status": "Success"})
         (pending,) = ranks[2]["pending"]
         self.assertEqual((pending["name"], pending["arguments"]), ("allreduce tag 0x8", "4 bytes, int32 sum"))
         text = subprocess.check_output([PROGRAM, "--live"], text=True)

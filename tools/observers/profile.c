@@ -51,6 +51,7 @@ static unsigned size_class(uint64_t bytes)
     return bits < SIZE_CLASSES ? bits : SIZE_CLASSES - 1;
 }
 
+// NOLINTNEXTLINE(readability-function-size): the size is that of the hash macros
 static struct waits *waits_of(struct profile *profile, const tutti_request_info_t *request)
 {
     struct waits_key key;

@@ -20,7 +20,7 @@ struct watched {
     UT_hash_handle hh;
 };
 
-/* These five run under the lock. */
+/* Down to `completed`, these run under the lock. */
 
 static void release(struct watched *watched, unsigned holders)
 {
@@ -36,6 +36,13 @@ static struct watched *find(struct watch *watch, ucc_coll_req_h request)
     return watched;
 }
 
+// NOLINTNEXTLINE(readability-function-size): the size is that of the hash macro
+static void insert(struct watched *watched)
+{
+    /* If the table is out of memory its posts are missed, but its callback must go on working: so it stays. */
+    HASH_ADD_PTR(watched->watch->requests, request, watched);
+}
+
 static void adopt(struct watched *watched)
 {
     if (!watched->awaited_handle)
@@ -43,9 +50,8 @@ static void adopt(struct watched *watched)
     watched->request = *watched->awaited_handle;
     watched->awaited_handle = NULL;
     watched->watch->services->describe_request(watched->request, &watched->run.request);
-    HASH_ADD_PTR(watched->watch->requests, request, watched);
+    insert(watched);
     watched->holders++;
-    /* If the table is out of memory its posts are missed, but its callback must go on working: so it stays. */
 }
 
 static void settle(struct watched *watched, ucc_status_t status)
@@ -177,7 +183,7 @@ static ucc_status_t on_collective_finalize(const tutti_link_t *self, ucc_coll_re
     if (status == UCC_OK)
         release(watched, 1);
     else
-        HASH_ADD_PTR(watch->requests, request, watched);
+        insert(watched);
     pthread_mutex_unlock(&watch->lock);
     return status;
 }

@@ -108,7 +108,7 @@ static unsigned transports_for(const struct team_traits *traits, const struct co
         return 1U << TL_SELF;
     bool shm = traits->hosts == 1 && (settings->tls >> TL_SHM & 1);
     bool ucp = (settings->tls >> TL_UCP & 1) && (!shm || (tl_ucp.wanted && tl_ucp.wanted(config)));
-    return (unsigned)shm << TL_SHM | (unsigned)ucp << TL_UCP;
+    return (shm ? 1U << TL_SHM : 0) | (ucp ? 1U << TL_UCP : 0);
 }
 
 static json_t *describe_choice(const struct shape *shape, const struct config *config)
