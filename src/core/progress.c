@@ -9,6 +9,7 @@
 
 #include <math.h>
 #include <sched.h>
+#include <ucc/api/tutti/progress.h>
 
 enum {
     IDLE_CALLS_PER_POLL = 256,    /* an idle context still answers its peers now and then */
@@ -84,7 +85,7 @@ void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls)
         sched_yield();
 }
 
-static NOINLINE ucc_status_t progress(struct ucc_context *context)
+static NOINLINE ucc_status_t progress(struct ucc_context *context, bool *moved)
 {
     /* Another thread is at it, or wants to post: a spinning caller must not starve that one. */
     if (context->locking &&
@@ -99,6 +100,8 @@ static NOINLINE ucc_status_t progress(struct ucc_context *context)
     unsigned fruitless = context->fruitless_polls = waiting ? context->fruitless_polls + 1 : 0;
     bool crowded = context->crowded;
     context_unlock(context);
+    if (moved)
+        *moved = result.moved;
     if (waiting)
         context_idle(crowded, context, fruitless);
     return result.timed_out ? UCC_ERR_TIMED_OUT : UCC_OK;
@@ -115,5 +118,13 @@ ucc_status_t pucc_context_progress(ucc_context_h context)
         if (likely(calls % IDLE_CALLS_PER_POLL))
             return UCC_OK;
     }
-    return progress(context);
+    return progress(context, NULL);
+}
+
+int tutti_context_advance(ucc_context_h context)
+{
+    bool moved = false;
+    if (context)
+        progress(context, &moved);
+    return moved;
 }

@@ -15,6 +15,10 @@ extern "C" {
  * The setting UCC_PROGRESS_THREAD=y does the same for every context. */
 ucc_status_t tutti_context_start_progress_thread(ucc_context_h context);
 
+/* As ucc_context_progress, for a waiter that wants to sleep: returns nonzero if this call moved or completed anything.
+ */
+int tutti_context_advance(ucc_context_h context);
+
 #pragma GCC visibility pop
 #ifdef __cplusplus
 }
