@@ -1,0 +1,146 @@
+// Threads that finish the work that nobody waits for. Finishing may take the GIL and run the user's callbacks, and
+// the library's progress thread must do neither.
+#pragma once
+
+#include "team.hpp"
+
+#include <condition_variable>
+#include <deque>
+#include <functional>
+#include <mutex>
+#include <unordered_map>
+
+namespace tutti
+{
+
+class Finisher
+{
+public:
+    // Never destroyed, since the progress thread may call it while the process exits. A forked child gets its own.
+    static Finisher &get()
+    {
+        static std::atomic<Finisher *> current{new Finisher};
+        Finisher *known = current;
+        if (known->origin_.inherited()) {
+            auto fresh = std::make_unique<Finisher>();
+            if (current.compare_exchange_strong(known, fresh.get()))
+                known = fresh.release();
+        }
+        return *known;
+    }
+
+    void start()
+    {
+        std::lock_guard lock(mutex_);
+        if (!idle_)
+            spawn();
+    }
+
+    void add(std::function<void()> job)
+    {
+        std::lock_guard lock(mutex_);
+        jobs_.push_back(std::move(job));
+        wake_.notify_one();
+    }
+
+    // Whoever waits on a future only sleeps. So while a context has futures, it is polled here as a waiter would.
+    void count_futures(const std::shared_ptr<Context> &context, int change)
+    {
+        std::lock_guard lock(mutex_);
+        if (!(futures_[context] += change))
+            futures_.erase(context);
+        if (change > 0) {
+            pace_ = Pace(spin);
+            wake_.notify_one();
+        }
+    }
+
+    // For the interpreter's exit, which kills a thread that asks for the GIL. Call it without the GIL.
+    void stop()
+    {
+        std::unique_lock lock(mutex_);
+        stopped_ = true;
+        wake_.notify_all();
+        wake_.wait_for(lock, 1s, [&] { return !busy_; });
+    }
+
+private:
+    static constexpr auto spin = 100us; // short, since the core may be one that Python computes on
+    static constexpr auto patience = 10ms;
+
+    void spawn()
+    {
+        std::thread([this] { serve(); }).detach();
+        idle_++;
+    }
+
+    // Jobs run one by one, in order. A callback may wait for a later future, so one that takes long is passed.
+    void serve()
+    {
+        pthread_setname_np(pthread_self(), "tutti-finish");
+        std::unique_lock lock(mutex_);
+        while (!stopped_) {
+            if (!jobs_.empty() && (!busy_ || Clock::now() - last_start_ >= patience))
+                run_job(lock);
+            else if (!jobs_.empty())
+                wake_.wait_for(lock, patience);
+            else if (!futures_.empty() && !polling_)
+                poll(lock);
+            else
+                wake_.wait(lock);
+        }
+        wake_.notify_all();
+    }
+
+    void run_job(std::unique_lock<std::mutex> &lock)
+    {
+        std::function<void()> job = std::move(jobs_.front());
+        jobs_.pop_front();
+        last_start_ = Clock::now();
+        busy_++;
+        try {
+            if (!--idle_)
+                spawn();
+        } catch (const std::system_error &error) {
+            TORCH_WARN("tutti: cannot start a thread, so callbacks must not wait for futures: ", error.what());
+        }
+        if (!jobs_.empty())
+            wake_.notify_one();
+        lock.unlock();
+        job();
+        job = nullptr;
+        lock.lock();
+        busy_--;
+        idle_++;
+    }
+
+    void poll(std::unique_lock<std::mutex> &lock)
+    {
+        c10::SmallVector<std::shared_ptr<Context>, 2> contexts;
+        for (const auto &entry : futures_)
+            contexts.push_back(entry.first);
+        polling_ = true;
+        lock.unlock();
+        bool moved = false;
+        for (const auto &context : contexts)
+            moved |= context->advance();
+        contexts.clear();
+        lock.lock();
+        Clock::duration nap = pace_.nap(moved, Clock::now());
+        if (nap > Clock::duration{} && jobs_.empty())
+            wake_.wait_for(lock, nap);
+        polling_ = false;
+    }
+
+    Origin origin_;
+    std::mutex mutex_;
+    std::condition_variable wake_;
+    std::deque<std::function<void()>> jobs_;
+    std::unordered_map<std::shared_ptr<Context>, int64_t> futures_;
+    Pace pace_{spin};
+    Clock::time_point last_start_;
+    unsigned idle_ = 0, busy_ = 0;
+    bool polling_ = false, stopped_ = false;
+};
+
+} // namespace tutti

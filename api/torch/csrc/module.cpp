@@ -1,0 +1,23 @@
+// The extension's one translation unit: PyTorch's headers take half a minute in each.
+#include "backend.hpp"
+
+#include <torch/csrc/utils/pybind.h>
+
+namespace py = pybind11;
+
+PYBIND11_MODULE(_backend, module)
+{
+    using tutti::Backend;
+    using WithoutGil = py::call_guard<py::gil_scoped_release>;
+
+    py::class_<Backend, c10d::Backend, c10::intrusive_ptr<Backend>>(module, "Backend")
+        .def("exchange_tag", &Backend::exchange_tag);
+    module.def(
+        "create",
+        [](const c10d::DistributedBackendOptions &group, const Backend *world) {
+            return c10::make_intrusive<Backend>(group, world);
+        },
+        WithoutGil());
+    module.def(
+        "stop_threads", [] { tutti::Finisher::get().stop(); }, WithoutGil());
+}

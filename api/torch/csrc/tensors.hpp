@@ -1,0 +1,165 @@
+// Tensors as the library's buffers, and PyTorch's types and operations as the library's.
+#pragma once
+
+#include <ATen/core/LegacyTypeDispatch.h>
+#include <torch/csrc/distributed/c10d/Types.hpp>
+#include <ucc/api/ucc.h>
+
+namespace tutti
+{
+
+inline ucc_memory_type_t memory_type(const at::Tensor &tensor)
+{
+    TORCH_CHECK_VALUE(tensor.is_cpu(), "tutti: tensors on ", tensor.device(), " are not supported");
+    return UCC_MEMORY_TYPE_HOST;
+}
+
+struct Span {
+    char *data;
+    size_t bytes;
+    ucc_memory_type_t memory;
+
+    bool overlaps(const Span &other) const
+    {
+        return bytes && other.bytes && data < other.data + other.bytes && other.data < data + bytes;
+    }
+
+    ucc_coll_buffer_info_t info() const
+    {
+        return {data, bytes, UCC_DT_UINT8, memory};
+    }
+};
+
+using Spans = c10::SmallVector<Span, 8>;
+
+// Keeps an operation's tensors alive, with contiguous stand-ins for those that need one.
+class Buffers
+{
+public:
+    // Is copied if it overlaps what the operation writes, unless it starts at `in_place`.
+    Span source(const at::Tensor &tensor, c10::ArrayRef<Span> written = {}, const char *in_place = nullptr)
+    {
+        if (is_plain(tensor)) {
+            Span span = keep(tensor);
+            auto overlaps = [&](const Span &other) { return span.overlaps(other); };
+            if (span.data == in_place || std::none_of(written.begin(), written.end(), overlaps))
+                return span;
+        }
+        return keep(stand_in(tensor, true));
+    }
+
+    Span destination(const at::Tensor &tensor, bool also_read = false)
+    {
+        if (is_plain(tensor))
+            return keep(tensor);
+        staged_.emplace_back(tensor, stand_in(tensor, also_read));
+        return keep(staged_.back().second);
+    }
+
+    Spans sources(at::TensorList tensors, c10::ArrayRef<Span> written)
+    {
+        Spans spans;
+        for (const at::Tensor &tensor : tensors)
+            spans.push_back(source(tensor, written));
+        return spans;
+    }
+
+    Spans destinations(at::TensorList tensors)
+    {
+        Spans spans;
+        for (const at::Tensor &tensor : tensors)
+            spans.push_back(destination(tensor));
+        return spans;
+    }
+
+    void copy_back() const
+    {
+        at::AutoDispatchBelowADInplaceOrView untracked;
+        for (const auto &[tensor, contiguous] : staged_)
+            tensor.copy_(contiguous);
+    }
+
+private:
+    static bool is_plain(const at::Tensor &tensor)
+    {
+        TORCH_CHECK_VALUE(tensor.layout() == at::kStrided && !tensor.is_nested(),
+                          "tutti: this operation takes only dense tensors");
+        return tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg();
+    }
+
+    static at::Tensor stand_in(const at::Tensor &tensor, bool filled)
+    {
+        at::AutoDispatchBelowADInplaceOrView untracked;
+        at::Tensor contiguous = tensor.new_empty(tensor.sizes());
+        return filled ? contiguous.copy_(tensor) : contiguous;
+    }
+
+    // Holds the storage and not the tensor, which Python may point elsewhere meanwhile.
+    Span keep(const at::Tensor &tensor)
+    {
+        Span span{static_cast<char *>(tensor.data_ptr()), tensor.nbytes(), memory_type(tensor)};
+        kept_.push_back(tensor.storage());
+        return span;
+    }
+
+    c10::SmallVector<c10::Storage, 2> kept_;
+    std::vector<std::pair<at::Tensor, at::Tensor>> staged_;
+};
+
+// How the elements of one dtype are combined.
+class Reduction
+{
+public:
+    Reduction(at::ScalarType type, c10d::ReduceOp::RedOpType requested)
+    {
+        using Op = c10d::ReduceOp;
+        static constexpr std::pair<ucc_reduction_op_t, const char *> operations[] = {
+            {UCC_OP_SUM, "SUM"}, {UCC_OP_AVG, "AVG"},   {UCC_OP_PROD, "PRODUCT"}, {UCC_OP_MIN, "MIN"},
+            {UCC_OP_MAX, "MAX"}, {UCC_OP_BAND, "BAND"}, {UCC_OP_BOR, "BOR"},      {UCC_OP_BXOR, "BXOR"}};
+        TORCH_CHECK_VALUE(requested <= Op::BXOR, "tutti: ReduceOp.PREMUL_SUM is not supported");
+        bool linear = requested == Op::SUM || requested == Op::AVG;
+        bool meaningful = type == at::kBool           ? requested != Op::AVG
+                          : c10::isComplexType(type)  ? linear
+                          : c10::isFloatingType(type) ? requested < Op::BAND
+                                                      : true;
+        TORCH_CHECK_VALUE(meaningful, "tutti: ReduceOp.", operations[requested].second, " is not supported for ", type);
+        // A sum of booleans must stay 0 or 1.
+        op = type == at::kBool && requested == Op::SUM ? UCC_OP_MAX : operations[requested].first;
+        type = c10::toRealValueType(type);
+        datatype_ = datatype(type);
+        element_bytes_ = c10::elementSize(type);
+    }
+
+    ucc_coll_buffer_info_t info(const Span &span) const
+    {
+        return {span.data, span.bytes / element_bytes_, datatype_, span.memory};
+    }
+
+    ucc_reduction_op_t op;
+
+private:
+    static ucc_datatype_t datatype(at::ScalarType type)
+    {
+        switch (type) {
+        case at::kBool:
+        case at::kByte: return UCC_DT_UINT8;
+        case at::kChar: return UCC_DT_INT8;
+        case at::kShort: return UCC_DT_INT16;
+        case at::kInt: return UCC_DT_INT32;
+        case at::kLong: return UCC_DT_INT64;
+        case at::kUInt16: return UCC_DT_UINT16;
+        case at::kUInt32: return UCC_DT_UINT32;
+        case at::kUInt64: return UCC_DT_UINT64;
+        case at::kHalf: return UCC_DT_FLOAT16;
+        case at::kBFloat16: return UCC_DT_BFLOAT16;
+        case at::kFloat: return UCC_DT_FLOAT32;
+        case at::kDouble: return UCC_DT_FLOAT64;
+        default: C10_THROW_ERROR(TypeError, c10::str("tutti: tensors of ", type, " can be moved but not reduced"));
+        }
+    }
+
+    ucc_datatype_t datatype_;
+    size_t element_bytes_;
+};
+
+} // namespace tutti

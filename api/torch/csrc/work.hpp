@@ -1,0 +1,234 @@
+// One operation in flight, which may be several of the library's requests.
+//
+// The library's callback only counts. The rest, settle(), is done once, by whoever comes first: a thread that waits
+// for the work or asks after it, or else the finisher.
+#pragma once
+
+#include "calls.hpp"
+#include "finisher.hpp"
+
+#include <torch/csrc/distributed/c10d/Work.hpp>
+
+namespace tutti
+{
+
+class Work final : public c10d::Work
+{
+public:
+    Work(const std::shared_ptr<Team> &team, int rank, c10d::OpType type, std::vector<at::Tensor> results)
+        : c10d::Work(rank, type), team_(team), results_(std::move(results))
+    {
+    }
+
+    void launch(Calls &calls)
+    {
+        std::shared_ptr<Team> team = team_.lock();
+        init_requests(calls, *team);
+        buffers_ = std::move(calls.buffers);
+        held_team_ = team;
+        team->unfinished++;
+        team->owed += is_owed();
+        running_ = requests_.size();
+        // The requests share a reference, since the user may drop the work at once.
+        if (!requests_.empty())
+            c10::raw::intrusive_ptr::incref(this);
+        attend([&] { post_requests(); });
+    }
+
+    bool isCompleted() override
+    {
+        if (std::shared_ptr<Team> team = live_team())
+            advance(*team);
+        return settled_;
+    }
+
+    bool isSuccess() const override
+    {
+        return !exception();
+    }
+
+    std::exception_ptr exception() const override
+    {
+        return settled_ ? exception_ : nullptr;
+    }
+
+    // A timeout or an exception from a signal handler ends only the wait: the operation goes on.
+    bool wait(std::chrono::milliseconds timeout) override
+    {
+        if (std::shared_ptr<Team> team = live_team())
+            wait_on(*team, timeout);
+        synchronize();
+        if (exception_)
+            std::rethrow_exception(exception_);
+        return true;
+    }
+
+    void abort() override
+    {
+        if (std::shared_ptr<Team> team = live_team())
+            team->abort();
+    }
+
+    std::vector<at::Tensor> result() override
+    {
+        TORCH_CHECK(isCompleted(), "tutti: wait for the work before asking for its result");
+        return results_;
+    }
+
+    int sourceRank() const override
+    {
+        return source_rank >= 0 ? source_rank : c10d::Work::sourceRank();
+    }
+
+    c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
+    {
+        std::unique_lock lock(mutex_);
+        if (future_)
+            return future_;
+        future_ = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
+        if (settled_) {
+            lock.unlock();
+            fulfil();
+        } else {
+            Finisher::get().count_futures(held_team_->context, 1);
+        }
+        return future_;
+    }
+
+    int source_rank = -1;
+
+private:
+    bool is_owed() const
+    {
+        return opType_ != c10d::OpType::RECV;
+    }
+
+    // Null once the work has settled.
+    std::shared_ptr<Team> live_team() const
+    {
+        std::shared_ptr<Team> team = settled_ ? nullptr : team_.lock();
+        TORCH_CHECK_WITH(DistBackendError, !team || !team->inherited(),
+                         "tutti: a forked process cannot wait for its parent's work");
+        return team;
+    }
+
+    void init_requests(Calls &calls, const Team &team)
+    {
+        for (ucc_coll_args_t &args : calls.list) {
+            args.mask |= UCC_COLL_ARGS_FIELD_CB;
+            args.cb = {request_done, this};
+            ucc_coll_req_h request = nullptr;
+            ucc_status_t status = ucc_collective_init(&args, &request, team.handle());
+            if (status != UCC_OK)
+                finalize_requests();
+            check(status, "start the operation");
+            requests_.push_back(request);
+        }
+    }
+
+    // Another thread may settle the work as soon as the last one is posted.
+    void post_requests()
+    {
+        for (ucc_coll_req_h request : Requests(requests_)) {
+            ucc_status_t status = ucc_collective_post(request);
+            if (status != UCC_OK)
+                request_done(this, status);
+        }
+    }
+
+    void finalize_requests()
+    {
+        for (ucc_coll_req_h request : requests_)
+            ucc_collective_finalize(request);
+    }
+
+    static void request_done(void *data, ucc_status_t status)
+    {
+        auto *work = static_cast<Work *>(data);
+        if (status != UCC_OK)
+            work->status_ = status;
+        if (--work->running_)
+            return;
+        auto reference = c10::intrusive_ptr<Work>::reclaim(work);
+        if (work != attended)
+            Finisher::get().add([reference = std::move(reference)] { reference->settle(); });
+    }
+
+    // If the work completes within `call`, this thread settles it and no other is woken.
+    template <typename Call> void attend(Call call)
+    {
+        attended = this;
+        call();
+        attended = nullptr;
+        if (!running_)
+            settle();
+    }
+
+    bool advance(const Team &team)
+    {
+        bool moved = false;
+        attend([&] { moved = team.context->advance(); });
+        return moved;
+    }
+
+    void wait_on(Team &team, std::chrono::milliseconds timeout)
+    {
+        try {
+            bool done = wait_until([&] { return settled_.load(); }, [&] { return advance(team); }, clamped(timeout));
+            TORCH_CHECK_WITH(DistBackendError, done, "tutti: ", c10d::opTypeToString(opType_), " on rank ", rank_,
+                             " timed out: it is still running after a wait of ", timeout.count(), " ms");
+        } catch (...) {
+            team.interrupted = true;
+            throw;
+        }
+    }
+
+    void settle()
+    {
+        if (settling_.exchange(true))
+            return;
+        finalize_requests();
+        try {
+            TORCH_CHECK_WITH(DistBackendError, status_ == UCC_OK, held_team_->failure(status_));
+            buffers_.copy_back();
+        } catch (...) {
+            exception_ = std::current_exception();
+        }
+        buffers_ = {};
+
+        std::unique_lock lock(mutex_);
+        std::shared_ptr<Team> team = std::move(held_team_);
+        bool has_future = bool(future_);
+        team->owed -= is_owed();
+        team->unfinished--;
+        settled_ = true;
+        lock.unlock();
+        if (has_future) {
+            Finisher::get().count_futures(team->context, -1);
+            fulfil();
+        }
+    }
+
+    void fulfil()
+    {
+        if (exception_)
+            future_->setError(exception_);
+        else
+            future_->markCompleted(c10::IValue(results_));
+    }
+
+    using Requests = c10::SmallVector<ucc_coll_req_h, 4>;
+    static inline thread_local const Work *attended = nullptr;
+
+    std::weak_ptr<Team> team_;
+    std::shared_ptr<Team> held_team_; // until it settles: work that the user keeps must not keep a destroyed group
+    std::vector<at::Tensor> results_;
+    Buffers buffers_;
+    Requests requests_;
+    std::atomic<size_t> running_{0};
+    std::atomic<ucc_status_t> status_{UCC_OK};
+    std::atomic<bool> settling_{false}, settled_{false};
+    c10::intrusive_ptr<c10::ivalue::Future> future_;
+};
+
+} // namespace tutti
