@@ -105,6 +105,15 @@ static bool mock_progress(struct wire_worker *worker)
     return moved;
 }
 
+/* Like UCX, it often cannot tell. */
+static bool mock_is_flushed(struct wire_worker *worker)
+{
+    bool flushed = worker->posted_count == 0;
+    for (rank_t peer = 0; peer < MOCK_RANKS; peer++)
+        flushed &= !worker->to[peer].holding;
+    return flushed;
+}
+
 static bool fill(struct wire_op *op, const struct packet *packet)
 {
     if (packet->bytes > op->bytes)
@@ -216,6 +225,7 @@ static const struct wire mock_wire = {
     .disconnect = mock_disconnect,
     .progress = mock_progress,
     .send = mock_send,
+    .is_flushed = mock_is_flushed,
     .receive = mock_receive,
     .cancel = mock_cancel_op,
     .probe = mock_probe,

@@ -74,7 +74,8 @@ static void flight_end(struct flight *flight)
 
     if (!passage || (failed && !is_reply))
         return;
-    if (channel->unheard <= protocol->limits.unheld || channel->state != CHANNEL_OPEN)
+    if (channel->unheard <= protocol->limits.unheld || channel->state != CHANNEL_OPEN ||
+        protocol->wire->is_flushed(protocol->worker))
         passage_complete(protocol, passage);
     else
         channel->sealing = passage;

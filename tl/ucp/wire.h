@@ -57,6 +57,9 @@ struct wire {
     bool (*send)(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
                  bool movable);
 
+    /* True only if it holds no bytes of any send that has ended. Sends nothing. */
+    bool (*is_flushed)(struct wire_worker *worker);
+
     /* Always ends through the list. Bytes are written through op->data each time, and dropped while it is NULL. */
     void (*receive)(struct wire_worker *worker, uint64_t tag, struct wire_op *op);
     /* Ends a receive as failed, unless a message has matched it. */

@@ -6,8 +6,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Room in a TCP segment for UCX's own headers. */
-enum { HEADER_ROOM = 128 };
+/* Room in a TCP segment for UCX's own headers, and too little for a control message as well: if one read took in a
+ * push together with its header, the receive would come too late to save UCX a copy. */
+enum { HEADER_ROOM = 32 };
 
 static bool user_set(const char *prefix, const char *key)
 {
@@ -64,6 +65,8 @@ static ucs_status_t open_context(const char *resources, size_t largest, ucp_cont
     /* The protocol has its own rendezvous, and never lends UCX the user's memory. */
     prefer(config, "RNDV_THRESH", "inf");
     prefer(config, "ZCOPY_THRESH", "inf");
+    /* We flush only to ask whether UCX holds anything. Flushing an endpoint would wait for its peer. */
+    prefer(config, "FLUSH_WORKER_EPS", "n");
     if (strstr(resources, " tcp/"))
         tune_tcp(config, largest);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))

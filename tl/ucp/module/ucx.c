@@ -14,6 +14,8 @@ struct wire_worker {
     ucp_address_t *address;
     size_t address_bytes;
     struct wire_events *events;
+    bool flushing;
+    struct wire_op flush; /* for its request */
 };
 
 /* The buffer and the state of the generic datatype are both the op. */
@@ -111,6 +113,25 @@ static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint
     return ended_at_once(op, result);
 }
 
+static void on_flushed(void *request, ucs_status_t status, void *worker)
+{
+    (void)request, (void)status;
+    ((struct wire_worker *)worker)->flushing = false;
+}
+
+static bool wire_is_flushed(struct wire_worker *worker)
+{
+    if (worker->flushing)
+        return false;
+    ucp_request_param_t param;
+    prepare(&param, worker, &worker->flush, 0);
+    param.cb.send = on_flushed;
+    param.user_data = worker;
+    ucs_status_ptr_t result = ucp_worker_flush_nbx(worker->worker, &param);
+    worker->flushing = UCS_PTR_IS_PTR(result);
+    return !result;
+}
+
 static void wire_receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
 {
     ucp_request_param_t param;
@@ -194,7 +215,7 @@ static void wire_disconnect(struct wire_endpoint *endpoint)
 static void destroy_worker(struct wire_worker *worker)
 {
     enum { MOST_ROUNDS = 64 };
-    for (int round = 0; round < MOST_ROUNDS && wire_progress(worker); round++)
+    for (int round = 0; round < MOST_ROUNDS && (wire_progress(worker) || worker->flushing); round++)
         continue;
 
     struct leftover {
@@ -281,6 +302,7 @@ MODULE_EXPORT const struct wire tutti_module = {
     .disconnect = wire_disconnect,
     .progress = wire_progress,
     .send = wire_send,
+    .is_flushed = wire_is_flushed,
     .receive = wire_receive,
     .cancel = wire_cancel,
     .probe = wire_probe,
