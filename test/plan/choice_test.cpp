@@ -1,6 +1,7 @@
 // The choice of an algorithm: by cost, and by TUNE.
 #include "operations.h"
 
+#include <algorithm>
 #include <gtest/gtest.h>
 
 extern "C" {
