@@ -4,8 +4,8 @@
  *
  * Blocking and non-blocking calls always run. The words add what Open MPI's UCC component would not offload, the
  * last of them in-place reduce_scatter and long double. -DLARGE_COUNTS uses the _c functions.
- * A wrong result aborts the job. Otherwise rank 0 prints "calls N", the number of collectives
- * that it called, and then "all results are right". */
+ * A wrong result aborts the job. Otherwise rank 0 prints "calls N", the number of its collectives that were
+ * not empty, and then "all results are right". */
 #include <complex.h>
 #include <mpi.h>
 #include <stdbool.h>
@@ -66,7 +66,7 @@ static void require(bool holds, const char *what)
 
 static void finish(int error)
 {
-    calls++;
+    calls += count > 0; /* an MPI may end an empty call by itself */
     if (error == MPI_SUCCESS && form == PERSISTENT)
         error = MPI_Start(&request);
     if (error == MPI_SUCCESS && form != BLOCKING)
@@ -304,6 +304,7 @@ static void reduce_each_type(bool everything)
     const MPI_Op ops[] = {MPI_SUM, MPI_PROD, MPI_MIN,  MPI_MAX, MPI_BAND,
                           MPI_BOR, MPI_BXOR, MPI_LAND, MPI_LOR, MPI_LXOR};
     form = BLOCKING;
+    count = OPERANDS;
     REDUCE_EACH(int8_t, MPI_INT8_T, 0, 10)
     REDUCE_EACH(short, MPI_SHORT, 0, 10)
     REDUCE_EACH(unsigned, MPI_UNSIGNED, 4, 6)
