@@ -17,6 +17,8 @@ file(RELATIVE_PATH TUTTI_BIN_TO_LIB ${CMAKE_RUNTIME_OUTPUT_DIRECTORY} ${CMAKE_LI
 set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
 set(CMAKE_INSTALL_RPATH $ORIGIN/${TUTTI_BIN_TO_LIB})
 set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# Puts that path ahead of LD_LIBRARY_PATH, which mpirun points at its own libucc.so.1 on other hosts.
+add_link_options($<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:LINKER:--disable-new-dtags>)
 
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-Wall;-Wextra;-Wno-missing-field-initializers>"
                     "$<$<COMPILE_LANGUAGE:C>:-Wshadow;-Wstrict-prototypes>")

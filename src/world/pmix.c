@@ -146,14 +146,30 @@ static ucc_status_t pmix_start(const struct exchange *exchange, struct cause *ca
     return UCC_INPROGRESS;
 }
 
+static bool is_on_this_host(const pmix_proc_t *peer)
+{
+    pmix_value_t *hosts[2] = {NULL, NULL};
+    bool same = PMIx_Get(&self, PMIX_HOSTNAME, NULL, 0, &hosts[0]) == PMIX_SUCCESS &&
+                PMIx_Get(peer, PMIX_HOSTNAME, NULL, 0, &hosts[1]) == PMIX_SUCCESS && hosts[0]->type == PMIX_STRING &&
+                hosts[1]->type == PMIX_STRING && strcmp(hosts[0]->data.string, hosts[1]->data.string) == 0;
+    for (int i = 0; i < 2; i++)
+        if (hosts[i])
+            PMIX_VALUE_RELEASE(hosts[i]);
+    return same;
+}
+
+/* A fence may succeed without a dead rank, and a get from one on this host would then wait for ever. But between
+ * versions of PMIx a fence may also leave the data of other hosts to be fetched. */
 static ucc_status_t fetch_part(const struct exchange *exchange, rank_t rank, struct cause *cause)
 {
-    /* The fence has brought all that will ever come, even if it says that it succeeded without a dead rank. */
     static const pmix_info_t at_once = {.key = PMIX_IMMEDIATE, .value = {.type = PMIX_BOOL, .data.flag = true}};
+    static const pmix_info_t patiently = {.key = PMIX_TIMEOUT, .value = {.type = PMIX_INT, .data.integer = 60}};
     pmix_proc_t peer = self;
     peer.rank = rank;
     pmix_value_t *part;
     pmix_status_t status = PMIx_Get(&peer, key, &at_once, 1, &part);
+    if (status != PMIX_SUCCESS && !is_on_this_host(&peer))
+        status = PMIx_Get(&peer, key, &patiently, 1, &part);
     if (status != PMIX_SUCCESS)
         return explain(cause, UCC_ERR_IO_ERROR, "rank %u may have died or left: PMIx_Get: %s", rank,
                        PMIx_Error_string(status));

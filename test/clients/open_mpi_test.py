@@ -27,9 +27,9 @@ class Client:
                      self.folder / "client")
         self.assertIn("all results are right", result.stdout)
         self.assertEqual(re.findall(r".*(?:running fallback|Error).*", result.stderr)[:5], [])
-        on_rank_0 = Counter(re.findall(r",0\]<stderr>.*running ucc (\w+)", result.stderr))
+        on_rank_0 = Counter(re.findall(r",0\]<stderr>.*_ucc_(\w+)\(\) +running ucc", result.stderr))
         self.assertGreaterEqual(on_rank_0.total(), int(re.search(r"calls (\d+)", result.stdout)[1]))
-        self.assertLessEqual(set(self.offloaded), set(on_rank_0))
+        self.assertEqual(set(self.offloaded) - set(on_rank_0), set())
         return result.stdout
 
     def test_shared_memory(self):

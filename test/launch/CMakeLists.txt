@@ -12,6 +12,8 @@ tutti_add_python_test(world world_test.py CASES Alone UnderTuttiRun LABELS sanit
 if(TARGET tutti_pmix)
   tutti_add_python_test(world_system_mpirun world_test.py CASES UnderSystemMpirun ENVIRONMENT ${program})
   tutti_add_python_test(world_conda_mpirun world_test.py CASES UnderCondaMpirun LABELS conda ENVIRONMENT ${program})
+  tutti_add_python_test(world_across_hosts world_test.py CASES AcrossHosts LABELS conda namespaces
+                        ENVIRONMENT ${program})
 endif()
 
 tutti_add_python_test(perftest perftest_test.py CASES Collectives Interface)

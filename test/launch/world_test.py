@@ -2,7 +2,7 @@ import os
 import re
 import unittest
 
-from support import LIB, MPIRUN_OPTIONS, SOURCE, TUTTI_RUN, main, peer, run, system_mpirun
+from support import LIB, MPIRUN_OPTIONS, SKIPPED, SOURCE, TUTTI_RUN, main, peer, run, system_mpirun
 
 PROGRAM = os.environ["WORLD_PROGRAM"]
 
@@ -82,6 +82,16 @@ class UnderCondaMpirun(UnderAnyLauncher, unittest.TestCase):
         recover = ["--runtime-options", "recoverable"] if survive else []
         return run(peer("ompi") / "bin/mpirun", *MPIRUN_OPTIONS, *recover, "-n", ranks, *command, status=status,
                    timeout=20)
+
+
+class AcrossHosts(unittest.TestCase):
+    def test_joins_all_ranks(self):
+        """This mpirun also offers the other hosts its own libucc.so.1."""
+        result = run(SOURCE / "test/hosts/fake_hosts", "2,1", peer("ompi") / "bin/mpirun", *MPIRUN_OPTIONS, PROGRAM,
+                     "everything", status=None)
+        if result.returncode == SKIPPED:
+            self.skipTest(result.stderr)
+        self.assertEqual((result.returncode, finished(result)), (0, [(0, 3), (1, 3), (2, 3)]), result)
 
 
 if __name__ == "__main__":

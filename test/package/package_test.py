@@ -43,7 +43,7 @@ class Installed(ClientCase):
 
     def test_the_tools_use_the_library_beside_them(self):
         perftest = self.prefix / "bin/ucc_perftest"
-        self.assertIn(f"libucc.so.1 => {self.prefix}/", run("ldd", perftest).stdout)
+        self.assertIn(f"libucc.so.1 => {self.prefix}/", run("ldd", perftest, env={"LD_LIBRARY_PATH": LIB}).stdout)
         self.assertIn("is right", run(self.prefix / "bin/tutti_run", "-n", 2, perftest, "-n", 5).stdout)
         self.assertIn("1.8", run(self.prefix / "bin/ucc_info", "-v").stdout)
 
