@@ -126,7 +126,7 @@ static struct envelope envelope_of(MPI_Datatype type)
 static int visit_parts(MPI_Datatype type, struct envelope envelope, int (*visit)(MPI_Datatype, void *), void *state)
 {
     size_t words = (size_t)envelope.types + envelope.addresses + envelope.large_counts + envelope.integers;
-    MPI_Aint *addresses = malloc((words + 1) * sizeof(MPI_Count));
+    MPI_Aint *addresses = malloc((words + 1) * sizeof *addresses);
     if (!addresses)
         return MPI_ERR_NO_MEM;
     MPI_Count *large_counts = (MPI_Count *)(addresses + envelope.addresses);
