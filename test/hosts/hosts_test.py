@@ -39,7 +39,7 @@ class Script(unittest.TestCase):
 class Suite(unittest.TestCase):
     def check(self, placement, tests):
         ranks = sum(map(int, placement[0].split(",")))
-        out = launch(system_mpirun(), placement, BIN / "conformance", "--launched", "--gtest_brief=1",
+        out = launch(system_mpirun(), placement, BIN / "conformance", "--launched", "--gtest_brief=1", "--gtest_color=no",
                      f"--gtest_filter={tests}").stdout
         self.assertEqual(len(re.findall(r"\[  PASSED  \] [1-9]", out)), ranks, out)
 
