@@ -44,10 +44,11 @@ class Suite(unittest.TestCase):
         self.assertEqual(len(re.findall(r"\[  PASSED  \] [1-9]", out)), ranks, out)
 
     def test_two_unequal_hosts(self):
-        self.check(UNEQUAL, "-Large.*:Threads.*")
+        # Whether a call allocates depends, between processes, on how far one rank runs ahead of another.
+        self.check(UNEQUAL, "-Large.*:Memory.*")
 
     def test_four_hosts_in_turn(self):
-        self.check(ROUND_ROBIN, "Collectives.Every*:Tags.*:ActiveSets.*")
+        self.check(ROUND_ROBIN, "Collectives.*:Reductions.*:Tags.*:ActiveSets.*:Property.*")
 
 
 class OpenMpi(unittest.TestCase):
