@@ -2,7 +2,8 @@
 add_library(ucp_on_mock INTERFACE)
 target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/core/match.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/channel.c ${PROJECT_SOURCE_DIR}/tl/ucp/receive.c
-               ${PROJECT_SOURCE_DIR}/tl/ucp/send.c)
+               ${PROJECT_SOURCE_DIR}/tl/ucp/send.c ${PROJECT_SOURCE_DIR}/tl/ucp/link.c
+               ${PROJECT_SOURCE_DIR}/tl/ucp/process.c)
 target_include_directories(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ucp_on_mock INTERFACE tutti_internal)
 

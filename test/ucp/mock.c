@@ -7,6 +7,7 @@
 
 struct mock mock;
 
+static const struct process unseen[MOCK_RANKS];
 static struct fabric fabrics[MOCK_RANKS];
 static struct group *groups[MOCK_RANKS][MOCK_TEAMS];
 
@@ -246,6 +247,7 @@ void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, s
         protocol->worker->rank = rank;
         protocol->addresses = "\0\1\2";
         protocol->address_bytes = 1;
+        protocol->processes = unseen;
         for (unsigned team = 0; team < MOCK_TEAMS; team++) {
             struct group *group = groups[rank][team] = calloc(1, sizeof *group + ranks * sizeof *group->members);
             if (!group)

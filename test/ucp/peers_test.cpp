@@ -133,7 +133,7 @@ TEST_P(Peers, AKilledRankIsFoundThoughItIsAZombie)
 TEST_P(Peers, ARankThatClosedAndLivesOnIsFound)
 {
     run_ranks(2, options, [](Rank me) {
-        EXPECT_EQ(run(me.team, {}), "");
+        EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_FANIN}), "");
         if (me.rank == 1) {
             expect_failure_soon(me, bcast(8), 0, 2);
             return me.all.mark(first_event);
@@ -159,6 +159,21 @@ TEST_P(Peers, ARootMayExitTheMomentThatItsBcastsHaveFinished)
                 leave_at_once();
         });
     }
+}
+
+TEST_P(Peers, ASenderThatFinishedAndLeftCausesNoMessage)
+{
+    std::string output = run_ranks(2, options, [](Rank me) {
+        if (me.rank == 1)
+            sleep_for(0.2);
+        for (int i = 0; i < 5; i++)
+            EXPECT_EQ(run(me.team, bcast(2000)), "");
+        if (me.rank == 0)
+            leave_at_once();
+        sleep_for(0.1);
+        me.team.progress(1000);
+    });
+    EXPECT_EQ(output, "");
 }
 
 // Each side is stopped in turn, in the middle of a transfer.

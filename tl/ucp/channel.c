@@ -1,7 +1,6 @@
-/* The life of a channel, the progress that drives all of them, and the link that plans run on. */
+/* The life of a channel, and the progress that drives all of them. */
 #include "tl/ucp/channel.h"
 
-#include "tl/ucp/algorithms/algorithms.h"
 #include "util/clock.h"
 #include "util/log.h"
 
@@ -10,7 +9,7 @@
 /* How long a worker that never falls idle goes on listening to a peer that it has lost. */
 static const double DRAIN_SECONDS = 0.5;
 
-static COLD void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
+void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
 {
     struct list *lists[] = {&channel->endpoint.node, &channel->in_busy,  &channel->in_quiet,
                             &channel->queue,         &channel->outflows, &channel->word.node,
@@ -23,21 +22,18 @@ static COLD void channel_init(struct protocol *protocol, struct channel *channel
     list_append(&protocol->used, &channel->in_used);
 }
 
-static struct channel *channel_to(struct protocol *protocol, rank_t peer)
-{
-    struct channel *channel = &protocol->channels[peer];
-    if (unlikely(channel->state == CHANNEL_UNUSED))
-        channel_init(protocol, channel, peer);
-    return channel;
-}
-
 bool channel_connect(struct channel *channel)
 {
     struct protocol *protocol = channel->protocol;
+    /* UCX would print an error, though a peer that has finished and left is no failure. */
+    if (process_ended(&protocol->processes[channel->peer])) {
+        channel_lose(channel);
+        return false;
+    }
     const char *address = protocol->addresses + channel->peer * protocol->address_bytes;
     const char *failure = protocol->wire->connect(protocol->worker, address, &channel->endpoint);
     if (failure) {
-        log_message(LOG_WARN, "UCX cannot connect to rank %u of the context: %s", channel->peer, failure);
+        log_message(LOG_DIAG, "UCX cannot connect to rank %u of the context: %s", channel->peer, failure);
         channel_lose(channel);
     }
     return !failure;
@@ -102,6 +98,7 @@ static enum verdict dispatch(struct channel *channel, const struct arrival *arri
     switch (kind) {
     case MESSAGE_GRANT: return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
     case MESSAGE_DONE: return send_take_done(channel, &arrival->header);
+    case MESSAGE_HELLO:
     case MESSAGE_UPDATE: return VERDICT_TAKEN;
     case MESSAGE_NOTICE:
         memcpy(&notice, arrival->payload, sizeof notice);
@@ -111,6 +108,14 @@ static enum verdict dispatch(struct channel *channel, const struct arrival *arri
     case MESSAGE_GOODBYE: channel_lose(channel); return VERDICT_TAKEN;
     default: return VERDICT_MALFORMED;
     }
+}
+
+/* A peer on another host may exit unseen, and connecting after that would make UCX print an error; now it still has
+ * the peer's own connection. For a process that can be seen, it is safer to wait until there is something to send. */
+static COLD void connect_back(struct channel *channel, unsigned kind)
+{
+    if (channel->state == CHANNEL_OPEN && (kind == MESSAGE_HELLO || !channel->protocol->processes[channel->peer].space))
+        channel_connect(channel);
 }
 
 /* False when memory is short: the message then keeps its place, and is tried again. */
@@ -138,12 +143,11 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
     channel->unheard -= header->heard;
     channel->credit_taken -= header->freed;
     channel_owe(channel, MESSAGE_COST + arrival->op.bytes, 0);
-    if (unlikely(!channel->in_touch)) {
+    if (unlikely(!channel->endpoint.handle))
+        connect_back(channel, tag_kind(arrival->tag));
+    channel->knows_us = true;
+    if (unlikely(!channel->in_touch))
         channel_touched(channel);
-        /* While UCX still has the peer's connection. Later, one that has left would look like a fault. */
-        if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
-            channel_connect(channel);
-    }
     return true;
 }
 
@@ -271,60 +275,6 @@ bool protocol_progress(struct protocol *protocol)
     return moved;
 }
 
-static struct channel *begin(struct transfer *transfer, uint64_t token)
-{
-    const struct task *task = transfer->task;
-    struct passage *passage = transfer_state(transfer);
-    passage->entry.envelope = task->envelope;
-    passage->entry.envelope.team = token;
-    passage->entry.envelope.label |= transfer->label;
-    passage->entry.peer = task->group->members[transfer->peer].peer;
-    list_init(&passage->item.node);
-    passage->table = NULL;
-    passage->assigned = 0;
-    passage->flows = 0;
-    passage->offered = passage->finished = false;
-    return channel_to(task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
-}
-
-static ucc_status_t result_of(struct passage *passage)
-{
-    if (!passage->finished)
-        return UCC_INPROGRESS;
-    list_remove(&passage->item.node);
-    return UCC_OK;
-}
-
-static ucc_status_t link_send(struct transfer *transfer)
-{
-    struct passage *passage = transfer_state(transfer);
-    struct channel *channel = begin(transfer, group_token_to(transfer->task->group, transfer->peer));
-    send_enqueue(channel, &passage->item, MESSAGE_OFFER);
-    send_pump(channel);
-    return result_of(passage);
-}
-
-static ucc_status_t link_receive(struct transfer *transfer)
-{
-    struct passage *passage = transfer_state(transfer);
-    receive_start(begin(transfer, group_token_from(transfer->task->group, transfer->peer)), passage);
-    return result_of(passage);
-}
-
-/* Never has to wait, since the wire has no pointer of its own into the transfer's buffer. */
-static ucc_status_t link_cancel(struct transfer *transfer)
-{
-    struct passage *passage = transfer_state(transfer);
-    struct channel *channel = channel_to(transfer->task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
-    passage_leave_table(passage);
-    list_remove(&passage->item.node);
-    send_detach(channel, passage);
-    receive_detach(channel, passage);
-    return UCC_OK;
-}
-
-const struct link ucp_link = {sizeof(struct passage), link_send, link_receive, link_cancel};
-
 void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice)
 {
     struct channel *channel = channel_to(protocol, peer);
@@ -338,16 +288,14 @@ void protocol_purge(struct protocol *protocol)
     receive_purge(protocol, false);
 }
 
-bool protocol_connected(const struct protocol *protocol, rank_t peer)
-{
-    return protocol->channels[peer].endpoint.handle != NULL;
-}
-
 void protocol_watch(struct protocol *protocol, rank_t peer)
 {
     struct channel *channel = channel_to(protocol, peer);
-    if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
-        send_word(channel, MESSAGE_UPDATE);
+    if (process_ended(&protocol->processes[peer]))
+        channel_lose(channel);
+    if (channel->state == CHANNEL_OPEN && !channel->knows_us)
+        send_word(channel, MESSAGE_HELLO);
+    channel->knows_us = true;
 }
 
 unsigned protocol_echo(struct protocol *protocol)
@@ -375,7 +323,7 @@ bool protocol_leave(struct protocol *protocol)
     bool unsent = false;
     list_for_each (node, &protocol->used) {
         struct channel *channel = container_of(node, struct channel, in_used);
-        if (channel->state != CHANNEL_OPEN || !channel->endpoint.handle)
+        if (channel->state != CHANNEL_OPEN || !(channel->endpoint.handle || channel->in_touch))
             continue;
         if (channel->word.kind != MESSAGE_GOODBYE)
             send_word(channel, MESSAGE_GOODBYE);

@@ -55,6 +55,7 @@ struct channel {
     uint8_t state; /* enum channel_state */
     bool in_touch; /* a message has come or gone */
     bool has_news; /* a notice has been queued */
+    bool knows_us; /* the peer has sent something, or has been greeted */
     bool deaf;     /* drops all control messages */
     struct wire_endpoint endpoint;
     struct list in_used, in_busy, in_quiet;
@@ -65,7 +66,7 @@ struct channel {
     struct passage *sealing; /* sent, but the wire may hold its last bytes until a later send has ended */
     uint64_t unheard;        /* the cost of messages of which the peer has not said that they arrived */
     uint64_t credit_taken;
-    struct item word; /* an UPDATE or the GOODBYE */
+    struct item word; /* an UPDATE, the HELLO or the GOODBYE */
 
     /* Inbound. */
     struct list arrivals, inflows;
@@ -120,10 +121,19 @@ static inline void channel_retry(struct channel *channel)
 enum verdict { VERDICT_TAKEN, VERDICT_NO_MEMORY, VERDICT_MALFORMED };
 
 /* channel.c */
+void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer) COLD;
 bool channel_connect(struct channel *channel);
 void channel_lose(struct channel *channel);
 void channel_touched(struct channel *channel);
 void channel_owe(struct channel *channel, size_t heard, size_t freed);
+
+static inline struct channel *channel_to(struct protocol *protocol, rank_t peer)
+{
+    struct channel *channel = &protocol->channels[peer];
+    if (unlikely(channel->state == CHANNEL_UNUSED))
+        channel_init(protocol, channel, peer);
+    return channel;
+}
 
 /* send.c */
 void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind);

@@ -11,6 +11,7 @@ enum message_kind {
     MESSAGE_GRANT,   /* leases the id in the argument for the next `length` bytes */
     MESSAGE_DONE,    /* all bytes of an offer are in place */
     MESSAGE_UPDATE,  /* only the header's counts */
+    MESSAGE_HELLO,   /* its sender waits, and wants to be told goodbye */
     MESSAGE_NOTICE,  /* a struct notice follows the header */
     MESSAGE_GOODBYE, /* the last message of a rank that closes */
 

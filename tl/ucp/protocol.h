@@ -5,6 +5,7 @@
 
 #include "core/fabric.h"
 #include "core/match.h"
+#include "tl/ucp/process.h"
 #include "tl/ucp/wire.h"
 
 /* The same on all ranks. All but `ids` are in bytes. */
@@ -29,9 +30,10 @@ struct protocol {
 
     const char *addresses; /* every rank's, `address_bytes` apart */
     size_t address_bytes;
-    struct channel *channels; /* by fabric rank; all zero until first used */
-    rank_t in_touch;          /* with how many peers a message has passed */
-    bool leaving;             /* the core is told nothing more */
+    const struct process *processes; /* by fabric rank */
+    struct channel *channels;        /* by fabric rank; all zero until first used */
+    rank_t in_touch;                 /* with how many peers a message has passed */
+    bool leaving;                    /* the core is told nothing more */
 
     struct match_table posted; /* receives that wait for their message */
     struct match_table early;  /* messages that wait for their receive */
@@ -45,10 +47,10 @@ struct protocol {
     unsigned echo_calls;
 };
 
-/* Nothing else may come first. Then the caller sets `worker`, `limits` and the addresses. */
+/* Nothing else may come first. Then the caller sets `worker`, `limits`, the addresses and the processes. */
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire);
 
-/* Makes progress, and says goodbye to every connected peer. Returns whether something that matters is unsent. */
+/* Makes progress, and says goodbye to every peer that it knows. Returns whether something that matters is unsent. */
 bool protocol_leave(struct protocol *protocol);
 
 /* Also closes the worker. No transfer may be in progress. */
@@ -58,9 +60,8 @@ bool protocol_progress(struct protocol *protocol);
 void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice);
 void protocol_purge(struct protocol *protocol);
 
-/* Connects, so that the wire can tell when the peer has gone, and the peer knows whom to say goodbye to. */
+/* Sees to it that the peer's end is noticed: by its process, its connection or its goodbye. */
 void protocol_watch(struct protocol *protocol, rank_t peer);
-bool protocol_connected(const struct protocol *protocol, rank_t peer);
 
 /* Sends this rank a message, unless one is under way. Returns how many calls in a row have found it missing. */
 unsigned protocol_echo(struct protocol *protocol);

@@ -179,6 +179,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     }
     derive_limits(&limits);
     self->protocol.limits = limits;
+    self->protocol.processes = self->processes;
 
     exchange->bytes = 1 + longest;
     exchange->mine = not_ready;
@@ -270,11 +271,7 @@ static bool ucp_progress(struct fabric *fabric)
 
 static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
-    /* UCX would print an error. */
-    if (!protocol_connected(&self->protocol, peer) && process_ended(&self->processes[peer]))
-        protocol_lose(&self->protocol, peer);
-    protocol_notify(&self->protocol, peer, notice);
+    protocol_notify(fabric->tl_state[TL_UCP], peer, notice);
 }
 
 /* A process that dies while it writes into UCX's shared queue blocks it for all writers, and so for this rank's
@@ -296,8 +293,6 @@ static void check_shared_queue(struct endpoints *self, const struct fabric *fabr
 static void ucp_watch(struct fabric *fabric, rank_t peer)
 {
     struct endpoints *self = fabric->tl_state[TL_UCP];
-    if (process_ended(&self->processes[peer]))
-        protocol_lose(&self->protocol, peer);
     protocol_watch(&self->protocol, peer);
     if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
