@@ -18,4 +18,5 @@ for name in sys.argv[1:]:
     if not result.wasSuccessful() or not result.testsRun:
         sys.exit(1)  # the ranks are out of step
 print(f"rank {dist.get_rank()} passed\n", end="", flush=True)
-dist.destroy_process_group()
+if dist.get_rank() == 0:  # the others exit without it, as many programs do
+    dist.destroy_process_group()

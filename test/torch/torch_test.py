@@ -11,10 +11,10 @@ SITE = Path(os.environ.get("TEST_TORCH_SITE", LIB.parent / "torch-site"))
 JOB = Path(__file__).with_name("job.py")
 
 
-def install(source, site, *options):
+def install(source, site, *options, build_type="Release"):
     shutil.rmtree(site, ignore_errors=True)
     run(peer("torch") / "bin/python", "-m", "pip", "install", "--no-cache-dir", "--target", site, *options, source,
-        env={"CMAKE_ARGS": "-DTUTTI_WERROR=ON"}, timeout=1000)
+        env={"CMAKE_ARGS": f"-DTUTTI_WERROR=ON -DCMAKE_BUILD_TYPE={build_type}"}, timeout=1000)
 
 
 class Case(unittest.TestCase):
@@ -43,7 +43,8 @@ class Install(Case):
         folder = scratch_folder(type(self))
         run(self.bin / "python", "setup.py", "-q", "egg_info", "--egg-base", folder, "sdist", "--dist-dir", folder,
             cwd=SOURCE)
-        install(next(folder.glob("*.tar.gz")), SITE, "--no-build-isolation", "--no-index")
+        # Without optimisation it builds in half the time.
+        install(next(folder.glob("*.tar.gz")), SITE, "--no-build-isolation", "--no-index", build_type="None")
         self.assertTrue((SITE / "tutti_torch/lib/libucc.so.1").is_file())
 
 

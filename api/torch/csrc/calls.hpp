@@ -131,16 +131,16 @@ public:
         exchange(to, buffers.sources(inputs, to));
     }
 
+    c10::SmallVector<ucc_coll_args_t, 1> list;
+    Buffers buffers;
+
+private:
     void check_length(size_t length) const
     {
         TORCH_CHECK_VALUE(length == size_t(size_), "tutti: rank ", rank_, " gave a list of ", length,
                           " for a group of ", size_);
     }
 
-    c10::SmallVector<ucc_coll_args_t, 1> list;
-    Buffers buffers;
-
-private:
     void check_rank(int64_t rank) const
     {
         TORCH_CHECK_VALUE(rank >= 0 && rank < size_, "tutti: there is no rank ", rank, " in a group of ", size_);

@@ -82,6 +82,7 @@ public:
 
     c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
     {
+        std::shared_ptr<Team> team = live_team();
         std::unique_lock lock(mutex_);
         if (future_)
             return future_;
@@ -90,7 +91,7 @@ public:
             lock.unlock();
             fulfil();
         } else {
-            Finisher::get().count_futures(held_team_->context, 1);
+            Finisher::get().count_futures(team->context, 1);
         }
         return future_;
     }
