@@ -47,6 +47,8 @@ static ALWAYS_INLINE void read_key(struct request *request, const ucc_coll_args_
         envelope->set |= ENVELOPE_TAGGED;
         envelope->tag = args->mask & UCC_COLL_ARGS_FIELD_TAG ? args->tag : args->tag16;
     } else {
+        /* In UCC untagged sets share one tag, so they match in post order. */
+        request->flags |= group->set ? REQUEST_NUMBERED_AT_POST : 0;
         envelope->tag = group->sequence;
         group->sequence += !(request->flags & REQUEST_NUMBERED_AT_POST);
     }
@@ -78,7 +80,7 @@ static COLD ucc_status_t refuse(struct team *team, struct group *group, const uc
                                 ucc_status_t status)
 {
     if (!(args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))) {
-        if (team->request_flags & REQUEST_NUMBERED_AT_POST)
+        if (team->request_flags & REQUEST_NUMBERED_AT_POST || group->set)
             group->sequence++;
         watchdog_announce_refusal(group, group->sequence - 1, status);
     }
