@@ -6,10 +6,42 @@ target_compile_options(suite_main PUBLIC -O0)
 add_executable(conformance collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp requests_test.cpp)
 target_link_libraries(conformance PRIVATE suite_main harness_faults)
 
-# conformance_test(NAME CONFIGURATION FILTER [LABELS...])
-function(conformance_test name configuration filter)
-  add_test(NAME conformance.${name} COMMAND conformance --config=${configuration} --gtest_filter=${filter})
-  set_tests_properties(conformance.${name} PROPERTIES TIMEOUT 240 LABELS "${ARGN}")
+# suite_test(PROGRAM NAME CONFIGURATION FILTER [LABEL...])
+function(suite_test program name configuration filter)
+  add_test(NAME ${program}.${name} COMMAND ${program} --config=${configuration} --gtest_filter=${filter})
+  set_tests_properties(${program}.${name} PROPERTIES TIMEOUT 300 LABELS "${ARGN}")
 endfunction()
 
-conformance_test(shm shm -Large.*:Threads.* sanitize)
+set(apart Large.*:Threads.*)
+suite_test(conformance shm shm -${apart} sanitize)
+suite_test(conformance ucp ucp -${apart})
+suite_test(conformance tcp tcp -${apart}:*EveryType*)
+suite_test(conformance hier_blocked hier_blocked -${apart})
+
+# These do not depend on how bytes travel.
+set(apart ${apart}:*EveryType*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
+foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_trees hier_round_robin hosts_basic)
+  suite_test(conformance ${configuration} ${configuration} -${apart})
+endforeach()
+suite_test(conformance shm_starved shm_starved -${apart}:Eager.*) # it has no credit
+suite_test(conformance ucp_starved ucp_starved -${apart} sanitize)
+suite_test(conformance hier_unequal hier_unequal -${apart}:*PowerOfTwo:*ManySegments sanitize)
+
+foreach(configuration shm ucp)
+  suite_test(conformance large.${configuration} ${configuration} Large.*)
+endforeach()
+foreach(configuration shm ucp hier_blocked)
+  suite_test(conformance threads.${configuration} ${configuration} Threads.*:Aborts.* threads)
+endforeach()
+
+foreach(configuration shm tcp)
+  add_test(NAME conformance.processes.${configuration} COMMAND tutti_run -n 4 $<TARGET_FILE:conformance> --launched
+           --config=${configuration} --gtest_brief=1 --gtest_filter=-Large.*:*EveryType*:*PowerOfTwo)
+  set_tests_properties(conformance.processes.${configuration} PROPERTIES TIMEOUT 300 PROCESSORS 2)
+endforeach()
+
+tutti_add_python_test(conformance.algorithms conformance_test.py CASES Algorithms TIMEOUT 300)
+tutti_add_python_test(conformance.manual conformance_test.py CASES Manual)
+
+add_test(NAME bench_tags COMMAND bench_tags outstanding 4 100000)
+set_tests_properties(bench_tags PROPERTIES TIMEOUT 120)

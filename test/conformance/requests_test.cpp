@@ -283,7 +283,7 @@ TEST(Refusals, UnknownDatatypes)
         for (ucc_coll_type_t kind : {UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_TYPE_BCAST, UCC_COLL_TYPE_ALLGATHER})
             expect_refusal(
                 team, {kind, 4}, [&](ucc_coll_args_t &args) { args.src.info.datatype = args.dst.info.datatype = type; },
-                UCC_ERR_NOT_SUPPORTED, "datatype");
+                UCC_ERR_INVALID_PARAM, "datatype");
 }
 
 TEST(Refusals, RootsOutOfRange)

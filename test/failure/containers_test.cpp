@@ -153,13 +153,21 @@ TEST(Containers, FiveThousandTeamsLiveInFourMiBARank)
     ASSERT_RIGHT(ranks.join());
 }
 
-TEST(Namespaces, SeparatePidNamespaces)
+struct Namespaces : testing::Test {
+    void SetUp() override
+    {
+        if (!in_child([] { isolate_shared_memory("size=4k"); }).empty())
+            GTEST_SKIP() << "this user may not make namespaces";
+    }
+};
+
+TEST_F(Namespaces, SeparatePidNamespaces)
 {
     ASSERT_RIGHT(run_confined([](int) { enter_pid_namespace(); }, wanting_single_copy()));
     ASSERT_RIGHT(run_confined([](int rank) { rank == 2 ? enter_pid_namespace() : void(); }, wanting_single_copy()));
 }
 
-TEST(Namespaces, SharedMemorySmallFullOrAbsent)
+TEST_F(Namespaces, SharedMemorySmallFullOrAbsent)
 {
     const std::function<void()> preparations[] = {
         [] { isolate_shared_memory("size=64m"); },
@@ -181,7 +189,7 @@ TEST(Namespaces, SharedMemorySmallFullOrAbsent)
     ASSERT_RIGHT(run_confined([&](int rank) { rank == 1 ? preparations[2]() : void(); }));
 }
 
-TEST(Namespaces, NothingIsLeftAfterSigkillAtAnyMoment)
+TEST_F(Namespaces, NothingIsLeftAfterSigkillAtAnyMoment)
 {
     ASSERT_RIGHT(in_child([] {
         isolate_shared_memory("size=64m");

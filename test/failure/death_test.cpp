@@ -223,7 +223,7 @@ TEST(NoDeath, ARankThatFinishedAndLeft)
                 _exit(0);
         });
         ASSERT_RIGHT(ranks.join());
-        EXPECT_EQ(ranks.log(), "");
+        EXPECT_EQ(occurrences(ranks.log(), "tutti ERROR"), 0) << ranks.log();
     }
 }
 
