@@ -39,8 +39,8 @@ class Script(unittest.TestCase):
 class Suite(unittest.TestCase):
     def check(self, placement, tests):
         ranks = sum(map(int, placement[0].split(",")))
-        out = launch(system_mpirun(), placement, BIN / "conformance", "--launched", "--gtest_brief=1", "--gtest_color=no",
-                     f"--gtest_filter={tests}").stdout
+        out = launch(system_mpirun(), placement, BIN / "conformance", "--launched", "--gtest_brief=1",
+                     "--gtest_color=no", f"--gtest_filter={tests}").stdout
         self.assertEqual(len(re.findall(r"\[  PASSED  \] [1-9]", out)), ranks, out)
 
     def test_two_unequal_hosts(self):
@@ -55,10 +55,12 @@ class OpenMpi(unittest.TestCase):
     @classmethod
     def setUpClass(cls):
         cls.bin, cls.client = peer("ompi") / "bin", scratch_folder(cls) / "client"
-        run(cls.bin / "mpicc", "-O1", SOURCE / "test/clients/mpi_collectives.c", "-o", cls.client, env={"OMPI_CC": "cc"})
+        run(cls.bin / "mpicc", "-O1", SOURCE / "test/clients/mpi_collectives.c", "-o", cls.client,
+            env={"OMPI_CC": "cc"})
 
     def check(self, placement):
-        result = launch(self.bin / "mpirun", placement, "--mca", "coll_ucc_enable", 1, "--mca", "coll_ucc_priority", 100,
+        result = launch(self.bin / "mpirun", placement,
+                        "--mca", "coll_ucc_enable", 1, "--mca", "coll_ucc_priority", 100,
                         "--mca", "coll_ucc_verbose", 3, "--mca", "btl", "self,sm,tcp", "-x", "UCC_COLL_TRACE=info",
                         "-x", f"LD_PRELOAD={LIB / 'libucc.so.1'}", self.client)
         self.assertIn("all results are right", result.stdout)
