@@ -58,6 +58,11 @@ bool exec_select_variant(const char *name)
 __attribute__((constructor)) static void select_best_variant(void)
 {
     const struct choice *choice = choices;
+#ifdef __x86_64__
+    /* The first processors with AVX-512, those without VBMI, slow the whole core down for it. Kernels that wait for
+     * memory lose a quarter by that, and so does the application after them. */
+    choice += has_avx512() && !__builtin_cpu_supports("avx512vbmi");
+#endif
     while (!exec_select_variant(choice->for_long->name))
         choice++;
 }

@@ -27,12 +27,12 @@ struct operand {
     size_t bytes;
 };
 
-static ALWAYS_INLINE bool is_predefined(ucc_datatype_t datatype)
+static bool is_predefined(ucc_datatype_t datatype)
 {
     return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
 }
 
-static ALWAYS_INLINE ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
+static ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
 {
     if (unlikely(!is_predefined(datatype)))
         return datatype_packed_size(datatype, bytes);
@@ -40,41 +40,30 @@ static ALWAYS_INLINE ucc_status_t element_size(ucc_datatype_t datatype, size_t *
     return UCC_OK;
 }
 
-static NOINLINE ucc_status_t bind_slowly(struct request *request, enum side side, void *address, size_t elements,
-                                         ucc_datatype_t datatype, ucc_memory_type_t *space, bool written)
+static ucc_status_t bind(struct request *request, enum side side, void *address, size_t elements,
+                         ucc_datatype_t datatype, ucc_memory_type_t *space, bool written, struct buffer *buffer)
 {
+    if (*space == UCC_MEMORY_TYPE_UNKNOWN)
+        *space = UCC_MEMORY_TYPE_HOST;
     if ((unsigned)*space > UCC_MEMORY_TYPE_UNKNOWN)
         return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
     if (*space != UCC_MEMORY_TYPE_HOST)
         return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
                       side_names[side], (int)*space);
-    if (!(request->flags & REQUEST_HAS_LAYOUT))
-        request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
+    request->flags |= side == SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
     request->bound[side] = buffer_plain(address);
-    if (!is_predefined(datatype))
+    if (!is_predefined(datatype)) {
+        request->flags |= REQUEST_UNUSUAL;
         TRY(datatype_bind(request->task.group->pool, datatype, address, elements, written, &request->bound[side]));
+    }
     if (request->bound[side].accessor)
         request->flags |= REQUEST_HAS_LAYOUT;
-    return UCC_OK;
-}
-
-static ALWAYS_INLINE ucc_status_t bind(struct request *request, enum side side, void *address, size_t elements,
-                                       ucc_datatype_t datatype, ucc_memory_type_t *space, bool written,
-                                       struct buffer *buffer)
-{
-    if (*space == UCC_MEMORY_TYPE_UNKNOWN)
-        *space = UCC_MEMORY_TYPE_HOST;
-    if (likely(is_predefined(datatype) && *space == UCC_MEMORY_TYPE_HOST)) {
-        *buffer = buffer_plain(address);
-        return UCC_OK;
-    }
-    TRY(bind_slowly(request, side, address, elements, datatype, space, written));
     *buffer = request->bound[side];
     return UCC_OK;
 }
 
-static ALWAYS_INLINE ucc_status_t read_counted(struct request *request, enum side side, ucc_coll_buffer_info_t *info,
-                                               uint64_t count, bool written, struct operand *operand)
+static ucc_status_t read_counted(struct request *request, enum side side, ucc_coll_buffer_info_t *info, uint64_t count,
+                                 bool written, struct operand *operand)
 {
     size_t each;
     TRY(element_size(info->datatype, &each));
@@ -85,16 +74,15 @@ static ALWAYS_INLINE ucc_status_t read_counted(struct request *request, enum sid
     return bind(request, side, info->buffer, count, info->datatype, &info->mem_type, written, &operand->buffer);
 }
 
-static ALWAYS_INLINE ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side,
-                                            struct operand *operand)
+static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side, struct operand *operand)
 {
     ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
     return read_counted(request, side, info, info->count, side == DST, operand);
 }
 
 /* For a side that must hold `bytes`, as the other side or the counts say. */
-static ALWAYS_INLINE ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args, enum side side,
-                                               size_t bytes, struct buffer *buffer)
+static ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args, enum side side, size_t bytes,
+                                 struct buffer *buffer)
 {
     struct operand operand;
     TRY(read_side(request, args, side, &operand));
@@ -106,8 +94,8 @@ static ALWAYS_INLINE ucc_status_t read_side_of(struct request *request, ucc_coll
 }
 
 /* For a side that holds one block for each rank. Sets coll.bytes to one block. */
-static ALWAYS_INLINE ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *args, enum side side,
-                                                  struct buffer *buffer)
+static ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *args, enum side side,
+                                    struct buffer *buffer)
 {
     struct operand operand;
     rank_t size = request->task.group->size;
@@ -185,9 +173,8 @@ static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, 
     return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == DST, &operand->buffer);
 }
 
-static NOINLINE ucc_status_t find_reduction_slowly(const struct request *request, ucc_datatype_t datatype,
-                                                   ucc_reduction_op_t op, const struct reduction **reduction,
-                                                   unsigned *id)
+static ucc_status_t find_other_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
+                                         const struct reduction **reduction, unsigned *id)
 {
     if (!is_predefined(datatype))
         return datatype_reduction(datatype, op, reduction, id);
@@ -197,8 +184,7 @@ static NOINLINE ucc_status_t find_reduction_slowly(const struct request *request
                   exec_datatype_names[datatype / 8]);
 }
 
-static ALWAYS_INLINE ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype,
-                                                 ucc_reduction_op_t op)
+static ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op)
 {
     struct collective *coll = &request->task.coll;
     unsigned id = (unsigned)(datatype / 8);
@@ -206,7 +192,7 @@ static ALWAYS_INLINE ucc_status_t read_reduction(struct request *request, ucc_da
         coll->reduction = exec_reductions[id][op];
     if (unlikely(!coll->reduction)) {
         unsigned found;
-        TRY(find_reduction_slowly(request, datatype, op, &coll->reduction, &found));
+        TRY(find_other_reduction(request, datatype, op, &coll->reduction, &found));
         id = found;
         op = id == UCC_DT_PREDEFINED_LAST ? UCC_OP_LAST : op;
     }
@@ -215,7 +201,7 @@ static ALWAYS_INLINE ucc_status_t read_reduction(struct request *request, ucc_da
 }
 
 /* Two datatypes may differ in layout, and in nothing else. */
-static NOINLINE ucc_status_t check_same_elements(struct request *request, ucc_datatype_t src, ucc_reduction_op_t op)
+static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t src, ucc_reduction_op_t op)
 {
     const struct reduction *reduction = NULL;
     unsigned id;
@@ -229,7 +215,7 @@ static NOINLINE ucc_status_t check_same_elements(struct request *request, ucc_da
 }
 
 /* The source of allreduce and reduce, whose length is that of dst. */
-static ALWAYS_INLINE ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
+static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
 {
     struct collective *coll = &request->task.coll;
     struct operand operand;
@@ -250,8 +236,8 @@ static ALWAYS_INLINE ucc_status_t read_vectors(struct request *request, ucc_coll
 }
 
 /* For a rank that has only one side. */
-static ALWAYS_INLINE ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side,
-                                                 bool written, size_t *bytes)
+static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side, bool written,
+                                   size_t *bytes)
 {
     struct operand operand;
     ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
@@ -262,8 +248,7 @@ static ALWAYS_INLINE ucc_status_t read_only_side(struct request *request, ucc_co
 }
 
 /* For the rank that holds all blocks of a gather, a scatter or an allgather, on side `whole`. */
-static ALWAYS_INLINE ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole,
-                                                  bool in_place)
+static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole, bool in_place)
 {
     struct collective *coll = &request->task.coll;
     struct buffer *all = whole == SRC ? &coll->src : &coll->dst, *own = whole == SRC ? &coll->dst : &coll->src;
@@ -369,7 +354,7 @@ static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_
     return read_side_of(request, args, SRC, coll->bytes, &coll->src);
 }
 
-static ALWAYS_INLINE ucc_status_t read_root(struct request *request, uint64_t root)
+static ucc_status_t read_root(struct request *request, uint64_t root)
 {
     const struct group *group = request->task.group;
     if (unlikely(root >= request->team->size))
@@ -384,7 +369,7 @@ static ALWAYS_INLINE ucc_status_t read_root(struct request *request, uint64_t ro
     return UCC_OK;
 }
 
-static NOINLINE ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args, uint64_t flags)
 {
     struct collective *coll = &request->task.coll;
     if (coll_has_root(coll->kind))
@@ -393,6 +378,7 @@ static NOINLINE ucc_status_t read_buffers(struct request *request, ucc_coll_args
     switch (coll->kind) {
     case COLL_ALLGATHER: return read_collection(request, args, DST, in_place);
     case COLL_ALLGATHERV: return read_v_collection(request, args, flags, DST);
+    case COLL_ALLREDUCE: return read_vectors(request, args, in_place);
     case COLL_ALLTOALL: return read_alltoall(request, args, in_place);
     case COLL_ALLTOALLV: return read_alltoallv(request, args, flags);
     case COLL_BCAST: return read_only_side(request, args, SRC, !is_root, &coll->bytes);
@@ -429,8 +415,8 @@ ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *ar
     task->coll = (struct collective){.kind = kind, .divisor = task->group->size};
     task->envelope.what = what_pack(kind, 0, 0);
     task->envelope.root = 0;
-    TRY(kind == COLL_ALLREDUCE ? read_vectors(request, args, flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
-                               : read_buffers(request, args, flags));
+    request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
+    TRY(read_buffers(request, args, flags));
     task->envelope.bytes = task->coll.bytes;
     return UCC_OK;
 }

@@ -28,11 +28,13 @@ enum coll_kind {
 
 extern const char *const coll_names[COLL_KINDS];
 
+#define ROOTED_TYPES                                                                                                   \
+    (UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT | UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_GATHERV | \
+     UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV)
+
 static inline bool coll_has_root(enum coll_kind kind)
 {
-    return UCC_BIT(kind) &
-           (UCC_COLL_TYPE_BCAST | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT | UCC_COLL_TYPE_GATHER |
-            UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_SCATTER | UCC_COLL_TYPE_SCATTERV);
+    return UCC_BIT(kind) & ROOTED_TYPES;
 }
 
 static inline bool coll_reduces(enum coll_kind kind)
@@ -88,7 +90,11 @@ struct collective {
 /* Part `index` of `parts` of a vector. The first parts get one more element when it does not divide evenly. */
 static inline struct block collective_share(size_t bytes, size_t element_size, rank_t parts, rank_t index)
 {
-    size_t elements = bytes / element_size, each = elements / parts, extra = elements % parts;
+    /* On some processors a 64-bit division takes three times as long. */
+    size_t elements =
+        bytes <= UINT32_MAX && element_size <= bytes ? (uint32_t)bytes / (uint32_t)element_size : bytes / element_size;
+    size_t each = elements <= UINT32_MAX ? (uint32_t)elements / parts : elements / parts,
+           extra = elements - each * parts;
     return (struct block){(each * index + min_size(index, extra)) * element_size,
                           (each + (index < extra)) * element_size};
 }

@@ -10,9 +10,15 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <ucc/api/tutti.h>
+#include <unistd.h>
 
 /* No algorithm uses the buffer, but clients allocate as many words as this says. */
 enum { WORK_BUFFER_WORDS = 5 };
+
+bool context_is_inherited(const struct ucc_context *context)
+{
+    return context->process != getpid();
+}
 
 void context_wait_for_lock(struct ucc_context *context)
 {
@@ -44,6 +50,7 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
         return NULL;
     atomic_fetch_add(&lib->contexts, 1);
     context->lib = lib;
+    context->process = getpid();
     context->locking = lib->thread_mode == UCC_THREAD_MULTIPLE;
     context->type = params->mask & UCC_CONTEXT_PARAM_FIELD_TYPE ? params->type : UCC_CONTEXT_SHARED;
     context->sync_type = params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE ? params->sync_type : lib->sync_type;
@@ -121,6 +128,10 @@ ucc_status_t pucc_context_destroy(ucc_context_h context)
 {
     if (!context)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_destroy: the context is NULL");
+    if (context_is_inherited(context)) {
+        atomic_fetch_sub(&context->lib->contexts, 1);
+        return UCC_OK;
+    }
     context_lock(context);
     const char *misuse = what_remains(context);
     context_unlock(context);

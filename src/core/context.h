@@ -44,10 +44,14 @@ struct ucc_context {
     struct config *config;
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;
+    pid_t process;
     size_t engines;
     uint64_t address; /* tells it from every other context */
     struct pool pool;
 };
+
+/* Whether this is a forked child, whose exit handlers must not touch what it shares with its parent. */
+bool context_is_inherited(const struct ucc_context *context);
 
 void context_wait_for_lock(struct ucc_context *context);
 

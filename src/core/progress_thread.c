@@ -8,7 +8,6 @@
 #include <string.h>
 #include <sys/prctl.h>
 #include <ucc/api/tutti.h>
-#include <unistd.h>
 
 enum {
     SPINS_BEFORE_NAP = 64,
@@ -20,7 +19,6 @@ enum {
 
 struct progress_thread {
     pthread_t id;
-    pid_t process;
     pthread_cond_t wake;
     bool asleep, stopping;
 };
@@ -92,7 +90,6 @@ static int spawn(struct ucc_context *context)
     pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
     pthread_cond_init(&thread->wake, &monotonic);
     pthread_condattr_destroy(&monotonic);
-    thread->process = getpid();
 
     /* Signals are the application's. */
     sigset_t all, before;
@@ -127,8 +124,7 @@ ucc_status_t tutti_context_start_progress_thread(ucc_context_h context)
 void progress_thread_stop(struct ucc_context *context)
 {
     struct progress_thread *thread = context->thread;
-    /* A forked child has no such thread. */
-    if (thread && thread->process == getpid()) {
+    if (thread) {
         context_lock(context);
         thread->stopping = true;
         pthread_cond_signal(&thread->wake);

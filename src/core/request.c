@@ -8,6 +8,7 @@
 #include "core/engine.h"
 #include "core/failure.h"
 #include "core/journal.h"
+#include "core/recipe.h"
 #include "core/strict.h"
 #include "core/team.h"
 #include "core/watchdog.h"
@@ -15,6 +16,10 @@
 #include "util/log.h"
 
 enum { MOST_RESERVED = 4096 };
+
+/* The requests that need prepare_run, and those that need more than their memory released. */
+#define REQUEST_PREPARED (REQUEST_NUMBERED_AT_POST | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)
+#define REQUEST_FINALIZED_WITH_CARE (REQUEST_HAS_BLOCKS | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)
 
 void request_reserve(struct ucc_context *context, uint64_t count)
 {
@@ -36,116 +41,148 @@ static void request_done(struct task *task)
     request_complete(request, request->team->status);
 }
 
-static ALWAYS_INLINE void read_key(struct request *request, const ucc_coll_args_t *args)
+static ALWAYS_INLINE void read_key(struct envelope *envelope, struct group *group, const ucc_coll_args_t *args,
+                                   unsigned request_flags)
 {
-    struct envelope *envelope = &request->task.envelope;
-    struct group *group = request->task.group;
-    envelope->set = group->set;
-    envelope->label = 0;
-    if (args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16)) {
-        request->flags = (request->flags & ~REQUEST_NUMBERED_AT_POST) | REQUEST_TAGGED;
-        envelope->set |= ENVELOPE_TAGGED;
+    if (request_flags & REQUEST_TAGGED) {
         envelope->tag = args->mask & UCC_COLL_ARGS_FIELD_TAG ? args->tag : args->tag16;
     } else {
-        /* In UCC untagged sets share one tag, so they match in post order. */
-        request->flags |= group->set ? REQUEST_NUMBERED_AT_POST : 0;
         envelope->tag = group->sequence;
-        group->sequence += !(request->flags & REQUEST_NUMBERED_AT_POST);
+        group->sequence += !(request_flags & REQUEST_NUMBERED_AT_POST);
     }
 }
 
-static NOINLINE ucc_status_t read_options(struct request *request, const ucc_coll_args_t *args, uint64_t flags)
+static unsigned read_flags(const struct team *team, const ucc_coll_args_t *args, uint64_t flags)
 {
-    if (flags & UCC_COLL_ARGS_FLAG_PERSISTENT)
-        request->flags |= REQUEST_PERSISTENT;
-    if (args->mask & UCC_COLL_ARGS_FIELD_CB && args->cb.cb) {
-        request->flags |= REQUEST_HAS_CALLBACK;
-        request->callback = args->cb;
-    }
-    if (flags & UCC_COLL_ARGS_FLAG_TIMEOUT) {
-        if (!(args->timeout >= 0))
-            return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
-        request->flags |= REQUEST_TIMEOUT;
-        request->timeout = args->timeout;
-    }
-    if (request->flags & REQUEST_TRACE_INIT)
-        trace(request, "init");
-    if (request->flags & REQUEST_STRICT)
-        request->task.choice = (struct choice){&strict_algorithm};
-    return UCC_OK;
+    /* In UCC untagged sets share one tag, so they match in post order. */
+    unsigned result =
+        team->request_flags | (args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? REQUEST_NUMBERED_AT_POST : 0);
+    if (args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))
+        result = (result & ~REQUEST_NUMBERED_AT_POST) | REQUEST_TAGGED;
+    return result | (args->mask & UCC_COLL_ARGS_FIELD_CB ? REQUEST_HAS_CALLBACK : 0) |
+           (flags & UCC_COLL_ARGS_FLAG_PERSISTENT ? REQUEST_PERSISTENT : 0) |
+           (flags & UCC_COLL_ARGS_FLAG_TIMEOUT ? REQUEST_TIMEOUT : 0) |
+           (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY ? REQUEST_AWAITED : 0);
+}
+
+/* What differs from call to call even when a recipe fits. */
+static ALWAYS_INLINE void read_options(struct request *request, const ucc_coll_args_t *args)
+{
+    request->callback = args->cb;
+    request->timeout = args->timeout;
+}
+
+static ALWAYS_INLINE void hand_out(struct request *request, struct team *team, ucc_coll_req_h *handle)
+{
+    request->handle.status = UCC_OPERATION_INITIALIZED;
+    request->team = team;
+    team->requests++;
+    *handle = &request->handle;
 }
 
 /* The other ranks may have accepted theirs, and would wait for ever. */
-static COLD ucc_status_t refuse(struct team *team, struct group *group, const ucc_coll_args_t *args,
-                                ucc_status_t status)
+static COLD ucc_status_t refuse(struct group *group, unsigned request_flags, ucc_status_t status)
 {
-    if (!(args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))) {
-        if (team->request_flags & REQUEST_NUMBERED_AT_POST || group->set)
-            group->sequence++;
+    if (!(request_flags & REQUEST_TAGGED)) {
+        group->sequence += (request_flags & REQUEST_NUMBERED_AT_POST) != 0;
         watchdog_announce_refusal(group, group->sequence - 1, status);
     }
     return status;
 }
 
-static ALWAYS_INLINE ucc_status_t request_new(struct team *team, ucc_coll_args_t *args, struct request **result)
+static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args, uint64_t flags)
 {
-    struct pool *pool = &team->context->pool;
+    if (request->flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
+        return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
+    ucc_status_t status = request_read_arguments(request, args, flags);
+    if (status == UCC_OK)
+        status = task_choose(&request->task);
+    if (status == UCC_OK && request->flags & REQUEST_TRACE_INIT)
+        trace(request, "init");
+    if (request->flags & REQUEST_STRICT)
+        request->task.choice = (struct choice){&strict_algorithm};
+    return status;
+}
+
+static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
+{
     struct group *group = team->group;
-    if (unlikely(!group))
+    if (!group)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
                            team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");
-    if (unlikely(args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET)) {
-        struct group *set;
-        ucc_status_t status = team_active_set(team, args, &set);
-        if (status != UCC_OK)
-            return status;
-        group = set;
-    }
-    struct request *request = pool_get(pool, sizeof *request), spare;
-    if (unlikely(!request)) {
-        spare.flags = team->request_flags;
-        spare.task.group = group;
-        read_key(&spare, args);
-        return refuse(team, group, args, log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
-    }
-
+    ucc_status_t status = args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK;
+    if (status != UCC_OK)
+        return status;
     uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
-    request->handle.status = UCC_OPERATION_INITIALIZED;
-    request->flags = team->request_flags | (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY ? REQUEST_AWAITED : 0);
+    unsigned request_flags = read_flags(team, args, flags);
+    struct envelope envelope = {.set = group->set | (request_flags & REQUEST_TAGGED ? ENVELOPE_TAGGED : 0)};
+    read_key(&envelope, group, args, request_flags);
+    struct request *request = pool_get(group->pool, sizeof *request);
+    if (!request)
+        return refuse(group, request_flags, log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
+
+    request->flags = request_flags;
     request->team = team;
+    request->task.envelope = envelope;
     request->task.group = group;
     request->task.done = request_done;
-    read_key(request, args);
-    ucc_status_t status = request_read_arguments(request, args, flags);
-    if (likely(status == UCC_OK))
-        status = task_choose(&request->task);
-    if (likely(status == UCC_OK) &&
-        ((flags & (UCC_COLL_ARGS_FLAG_PERSISTENT | UCC_COLL_ARGS_FLAG_TIMEOUT)) |
-         (args->mask & UCC_COLL_ARGS_FIELD_CB) | (request->flags & (REQUEST_TRACE_INIT | REQUEST_STRICT))))
-        status = read_options(request, args, flags);
-    if (unlikely(status != UCC_OK)) {
+    status = read_request(request, args, flags);
+    if (status != UCC_OK) {
         request_release_arguments(request);
-        pool_put(pool, request, sizeof *request);
-        return refuse(team, group, args, status);
+        pool_put(group->pool, request, sizeof *request);
+        return refuse(group, request_flags, status);
     }
-    team->requests++;
-    *result = request;
+    recipe_remember(request, args);
+    read_options(request, args);
+    hand_out(request, team, handle);
     return UCC_OK;
+}
+
+static ALWAYS_INLINE ucc_status_t init(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
+{
+    const struct recipe *recipe = recipe_find(team, args);
+    if (unlikely(!recipe))
+        return init_afresh(args, handle, team);
+    unsigned flags = recipe->request_flags;
+    bool is_plain = !(flags & (REQUEST_TAGGED | REQUEST_HAS_CALLBACK | REQUEST_TIMEOUT | REQUEST_NUMBERED_AT_POST));
+    if (!is_plain && flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
+        return init_afresh(args, handle, team);
+    struct request *request = pool_take(&team->context->pool, sizeof *request);
+    if (unlikely(!request))
+        return init_afresh(args, handle, team);
+    recipe_follow(recipe, request, args);
+    if (likely(is_plain)) {
+        request->task.envelope.tag = team->group->sequence++;
+    } else {
+        read_key(&request->task.envelope, team->group, args, flags);
+        read_options(request, args);
+    }
+    hand_out(request, team, handle);
+    return UCC_OK;
+}
+
+static NOINLINE ucc_status_t init_locked(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
+{
+    context_lock(team->context);
+    ucc_status_t status = init(args, handle, team);
+    context_unlock(team->context);
+    return status;
+}
+
+static COLD NOINLINE ucc_status_t refuse_init(const ucc_coll_args_t *args, const struct team *team)
+{
+    return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
+                       !team   ? "the team"
+                       : !args ? "args"
+                               : "the place for the request");
 }
 
 ucc_status_t pucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team_handle)
 {
     struct team *team = team_of(team_handle);
     if (unlikely(!args || !handle || !team))
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
-                           !team   ? "the team"
-                           : !args ? "args"
-                                   : "the place for the request");
-    struct ucc_context *context = team->context;
-    context_lock(context);
-    ucc_status_t status = request_new(team, args, (struct request **)handle);
-    context_unlock(context);
-    return status;
+        return refuse_init(args, team);
+    return unlikely(team->context->locking) ? init_locked(args, handle, team) : init(args, handle, team);
 }
 
 static void for_each_layout(struct request *request, void (*call)(struct buffer))
@@ -197,11 +234,20 @@ static ALWAYS_INLINE bool must_queue(struct request *request)
     return unlikely(tags->count) && match_find(tags, &task->envelope, 0);
 }
 
+static ALWAYS_INLINE ucc_status_t note_start(struct request *request, ucc_status_t status)
+{
+    struct team *team = request->team;
+    request->journal_number = journal_record(team->context->journal, team->serial, &request->task.envelope, status);
+    if (status == UCC_INPROGRESS)
+        keep_running(request);
+    return status;
+}
+
 /* UCC_INPROGRESS, or the result. */
 static ALWAYS_INLINE ucc_status_t start(struct request *request)
 {
     struct team *team = request->team;
-    if (unlikely(request->flags & (REQUEST_NUMBERED_AT_POST | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)))
+    if (unlikely(request->flags & REQUEST_PREPARED))
         prepare_run(request);
     ucc_status_t status = team->status;
     if (unlikely(must_queue(request)) && status == UCC_OK) {
@@ -211,10 +257,7 @@ static ALWAYS_INLINE ucc_status_t start(struct request *request)
     } else if (likely(status == UCC_OK)) {
         status = task_start(&request->task);
     }
-    request->journal_number = journal_record(team->context->journal, team->serial, &request->task.envelope, status);
-    if (status == UCC_INPROGRESS)
-        keep_running(request);
-    else if (unlikely(request->flags & REQUEST_HAS_LAYOUT))
+    if (note_start(request, status) != UCC_INPROGRESS && unlikely(request->flags & REQUEST_HAS_LAYOUT))
         for_each_layout(request, datatype_end);
     return status;
 }
@@ -256,6 +299,11 @@ void request_start_triggered(struct request *request)
     }
 }
 
+static ALWAYS_INLINE bool has_callback(const struct request *request)
+{
+    return request->flags & REQUEST_HAS_CALLBACK && request->callback.cb;
+}
+
 /* Once the status is out, another thread may finalize the request. */
 static ALWAYS_INLINE void publish(struct request *request, ucc_status_t status)
 {
@@ -272,7 +320,7 @@ bool requests_deliver(struct ucc_context *context)
         context_count_running(context, -1);
         if (unlikely(request->flags & REQUEST_TRIGGERED))
             engine_request_completed(request);
-        if (!(request->flags & REQUEST_HAS_CALLBACK)) {
+        if (!has_callback(request)) {
             publish(request, status);
             continue;
         }
@@ -306,15 +354,14 @@ static COLD ucc_status_t refuse_handle(const struct request *request, const char
                        request ? "has already been finalized" : "is NULL");
 }
 
-ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
+static NOINLINE ucc_status_t post_with_care(struct request *request)
 {
-    struct request *request = request_of(handle);
-    if (unlikely(!request || !request->team))
+    if (!request || !request->team)
         return refuse_handle(request, "ucc_collective_post");
     struct ucc_context *context = request->team->context;
     context_lock(context);
-    if (unlikely(request->handle.status != UCC_OPERATION_INITIALIZED ||
-                 atomic_load_explicit(&request->team->troubled, memory_order_relaxed))) {
+    if (request->handle.status != UCC_OPERATION_INITIALIZED ||
+        atomic_load_explicit(&request->team->troubled, memory_order_relaxed)) {
         ucc_status_t refusal = request_check_postable(request, "ucc_collective_post");
         if (refusal != UCC_OK) {
             context_unlock(context);
@@ -324,16 +371,26 @@ ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
     }
 
     ucc_status_t status = start(request);
-    if (status != UCC_INPROGRESS && request->flags & REQUEST_HAS_CALLBACK) {
-        ucc_coll_callback_t callback = request->callback;
-        publish(request, status);
-        context_unlock(context);
-        callback.cb(callback.data, status);
-        return UCC_OK;
-    }
+    ucc_coll_callback_t callback = request->callback;
+    bool calls_back = status != UCC_INPROGRESS && has_callback(request);
     if (status != UCC_INPROGRESS)
         publish(request, status);
     context_unlock(context);
+    if (calls_back)
+        callback.cb(callback.data, status);
+    return UCC_OK;
+}
+
+ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
+{
+    const unsigned needs_care = REQUEST_TAGGED | REQUEST_HAS_CALLBACK | REQUEST_PREPARED;
+    struct request *request = request_of(handle);
+    if (unlikely(!request || !request->team || request->team->context->locking || request->flags & needs_care ||
+                 request->handle.status != UCC_OPERATION_INITIALIZED ||
+                 atomic_load_explicit(&request->team->troubled, memory_order_relaxed)))
+        return post_with_care(request);
+    if (note_start(request, task_start(&request->task)) == UCC_OK)
+        publish(request, UCC_OK);
     return UCC_OK;
 }
 
@@ -343,33 +400,42 @@ ucc_status_t pucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h
     return status == UCC_OK ? pucc_collective_post(*handle) : status;
 }
 
-static NOINLINE void finalize_slowly(struct request *request)
+static ALWAYS_INLINE void request_free(struct request *request, struct ucc_context *context)
 {
+    request->team = NULL;
+    pool_put(&context->pool, request, sizeof *request);
+}
+
+static NOINLINE ucc_status_t finalize_with_care(struct request *request)
+{
+    if (!request || !request->team)
+        return refuse_handle(request, "ucc_collective_finalize");
     struct team *team = request->team;
+    struct ucc_context *context = team->context;
+    context_lock(context);
+    if (request->handle.status == UCC_INPROGRESS) {
+        context_unlock(context);
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_finalize: the request is still in progress");
+    }
     if (request->flags & REQUEST_TRACE_ALL)
         trace(request, "finalize");
-    request_release_arguments(request);
-    if (team->state == TEAM_DESTROYED && !team->requests)
+    if (request->flags & REQUEST_FINALIZED_WITH_CARE)
+        request_release_arguments(request);
+    if (!--team->requests && team->state == TEAM_DESTROYED)
         team_free(team);
+    request_free(request, context);
+    context_unlock(context);
+    return UCC_OK;
 }
 
 ucc_status_t pucc_collective_finalize(ucc_coll_req_h handle)
 {
     struct request *request = request_of(handle);
-    if (unlikely(!request || !request->team))
-        return refuse_handle(request, "ucc_collective_finalize");
-    struct team *team = request->team;
-    struct ucc_context *context = team->context;
-    context_lock(context);
-    if (unlikely(request->handle.status == UCC_INPROGRESS)) {
-        context_unlock(context);
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_finalize: the request is still in progress");
-    }
+    struct team *team = request ? request->team : NULL;
+    if (unlikely(!team || team->context->locking || request->flags & REQUEST_FINALIZED_WITH_CARE || !team->group ||
+                 request->handle.status == UCC_INPROGRESS))
+        return finalize_with_care(request);
     team->requests--;
-    if (unlikely(request->flags & (REQUEST_TRACE_ALL | REQUEST_HAS_BLOCKS | REQUEST_HAS_LAYOUT) || !team->group))
-        finalize_slowly(request);
-    request->team = NULL;
-    pool_put(&context->pool, request, sizeof *request);
-    context_unlock(context);
+    request_free(request, team->context);
     return UCC_OK;
 }

@@ -19,6 +19,9 @@ enum request_flags {
     REQUEST_TRACE_ALL = 1 << 8,
     REQUEST_HAS_LAYOUT = 1 << 9, /* a buffer has an accessor */
     REQUEST_HAS_BLOCKS = 1 << 10,
+    REQUEST_USES_SRC = 1 << 14, /* of the arguments */
+    REQUEST_USES_DST = 1 << 15,
+    REQUEST_UNUSUAL = 1 << 16, /* the same arguments may mean something else next time */
 
     /* For one run. */
     REQUEST_QUEUED = 1 << 11,    /* behind another with its key */

@@ -6,7 +6,7 @@
 #include "core/failure.h"
 #include "core/journal.h"
 #include "core/muster.h"
-#include "core/request.h"
+#include "core/recipe.h"
 #include "core/watchdog.h"
 #include "util/log.h"
 
@@ -141,6 +141,7 @@ void team_close(struct team *team)
     struct ucc_context *context = team->context;
     introduction_release(team);
     musters_release(team);
+    recipes_release(team);
     team_forget_active_sets(team);
     if (team->group)
         group_destroy(team->group);
@@ -168,6 +169,8 @@ ucc_status_t pucc_team_destroy(ucc_team_h handle)
     if (!team)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_team_destroy: the team is NULL");
     struct ucc_context *context = team->context;
+    if (context_is_inherited(context))
+        return UCC_OK;
     ucc_status_t status = UCC_OK;
     context_lock(context);
     failures_settle(context);

@@ -25,6 +25,8 @@ struct team {
     size_t requests;        /* made and not finalized; a destroyed team lingers for them */
     struct list running;    /* its requests in progress */
 
+    struct recipe *recipes[COLL_KINDS][2]; /* for a root, and for any other rank */
+
     enum team_state state;
     rank_t size, rank;
     struct fabric *fabric;

@@ -36,16 +36,23 @@ static inline unsigned pool_class_of(size_t size)
     return POOL_FINE_CLASSES + 63 - POOL_FINE_SHIFT - (unsigned)__builtin_clzl(size - 1);
 }
 
-/* An uninitialised block of 1 to 2^63 bytes, aligned for any datatype; NULL when memory is short. */
-static inline void *pool_get(struct pool *pool, size_t size)
+/* As pool_get, but NULL when none is at hand. */
+static inline void *pool_take(struct pool *pool, size_t size)
 {
     struct pool_class *sized = &pool->classes[pool_class_of(size)];
     void *block = sized->free;
-    if (unlikely(!block))
-        return pool_allocate(pool_class_of(size));
-    sized->free = *(void **)block;
-    sized->room++;
+    if (likely(block)) {
+        sized->free = *(void **)block;
+        sized->room++;
+    }
     return block;
+}
+
+/* An uninitialised block of 1 to 2^63 bytes, aligned for any datatype; NULL when memory is short. */
+static inline void *pool_get(struct pool *pool, size_t size)
+{
+    void *block = pool_take(pool, size);
+    return likely(block) ? block : pool_allocate(pool_class_of(size));
 }
 
 /* `size` is the one that pool_get was given. */

@@ -54,7 +54,7 @@ struct receipt {
 };
 
 struct channel {
-    struct cell *out;
+    struct cell *out, *next;
     const struct cell *in;
     uint32_t mask;       /* a ring has mask + 1 cells */
     uint32_t head, room; /* of `out`; the room as last seen */
@@ -120,7 +120,7 @@ static inline bool channel_has_credit(struct channel *channel)
  * flag back and forth meanwhile. */
 static inline struct cell *channel_next(const struct channel *channel)
 {
-    return &channel->out[channel->head & channel->mask];
+    return channel->next;
 }
 
 static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kind kind, size_t length,
@@ -132,7 +132,8 @@ static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kin
     channel->room -= cells;
 
     /* Old payload may lie where the next flag will, and might look like it. */
-    _Atomic uint32_t *next_flag = &channel->out[(position + cells) & channel->mask].flag;
+    channel->next = &channel->out[(position + cells) & channel->mask];
+    _Atomic uint32_t *next_flag = &channel->next->flag;
     if (unlikely(atomic_load_explicit(next_flag, memory_order_relaxed) == cell_flag(position + cells)))
         atomic_store_explicit(next_flag, 0, memory_order_relaxed);
 

@@ -37,13 +37,19 @@ static void reduce_collected(struct run *run, size_t bytes)
         run_check(run, buffer_write(coll->dst, run->scratch, bytes));
 }
 
+static enum send_mode mode_of(enum coll_kind kind)
+{
+    return coll_has_root(kind) && kind != COLL_SCATTER && kind != COLL_SCATTERV ? SEND_IDLE : SEND_BUSY;
+}
+
 static void send_blocks(struct run *run)
 {
     const struct task *task = run->task;
     struct peers peers = pattern_peers(task, task->coll.kind, true);
     for (rank_t left = peers.count, to = peers.first; left; left--, to = next_member(task->group, to)) {
         struct block block = pattern_sent(task, task->coll.kind, to);
-        run_send(run, LABEL_OPERANDS, &to, 1, buffer_at(task->coll.src, block.offset), block.bytes, false);
+        run_send(run, LABEL_OPERANDS, &to, 1, buffer_at(task->coll.src, block.offset), block.bytes,
+                 mode_of(task->coll.kind));
     }
 }
 
@@ -56,7 +62,7 @@ static struct outflow *send_all(struct run *run, bool is_gate)
         return NULL;
     if (pattern_is_multicast(kind))
         return run_send(run, LABEL_OPERANDS, NULL, pattern_peers(task, kind, true).count, task->coll.src,
-                        pattern_sent(task, kind, 0).bytes, is_gate);
+                        pattern_sent(task, kind, 0).bytes, is_gate ? SEND_GATE : mode_of(kind));
     send_blocks(run);
     return NULL;
 }
@@ -86,7 +92,7 @@ static void swap_blocks(struct run *run)
          rank = next_member(task->group, rank)) {
         struct block block = pattern_received(task, task->coll.kind, rank);
         struct buffer place = buffer_at(task->coll.dst, block.offset);
-        struct outflow *gate = run_send(run, LABEL_OPERANDS, &rank, 1, place, block.bytes, true);
+        struct outflow *gate = run_send(run, LABEL_OPERANDS, &rank, 1, place, block.bytes, SEND_GATE);
         if (gate)
             run_merge(run, LABEL_OPERANDS, rank, place, place, block.bytes, gate);
         else
@@ -158,7 +164,7 @@ static void exchange_slices(struct run *run, unsigned label, bool sending)
     for (rank_t rank = next_member(group, group->rank); rank != group->rank; rank = next_member(group, rank)) {
         struct block slice = slice_of(run, rank);
         if (sending)
-            run_send(run, label, &rank, 1, buffer_at(task->coll.src, slice.offset), slice.bytes, false);
+            run_send(run, label, &rank, 1, buffer_at(task->coll.src, slice.offset), slice.bytes, SEND_BUSY);
         else
             run_receive(run, label, rank, buffer_at(task->coll.dst, slice.offset), slice.bytes);
     }
@@ -181,9 +187,9 @@ static bool slices_begin_step(struct run *run)
         return true;
     }
     if (coll->kind == COLL_ALLREDUCE)
-        run_send(run, LABEL_RESULTS, NULL, group->size - 1, result, mine.bytes, false);
+        run_send(run, LABEL_RESULTS, NULL, group->size - 1, result, mine.bytes, SEND_BUSY);
     else if (!gets_all)
-        run_send(run, LABEL_RESULTS, &coll->root, 1, result, mine.bytes, false);
+        run_send(run, LABEL_RESULTS, &coll->root, 1, result, mine.bytes, SEND_BUSY);
     if (gets_all)
         exchange_slices(run, LABEL_RESULTS, false);
     return true;

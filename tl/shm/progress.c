@@ -9,7 +9,6 @@ enum {
     POLLS_PER_SWEEP = 256,
     MESSAGES_PER_TURN = 64,
     CHUNKS_PER_TURN = 4,
-    PARKED_TRIES = 16, /* a return to the caller and back takes as long */
 };
 
 static bool unblock(struct shm *shm, struct channel *channel)
@@ -74,8 +73,8 @@ static NOINLINE bool poll_flows(struct shm *shm)
     bool moved = false;
     list_for_each (node, &shm->active)
         moved |= poll_channel(shm, container_of(node, struct channel, active));
-    if (!list_empty(&shm->starved) &&
-        (chunks_available(&shm->chunks, 1) || ++shm->starved_polls >= STARVED_POLLS_BEFORE_RINGS)) {
+    shm->starved_polls += !list_empty(&shm->starved);
+    if (!list_empty(&shm->starved) && window_is_open(shm)) {
         advance_flows(shm, &shm->starved);
         moved = true;
     }
@@ -94,8 +93,6 @@ static bool poll_parked(struct shm *shm)
 {
     struct task *task = shm->parked;
     enum direct found = shm->resume(shm, task);
-    for (unsigned tries = 1; found == DIRECT_WAIT && tries < PARKED_TRIES && !shm->fabric->crowded; tries++)
-        found = shm->resume(shm, task);
     if (found == DIRECT_DONE) {
         shm->parked = NULL;
         task_finish(task);

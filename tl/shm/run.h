@@ -79,15 +79,24 @@ void claim_init(struct claim *claim, struct flow *flow, unsigned label, rank_t r
 void claim_file(struct shm *shm, struct match_table *table, struct claim *claim);
 void claim_withdraw(struct match_table *table, struct claim *claim);
 
-/* In send.c. `ranks` NULL stands for all other members. A flow that is to be a gate reads its buffer once, in order.
- * Gives that flow, or NULL if everything has gone out. */
+enum send_mode {
+    SEND_IDLE, /* the sender has nothing else to do, so two copies at once beat one by the kernel */
+    SEND_BUSY, /* it has data to take in too, so the reader had better do all the work */
+    SEND_GATE, /* the buffer is being overwritten, so it is read once, in order */
+};
+
+/* In send.c. `ranks` NULL stands for all other members. Gives the flow, or NULL if everything has gone out. */
 struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
-                         size_t bytes, bool is_gate);
+                         size_t bytes, enum send_mode mode);
 
 /* Has `follower` woken as the gate moves on, and *passed kept at the number of bytes that it has read,
  * and in the end at SIZE_MAX. */
 void outflow_lead(struct outflow *gate, struct flow *follower, size_t *passed);
 void outflow_hear(struct shm *shm, struct claim *claim, enum cell_kind kind, struct go go);
+
+/* Long messages go round a few chunks, which so stay in the cache. If those are held for long, by readers that do not
+ * progress, this says yes all the same: then the rest of the pool serves, and after that the rings. */
+bool window_is_open(struct shm *shm);
 
 /* In letter.c: one message that fits the ring, now or as soon as there is room. `run` is NULL for a notice. */
 void send_letter(struct shm *shm, struct run *run, struct channel *channel, enum cell_kind kind,

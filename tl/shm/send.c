@@ -2,6 +2,7 @@
 #include "tl/shm/run.h"
 
 enum {
+    STARVED_POLLS = 2000,
     LETTER_BYTES = 4 * CACHE_LINE, /* up to this, a copy is cheaper to keep than a flow */
     SHARED_FROM_BYTES = KIB,       /* several readers share a chunk from here on */
     CHUNKS_PER_TURN = 2,           /* then it reads, in case the peer is sending too */
@@ -108,7 +109,6 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     if (!make_room(shm, out, sizeof(struct chunk_note)))
         return false;
     struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes};
-    shm->starved_polls = 0;
     char *chunk = chunks->data + note.index * chunks->chunk_bytes;
     if (!run_check(out->flow.run, buffer_read(buffer_at(out->from, out->sent), chunk, bytes)))
         return false;
@@ -120,15 +120,23 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     return true;
 }
 
+bool window_is_open(struct shm *shm)
+{
+    if (!chunks_available(&shm->chunks, shm->chunks.count - shm->window_chunks + 1))
+        return shm->starved_polls >= STARVED_POLLS;
+    shm->starved_polls = 0;
+    return true;
+}
+
 static bool send_part(struct shm *shm, struct outflow *out)
 {
     size_t bytes = out->bytes - out->sent;
-    bool by_chunk = !fits_ring(shm, out->count, out->bytes) && chunks_available(&shm->chunks, 1);
-    if (!by_chunk && !fits_ring(shm, out->count, bytes) && shm->chunks.count &&
-        shm->starved_polls < STARVED_POLLS_BEFORE_RINGS) {
+    bool needs_chunk = shm->chunks.count && !fits_ring(shm, out->count, out->bytes);
+    if (needs_chunk && out->state == ASKED && !window_is_open(shm)) {
         list_append(&shm->starved, &out->flow.queue);
         return false;
     }
+    bool by_chunk = needs_chunk && chunks_available(&shm->chunks, 1);
     bytes = min_size(bytes, by_chunk ? shm->chunks.chunk_bytes : shm->inline_bytes);
     if (!(by_chunk ? send_by_chunk(shm, out, bytes) : send_by_rings(shm, out, bytes)))
         return false;
@@ -245,13 +253,15 @@ static bool send_as_letter(struct run *run, unsigned label, rank_t rank, struct 
 }
 
 struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
-                         size_t bytes, bool is_gate)
+                         size_t bytes, enum send_mode mode)
 {
     struct shm *shm = run_group(run)->shm;
-    bool may_offer = shm->can_pull && !from.accessor && !is_gate && bytes;
-    if (count > 1 && !is_gate && (bytes <= LETTER_BYTES || (may_offer && bytes >= shm->pull_from_bytes))) {
+    /* Three readers of one chunk copy less than three that each call the kernel. */
+    bool pays = (mode == SEND_BUSY && count < 3) || !shm->pull_from_bytes;
+    bool may_offer = shm->can_pull && !from.accessor && mode != SEND_GATE && bytes && pays;
+    if (count > 1 && mode != SEND_GATE && (bytes <= LETTER_BYTES || (may_offer && bytes >= shm->pull_from_bytes))) {
         for (rank_t i = 0; i < count; i++)
-            run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, false);
+            run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, mode);
         return NULL;
     }
     if (!count ||

@@ -17,6 +17,7 @@ enum {
     RINGS_BYTES = 768 * KIB, /* of all the rings that a rank writes, without their slack */
     LARGEST_RING = 64 * KIB,
     SMALLEST_RING = KIB,
+    PARKED_LOOKS = 256,
     AREA_ALIGNMENT = 64 * KIB, /* a multiple of every page size */
 };
 
@@ -78,15 +79,18 @@ static void choose_thresholds(struct shm *shm, const struct shm_settings *settin
 {
     const struct topo *topo = &shm->fabric->topo;
     /* With too few cores a sender should leave its data and go, and not wait for its reader's turn. */
-    size_t eager_bytes = shm->fabric->crowded ? POOL_BYTES / 4 : topo->l2_bytes / 4;
+    size_t eager_bytes = shm->fabric->crowded ? POOL_BYTES / 4 : topo->l2_bytes / 8;
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
     shm->can_pull &= settings->single_copy != SINGLE_COPY_NEVER;
     shm->pull_from_bytes = settings->single_copy == SINGLE_COPY_ALWAYS ? 0 : shm->eager_bytes + 1;
     if (!shm->can_pull)
         shm->pull_from_bytes = SIZE_MAX;
+    size_t window = max_size(topo->l2_bytes / 8 / shm->chunks.chunk_bytes, 4 * (size_t)(shm->host_ranks - 1));
+    shm->window_chunks = (uint32_t)min_size(shm->fabric->crowded ? SIZE_MAX : window, shm->chunks.count);
+    shm->parked_looks = shm->fabric->crowded ? 0 : PARKED_LOOKS;
     shm->direct_bytes = min_size(shm->inline_bytes, min_size(shm->eager_bytes, shm->pull_from_bytes));
     shm->pull_piece_bytes = max_size(topo->l2_bytes / 4, 64 * (size_t)KIB);
-    shm->stream_from_bytes = max_size(topo->l3_bytes / min_size(shm->host_ranks, topo->l3_cores) / 2, topo->l2_bytes);
+    shm->stream_from_bytes = max_size(topo->l3_bytes, topo->l2_bytes);
 }
 
 static void introduce(struct shm *shm)
@@ -153,7 +157,7 @@ static void open_channels(struct shm *shm, const struct layout *layout, const st
     for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
         struct channel *channel = &shm->channels[host_rank];
         char *theirs = shm->segment + host_rank * layout->area_bytes;
-        channel->out = (struct cell *)(mine + host_rank * layout->ring_stride);
+        channel->next = channel->out = (struct cell *)(mine + host_rank * layout->ring_stride);
         channel->in = (struct cell *)(theirs + shm->host_rank * layout->ring_stride);
         channel->mask = (uint32_t)(layout->ring_bytes / sizeof(struct cell)) - 1;
         channel->my_receipt = (struct receipt *)(mine + layout->receipts) + host_rank;
@@ -228,9 +232,10 @@ static ucc_status_t conclude(struct shm *shm, const struct report *all)
         shm->usable_hosts[fabric->peers[rank].host] &= !all[rank].failed;
         shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
     }
-    choose_thresholds(shm, config_values(fabric->config, &shm_setting_table));
     end_setup(shm);
-    if (!shm->usable_hosts[fabric->peers[fabric->rank].host])
+    if (shm->usable_hosts[fabric->peers[fabric->rank].host])
+        choose_thresholds(shm, config_values(fabric->config, &shm_setting_table));
+    else
         shm->host_ranks = 0;
     return memchr(shm->usable_hosts, true, fabric->host_count) ? UCC_OK : UCC_ERR_NO_RESOURCE;
 }

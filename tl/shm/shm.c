@@ -7,9 +7,10 @@
 
 /* All ranks must choose alike, so these cannot come from the local caches. */
 enum {
-    TREE_BYTES = 16 * KIB,   /* that a tree forwards whole */
-    WHOLE_BYTES = 32 * KIB,  /* that an allreduce may read needlessly, to save a round */
-    ROOT_BYTES = 1024 * KIB, /* that the root of a reduce works through alone */
+    PAIR_SLICES_BYTES = 256 * KIB, /* from which two members gain by reducing half each */
+    TREE_BYTES = 16 * KIB,         /* that a tree forwards whole */
+    WHOLE_BYTES = 32 * KIB,        /* that an allreduce may read needlessly, to save a round */
+    ROOT_BYTES = 1024 * KIB,       /* that the root of a reduce works through alone */
 };
 
 static const char *const single_copy_names[] = {"auto", "always", "never", NULL};
@@ -42,7 +43,7 @@ static bool has_slices(enum coll_kind kind)
 
 static const struct algorithm *shm_algorithm_at(enum coll_kind kind, unsigned index)
 {
-    const struct algorithm *const all[] = {&flat_algorithms[kind], tree_supports(kind) ? &tree_algorithm : NULL,
+    const struct algorithm *const all[] = {&flat_algorithm, tree_supports(kind) ? &tree_algorithm : NULL,
                                            has_slices(kind) ? &slices_algorithm : NULL};
     return index < ARRAY_LENGTH(all) ? all[index] : NULL;
 }
@@ -61,7 +62,7 @@ static bool prefers_slices(const struct shape *shape)
 {
     rank_t size = shape->traits.size;
     if (!has_slices(shape->kind) || size <= 2)
-        return false;
+        return shape->kind == COLL_ALLREDUCE && shape->bytes >= PAIR_SLICES_BYTES;
     return shape->bytes > (shape->kind == COLL_ALLREDUCE ? WHOLE_BYTES / (size - 2) : ROOT_BYTES / (size - 1));
 }
 
@@ -73,7 +74,7 @@ static int shm_offer(const struct shape *shape, const struct config *config, str
     else if (prefers_slices(shape))
         *choice = (struct choice){&slices_algorithm, .segment_bytes = (uint32_t)values->slice_bytes};
     else
-        *choice = (struct choice){&flat_algorithms[shape->kind]};
+        *choice = (struct choice){shape->traits.size == 2 ? &pair_algorithms[shape->kind] : &flat_algorithm};
     return shape->traits.hosts == 1 && shape->traits.size > 1 ? SCORE_SHM : SCORE_NONE;
 }
 
@@ -96,6 +97,7 @@ struct shm_group *shm_group_create(struct task *task)
         struct channel *channel = &state->shm->channels[group->fabric->peers[group->members[rank].peer].host_rank];
         state->routes[rank] = (struct route){channel, group_token_to(group, rank), group_token_from(group, rank)};
     }
+    state->partner = &state->routes[(group->rank + 1) % group->size];
     return group->tl_state[TL_SHM] = state;
 }
 

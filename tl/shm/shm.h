@@ -9,7 +9,7 @@
 #include "tl/shm/chunks.h"
 #include "util/pool.h"
 
-enum { SHM_MOST_RANKS = 1024, STARVED_POLLS_BEFORE_RINGS = 2000 };
+enum { SHM_MOST_RANKS = 1024 };
 
 enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
@@ -27,9 +27,10 @@ struct shm {
     /* The one small collective that has sent everything and reads its rings by itself: see direct.h. */
     struct task *parked;
     enum direct (*resume)(struct shm *shm, struct task *task);
-    rank_t parked_step;
-    size_t direct_bytes; /* the longest message of the direct path */
-    size_t inline_bytes; /* the most that one message in a ring holds */
+    rank_t parked_step;    /* how many answers it has taken */
+    unsigned parked_looks; /* at its ring, in one call of progress */
+    size_t direct_bytes;   /* the longest message of the direct path */
+    size_t inline_bytes;   /* the most that one message in a ring holds */
 
     struct list active; /* channels that are awaited or blocked */
     struct list ready;  /* flows that can go on */
@@ -43,7 +44,8 @@ struct shm {
     struct match_table early;   /* messages that came before their flows */
 
     struct chunks chunks;
-    uint32_t pool_chunks;     /* that any pool of this host may have */
+    uint32_t pool_chunks; /* that any pool of this host may have */
+    uint32_t window_chunks;
     struct list starved;      /* flows that wait for a chunk */
     unsigned starved_polls;   /* since a chunk last came free */
     size_t eager_bytes;       /* the most that is sent before its reader has posted */
@@ -73,7 +75,8 @@ struct route {
 
 struct shm_group {
     struct shm *shm;
-    struct tree *tree; /* made on first use */
+    const struct route *partner; /* to the next member, which is the other one of two */
+    struct tree *tree;           /* made on first use */
     struct route routes[];
 };
 

@@ -126,7 +126,8 @@ static void pass_in(struct run *run, const struct tree *tree, const struct neigh
     size_t bytes = partial_bytes(&task->coll);
     struct block block = gathers(task) ? blocks_of(task, tree, tree->own) : (struct block){bytes, bytes};
     if (neighbours->inner != NO_RANK && !group_failed(task->group))
-        run_send(run, LABEL_IN, &neighbours->inner, 1, buffer_plain(run->scratch + block.offset), block.bytes, false);
+        run_send(run, LABEL_IN, &neighbours->inner, 1, buffer_plain(run->scratch + block.offset), block.bytes,
+                 SEND_IDLE);
 }
 
 static void deliver(struct run *run, const struct tree *tree)
@@ -167,7 +168,7 @@ static bool tree_begin_step(struct run *run)
     else if (run->step == STEP_RECEIVE_OUT && goes_out && neighbours.inner != NO_RANK)
         run_receive(run, LABEL_OUT, neighbours.inner, result, result_bytes);
     else if (run->step == STEP_PASS_OUT && goes_out)
-        run_send(run, LABEL_OUT, neighbours.outer, neighbours.outer_count, result, result_bytes, false);
+        run_send(run, LABEL_OUT, neighbours.outer, neighbours.outer_count, result, result_bytes, SEND_IDLE);
     else if (run->step == STEP_DELIVER)
         deliver(run, tree);
     return run->step < STEP_DELIVER;

@@ -1,0 +1,77 @@
+/* The direct path of the flat algorithm, for messages that fit the rings: it writes them all, and then takes each
+ * answer from the head of its ring, with no state and no lookup. If an answer is still to come the task is parked,
+ * and progress tries again. Whatever else turns up sends the task to the general path. */
+#ifndef TUTTI_TL_SHM_DIRECT_H
+#define TUTTI_TL_SHM_DIRECT_H
+
+#include "tl/shm/algorithms.h"
+#include "tl/shm/pattern.h"
+
+bool direct_has_come_early(const struct shm *shm, const struct task *task, const struct route *route);
+void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument);
+
+/* Reduces the members' operands into dst. */
+enum direct direct_fold(struct task *task, const void *const *inputs, size_t bytes);
+
+/* For a task that has sent everything, and has taken `taken` answers before it `found` the next missing. */
+ucc_status_t direct_park(struct shm *shm, struct task *task, enum direct found, rank_t taken,
+                         enum direct (*resume)(struct shm *, struct task *));
+
+static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel *channel, enum coll_kind kind,
+                                          size_t bytes)
+{
+    return (bytes <= CELL_PAYLOAD || bytes <= shm->direct_bytes) && channel_has_room(channel, bytes) &&
+           (!needs_credit(kind, bytes) || channel_has_credit(channel));
+}
+
+static ALWAYS_INLINE void direct_send(const struct task *task, const struct route *route, struct block block)
+{
+    struct channel *channel = route->channel;
+    copy_bytes(cell_payload(channel_next(channel), block.bytes),
+               buffer_address(buffer_at(task->coll.src, block.offset)), block.bytes);
+    channel_publish(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);
+}
+
+static ALWAYS_INLINE void direct_keep_block(const struct task *task, enum coll_kind kind)
+{
+    if (!pattern_keeps_block(task, kind))
+        return;
+    struct block from = pattern_sent(task, kind, task->group->rank);
+    struct buffer source = buffer_at(task->coll.src, from.offset);
+    struct buffer target = buffer_at(task->coll.dst, pattern_received(task, kind, task->group->rank).offset);
+    if (source.start != target.start)
+        copy_bytes(buffer_address(target), buffer_address(source), from.bytes);
+}
+
+/* With DIRECT_DONE, *data is the member's whole message, still in its ring. */
+static ALWAYS_INLINE enum direct direct_peek(const struct shm *shm, const struct task *task, const struct route *route,
+                                             size_t bytes, const void **data)
+{
+    if (unlikely(route->channel->aside_count) && direct_has_come_early(shm, task, route))
+        return DIRECT_DIVERT;
+    const struct cell *cell = channel_peek(route->channel);
+    if (!cell)
+        return DIRECT_WAIT;
+    const struct envelope *theirs = &cell->envelope, *mine = &task->envelope;
+    if (unlikely(
+            cell->kind != CELL_WHOLE || cell->length != bytes || theirs->team != route->token_from ||
+            theirs->tag != mine->tag || theirs->set != mine->set || theirs->bytes != mine->bytes ||
+            memcmp(&theirs->label, &mine->label, offsetof(struct envelope, bytes) - offsetof(struct envelope, label))))
+        return DIRECT_DIVERT;
+    *data = cell_payload(cell, bytes);
+    return DIRECT_DONE;
+}
+
+static ALWAYS_INLINE enum direct direct_receive(const struct shm *shm, const struct task *task,
+                                                const struct route *route, struct block block)
+{
+    const void *data;
+    enum direct found = direct_peek(shm, task, route, block.bytes, &data);
+    if (found == DIRECT_DONE) {
+        copy_bytes(buffer_address(buffer_at(task->coll.dst, block.offset)), data, block.bytes);
+        channel_consume(route->channel, block.bytes);
+    }
+    return found;
+}
+
+#endif
