@@ -54,7 +54,7 @@ class Mpi(Client, unittest.TestCase):
 
 class OpenShmem(Client, unittest.TestCase):
     compiler, launcher, component, source = "oshcc", "oshrun", "scoll", "shmem_collectives.c"
-    offloaded = ["barrier", "bcast", "collect", "reduce", "alltoall"]
+    offloaded = ["barrier", "broadcast", "collect", "reduce", "alltoall"]
 
 
 if __name__ == "__main__":
