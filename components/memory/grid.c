@@ -74,10 +74,9 @@ static ALWAYS_INLINE void copy_group(char *view, ptrdiff_t step, char *packed, s
 }
 
 /* Each run is copied in moves of `unit` bytes, of which the last may overlap the one before it. */
-static ALWAYS_INLINE void copy_runs(struct grid grid, size_t run, size_t unit, uintptr_t ahead, bool writing)
+static ALWAYS_INLINE void copy_rows(struct grid grid, size_t run, size_t unit, bool grouped, uintptr_t ahead,
+                                    bool writing)
 {
-    bool grouped = __builtin_constant_p(run) && run <= LARGEST_GROUPED_RUN && grid.packed.run_step == (ptrdiff_t)run &&
-                   labs(grid.view.run_step) <= CACHE_LINE / 2;
     for (ptrdiff_t row = 0; row < (ptrdiff_t)grid.rows; row++) {
         char *view_row = grid.view.start + row * grid.view.row_step;
         char *packed_row = grid.packed.start + row * grid.packed.row_step;
@@ -93,6 +92,16 @@ static ALWAYS_INLINE void copy_runs(struct grid grid, size_t run, size_t unit, u
             copy_unit(view + run - unit, packed + run - unit, unit, ahead, writing);
         }
     }
+}
+
+/* Two instances, because the short rows of a tile cannot afford to ask each time. */
+static ALWAYS_INLINE void copy_runs(struct grid grid, size_t run, size_t unit, uintptr_t ahead, bool writing)
+{
+    if (__builtin_constant_p(run) && run <= LARGEST_GROUPED_RUN && grid.packed.run_step == (ptrdiff_t)run &&
+        labs(grid.view.run_step) <= CACHE_LINE / 2)
+        copy_rows(grid, run, unit, true, ahead, writing);
+    else
+        copy_rows(grid, run, unit, false, ahead, writing);
 }
 
 /* A call of memcpy would cost more than a short run itself, so the size of a move is a constant. */
