@@ -62,8 +62,8 @@ static ALWAYS_INLINE void copy_group(char *view, ptrdiff_t step, char *packed, s
         if (run == 8 && !writing) {
             /* Stores that miss the cache fill the store buffer, so fewer are faster. */
             uint64_t low = 0, high = 0;
-            memcpy(&low, first, run);
-            memcpy(&high, first + step, run);
+            memcpy(&low, first, sizeof low);
+            memcpy(&high, first + step, sizeof high);
             uint64_t both __attribute__((vector_size(16))) = {low, high};
             memcpy(pair, &both, sizeof both);
         } else {
