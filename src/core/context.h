@@ -81,6 +81,9 @@ struct poll_result {
 /* Polls the transports and completes what is ready. Called under the lock, which it drops around callbacks. */
 struct poll_result context_poll(struct ucc_context *context);
 
+/* Polls a context that has no lock a fixed, small number of times, or until its requests have completed. */
+void context_linger(struct ucc_context *context);
+
 /* Lets other threads and processes run, when waiting has been fruitless for long enough. Called without the lock. */
 void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls);
 

@@ -17,6 +17,8 @@ enum {
     POLLS_BEFORE_YIELD = 1 << 14, /* about a millisecond: someone that we cannot see may want the core */
     POLLS_PER_YIELD = 64,
     MOST_DRAIN_ROUNDS = 1000,
+    LINGERING_POLLS = 32,
+    LINGERING_YIELDS = 16,
 };
 
 static ALWAYS_INLINE bool poll_transports(struct ucc_context *context)
@@ -105,6 +107,19 @@ static NOINLINE ucc_status_t progress(struct ucc_context *context, bool *moved)
     if (waiting)
         context_idle(crowded, context, fruitless);
     return result.timed_out ? UCC_ERR_TIMED_OUT : UCC_OK;
+}
+
+void context_linger(struct ucc_context *context)
+{
+    unsigned patience = context->crowded ? LINGERING_YIELDS : LINGERING_POLLS;
+    for (unsigned fruitless = 0;
+         fruitless < patience && atomic_load_explicit(&context->running, memory_order_relaxed);) {
+        if (poll_once(context).moved)
+            continue;
+        fruitless++;
+        if (context->crowded)
+            context_idle(true, context, 0);
+    }
 }
 
 ucc_status_t pucc_context_progress(ucc_context_h context)

@@ -354,6 +354,16 @@ static COLD ucc_status_t refuse_handle(const struct request *request, const char
                        request ? "has already been finalized" : "is NULL");
 }
 
+/* A caller that is about to wait gains from a few polls here: an MPI that has once entered its own waiting loop polls
+ * its other transports, and on a crowded host gives up the core, before it looks at the status again. */
+static NOINLINE void linger(const struct request *request)
+{
+    struct ucc_context *context = request->team->context;
+    if ((request->flags & (REQUEST_AWAITED | REQUEST_TIMEOUT | REQUEST_HAS_CALLBACK)) == REQUEST_AWAITED &&
+        atomic_load_explicit(&context->running, memory_order_relaxed) == 1)
+        context_linger(context);
+}
+
 static NOINLINE ucc_status_t post_with_care(struct request *request)
 {
     if (!request || !request->team)
@@ -372,12 +382,15 @@ static NOINLINE ucc_status_t post_with_care(struct request *request)
 
     ucc_status_t status = start(request);
     ucc_coll_callback_t callback = request->callback;
+    bool lingers = status == UCC_INPROGRESS && !context->locking;
     bool calls_back = status != UCC_INPROGRESS && has_callback(request);
     if (status != UCC_INPROGRESS)
         publish(request, status);
     context_unlock(context);
     if (calls_back)
         callback.cb(callback.data, status);
+    else if (lingers)
+        linger(request);
     return UCC_OK;
 }
 
@@ -391,6 +404,8 @@ ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
         return post_with_care(request);
     if (note_start(request, task_start(&request->task)) == UCC_OK)
         publish(request, UCC_OK);
+    else
+        linger(request);
     return UCC_OK;
 }
 

@@ -81,8 +81,10 @@ static void choose_thresholds(struct shm *shm, const struct shm_settings *settin
     /* With too few cores a sender should leave its data and go, and not wait for its reader's turn. */
     size_t eager_bytes = shm->fabric->crowded ? POOL_BYTES / 4 : topo->l2_bytes / 8;
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
+    /* And there the two copies cannot overlap either. */
+    size_t pull_from_bytes = shm->fabric->crowded ? topo->l2_bytes / 8 : shm->eager_bytes + 1;
     shm->can_pull &= settings->single_copy != SINGLE_COPY_NEVER;
-    shm->pull_from_bytes = settings->single_copy == SINGLE_COPY_ALWAYS ? 0 : shm->eager_bytes + 1;
+    shm->pull_from_bytes = settings->single_copy == SINGLE_COPY_ALWAYS ? 0 : pull_from_bytes;
     if (!shm->can_pull)
         shm->pull_from_bytes = SIZE_MAX;
     size_t window = max_size(topo->l2_bytes / 8 / shm->chunks.chunk_bytes, 4 * (size_t)(shm->host_ranks - 1));

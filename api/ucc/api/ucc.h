@@ -477,7 +477,8 @@ typedef enum {
     UCC_COLL_ARGS_FLAG_DST_MEMH_GLOBAL = UCC_BIT(9)
 } ucc_coll_args_flags_t;
 
-/* These go into `flags` too, and never change a result. */
+/* These go into `flags` too, and never change a result. OPTIMIZE_LATENCY says that the caller will wait at once, so
+ * post may poll a fixed, small number of times before it returns, whatever the peers do. */
 typedef enum {
     UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU = UCC_BIT(24),
     UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_GPU = UCC_BIT(25),
