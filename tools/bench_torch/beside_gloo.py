@@ -3,7 +3,7 @@
     torchrun --standalone --nproc-per-node 2 beside_gloo.py [--only collectives|models]
 
 Both backends live in the same processes and take turns. Before each timed call its input is written afresh and the
-ranks meet. A figure is the median, over the calls, of the slowest rank's time.
+ranks meet in that backend's barrier. A figure is the median, over the calls, of the slowest rank's time.
 """
 
 import argparse
@@ -24,6 +24,7 @@ OPERATIONS = ["all_reduce", "all_gather", "reduce_scatter", "broadcast", "all_to
 
 @dataclass
 class Task:
+    group: Any
     prepare: Callable[[], object]
     call: Callable[[], object]
 
@@ -44,7 +45,7 @@ def measure(tasks: list[Task], calls: int) -> list[float]:
         for task, own in zip(tasks, times, strict=True):
             for number in range(calls + 1):
                 task.prepare()
-                dist.barrier()
+                dist.barrier(task.group)
                 start = time.perf_counter()
                 task.call()
                 elapsed = time.perf_counter() - start
@@ -69,7 +70,7 @@ def collective(name: str, size: int, group: Any) -> tuple[Task, torch.Tensor]:
         "broadcast": lambda: dist.broadcast(source, 0, group=group),
         "all_to_all": lambda: dist.all_to_all_single(output, source, group=group),
     }
-    return Task(lambda: source.fill_(group.rank() + 1), calls[name]), output
+    return Task(group, lambda: source.fill_(group.rank() + 1), calls[name]), output
 
 
 def collectives(groups: list[Any]) -> None:
@@ -107,7 +108,7 @@ def ddp_step(group: Any) -> Task:
         model(tokens).square().mean().backward()
         optimizer.step()
 
-    return Task(tokens.normal_, step)
+    return Task(group, tokens.normal_, step)
 
 
 def tensor_parallel_token(group: Any) -> Task:
@@ -119,7 +120,7 @@ def tensor_parallel_token(group: Any) -> Task:
     blocks = [nn.Sequential(nn.Linear(512, 2048), nn.GELU(), nn.Linear(2048, 512)) for _ in range(8)]
     model = nn.Sequential(*(parallel.parallelize_module(block, mesh, plan) for block in blocks))
     token = torch.empty(1, 512)
-    return Task(token.normal_, torch.no_grad()(lambda: model(token).argmax().item()))
+    return Task(group, token.normal_, torch.no_grad()(lambda: model(token).argmax().item()))
 
 
 def models(groups: list[Any]) -> None:

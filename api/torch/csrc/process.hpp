@@ -56,8 +56,12 @@ public:
     {
         if (moved || idle_since_ == Clock::time_point{})
             idle_since_ = now;
-        Clock::duration idle = now - idle_since_;
-        return idle <= spin_ ? Clock::duration{} : std::min<Clock::duration>(idle / 32, 2ms);
+        return idle(now) <= spin_ ? Clock::duration{} : std::min<Clock::duration>(idle(now) / 32, 2ms);
+    }
+
+    Clock::duration idle(Clock::time_point now) const
+    {
+        return now - idle_since_;
     }
 
 private:
@@ -84,7 +88,11 @@ bool wait_until(Done done, Step step, Clock::duration timeout, Clock::duration s
             answer_signals();
             answered = now;
         }
-        std::this_thread::sleep_for(pace.nap(moved, now));
+        // Ranks are seldom bound to cores, so the peer may be waiting for this very one.
+        if (Clock::duration nap = pace.nap(moved, now); nap > Clock::duration{})
+            std::this_thread::sleep_for(nap);
+        else if (pace.idle(now) > 5us)
+            std::this_thread::yield();
     }
 }
 
