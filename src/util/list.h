@@ -9,9 +9,11 @@ struct list {
 };
 
 /* The body may remove `node`, and no other. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `node` is a name that it declares. */
 #define list_for_each(node, head)                                                                                      \
     for (struct list *node = (head)->next, *node##_next = node->next; node != (head);                                  \
          node = node##_next, node##_next = node->next)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static inline void list_init(struct list *head)
 {
