@@ -41,8 +41,10 @@ static size_t stretch_bytes(const struct merge *merge)
 
 static void grant(struct shm *shm, struct merge *merge, struct source *source)
 {
-    size_t limit = merge->done + merge->window;
-    source->granted = limit >= merge->bytes ? SIZE_MAX : limit;
+    /* A part may reach past the limit. The sender must not finish that way, or it would take the next grant for an
+     * answer to its next use of the key. */
+    size_t limit = merge->done + merge->window, longest_part = max_size(shm->chunks.chunk_bytes, shm->inline_bytes);
+    source->granted = limit + longest_part > merge->bytes ? SIZE_MAX : limit;
     inlet_reply(shm, &source->inlet, CELL_GO, (struct go){source->inlet.received, source->granted});
 }
 
