@@ -35,7 +35,8 @@ struct group {
     /* For the core, in a group that requests name. */
     uint64_t set;      /* as in struct envelope */
     uint64_t sequence; /* of the next untagged collective */
-    /* Sums over the tags posted so far. Two ranks whose sums agree have used a tag equally often. */
+    /* Sums of hashes of the tags posted so far. Two ranks whose sums agree have used a tag equally often, provided
+     * that the hash is far from linear: 16 + 64 is also 32 + 48. */
     uint64_t tag_sums[16];
 
     uint64_t members_hash; /* the same on all members, for tools */

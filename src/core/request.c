@@ -229,7 +229,7 @@ static ALWAYS_INLINE bool must_queue(struct request *request)
         return false;
     struct task *task = &request->task;
     struct match_table *tags = &request->team->context->tags;
-    *group_tag_sum(task->group, task->envelope.tag) += task->envelope.tag * 0x9e3779b97f4a7c15ULL | 1;
+    *group_tag_sum(task->group, task->envelope.tag) += hash_word(hash_word(1, task->envelope.tag), 0) | 1;
     task->envelope.team = request->team->serial;
     return unlikely(tags->count) && match_find(tags, &task->envelope, 0);
 }
