@@ -109,7 +109,7 @@ static bool inspect(struct request *request, double now)
     struct team *team = request->team;
     if (!(request->flags & REQUEST_WATCHED)) {
         begin_watching(request, now);
-        return false;
+        return true;
     }
     struct inspection inspection = {request, now >= request->watch.next_probe};
     probe_check_refusals(request);
@@ -138,7 +138,10 @@ static void inspect_team(struct team *team, size_t most, double now)
     list_for_each (node, &team->running) {
         if (!most-- || team->status != UCC_OK)
             break;
-        if (!inspect(container_of(node, struct request, link), now)) {
+        /* One stays in front, so that probes and the stall report come in time however long a turn takes. */
+        struct request *request = container_of(node, struct request, link);
+        bool leads = node == team->running.next && !(request->flags & REQUEST_QUEUED);
+        if (!inspect(request, now) && !leads) {
             list_remove(node);
             list_append(&inspected, node);
         }
