@@ -111,7 +111,9 @@ static void announce(const struct team *team)
 
 void failures_take_aborts(struct ucc_context *context)
 {
-    if (!atomic_exchange(&context->abort_requested, false))
+    /* Each post of a persistent request comes here, and an exchange would wait for all its earlier stores. */
+    if (!atomic_load_explicit(&context->abort_requested, memory_order_relaxed) ||
+        !atomic_exchange(&context->abort_requested, false))
         return;
     list_for_each (node, &context->teams) {
         struct team *team = container_of(node, struct team, in_context);
