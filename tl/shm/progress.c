@@ -11,13 +11,18 @@ enum {
     CHUNKS_PER_TURN = 4,
 };
 
+static void advance_first(struct shm *shm, struct list *queue)
+{
+    struct flow *flow = container_of(list_pop(queue), struct flow, queue);
+    flow->ops->advance(shm, flow);
+}
+
 static bool unblock(struct shm *shm, struct channel *channel)
 {
     bool moved = false;
     /* With this much room any message fits, so each flow gets somewhere and keeps its place in the order. */
     while (!list_empty(&channel->blocked) && channel_has_room(channel, shm->inline_bytes)) {
-        struct flow *flow = container_of(list_pop(&channel->blocked), struct flow, queue);
-        flow->ops->advance(shm, flow);
+        advance_first(shm, &channel->blocked);
         moved = true;
     }
     return moved;
@@ -62,10 +67,9 @@ static void advance_flows(struct shm *shm, struct list *queue)
 {
     struct list end;
     list_append(queue, &end);
-    for (struct list *node; (node = list_pop(queue)) != &end;) {
-        struct flow *flow = container_of(node, struct flow, queue);
-        flow->ops->advance(shm, flow);
-    }
+    while (queue->next != &end)
+        advance_first(shm, queue);
+    list_pop(queue);
 }
 
 static NOINLINE bool poll_flows(struct shm *shm)
@@ -74,8 +78,9 @@ static NOINLINE bool poll_flows(struct shm *shm)
     list_for_each (node, &shm->active)
         moved |= poll_channel(shm, container_of(node, struct channel, active));
     shm->starved_polls += !list_empty(&shm->starved);
-    if (!list_empty(&shm->starved) && window_is_open(shm)) {
-        advance_flows(shm, &shm->starved);
+    /* Only while chunks last: thousands of flows may wait for the one that has come free. */
+    while (!list_empty(&shm->starved) && window_is_open(shm)) {
+        advance_first(shm, &shm->starved);
         moved = true;
     }
     if (!list_empty(&shm->ready)) {
