@@ -1,4 +1,4 @@
-add_executable(failure containers_test.cpp death_test.cpp)
+add_executable(failure containers_test.cpp death_test.cpp patience_test.cpp)
 target_link_libraries(failure PRIVATE suite_main)
 
 set(deaths Death.*:NoDeath.*:Recovery.*)
@@ -6,6 +6,7 @@ suite_test(failure shm shm ${deaths} sanitize)
 suite_test(failure ucp ucp Death.*)
 suite_test(failure tcp tcp ${deaths})
 suite_test(failure hier hier_blocked ${deaths} sanitize)
+suite_test(failure patience shm Patience.*)
 suite_test(failure containers shm Containers.*)
 suite_test(failure many_ranks shm ManyRanks.*)
 suite_test(failure namespaces shm Namespaces.* namespaces)

@@ -1,0 +1,71 @@
+// Healthy jobs that are far out of step, and sick ones with a long backlog.
+#include "failure/ranks.h"
+
+TEST(Patience, WithARankThatPostedOtherTagsOfEqualSum)
+{
+    Processes ranks(2);
+    start_job(ranks, [&](int rank, Job &, const Team &team) {
+        std::vector<std::unique_ptr<Collective>> collectives;
+        auto post = [&](bool outer) {
+            for (uint64_t tag : {outer ? 16 : 32, outer ? 64 : 48}) {
+                collectives.push_back(std::make_unique<Collective>(team, tagged({UCC_COLL_TYPE_ALLREDUCE, 1}, tag)));
+                collectives.back()->init().post();
+            }
+        };
+        post(rank == 0);
+        double start = now();
+        wait_gently(team, [&] { return now() - start > 2.5; }); // two rounds of probes
+        post(rank != 0);
+        for (const auto &collective : collectives)
+            ASSERT_RIGHT(collective->finish());
+    });
+    ASSERT_RIGHT(ranks.join());
+}
+
+// The vector ends just past the first grant, so the sender's last chunk begins within that.
+TEST(Patience, WithASenderThatIsOneRunAhead)
+{
+    Processes process(1);
+    start(process, [&](int) {
+        Job job(2, config().options.with({{"UCC_TL_SHM_SINGLE_COPY", "never"}}));
+        Team team(job, 2);
+        Collective reduce(team, persistent({UCC_COLL_TYPE_REDUCE, (1024 + 4) * 1024 / sizeof(int32_t)}));
+        Request &root = *reduce.init().at(0), &sender = *reduce.at(1);
+        ASSERT_OK(root.post());
+        ASSERT_OK(sender.post());
+        while (sender.test() == UCC_INPROGRESS) {
+            ucc_context_progress(team.context(0));
+            for (int poll = 0; poll < 1000; poll++)
+                ucc_context_progress(team.context(1));
+        }
+        ASSERT_OK(sender.post());
+        team.progress(2000);
+        ASSERT_OK(root.test());
+        ASSERT_OK(root.post());
+        ASSERT_RIGHT(reduce.finish());
+    });
+    ASSERT_RIGHT(process.join(20));
+}
+
+TEST(Patience, EndsInTimeHoweverManyRequestsWait)
+{
+    Processes ranks(2);
+    start_job(ranks, [&](int rank, Job &, const Team &team) {
+        ranks.meet();
+        if (rank == 1)
+            ranks.die();
+        ucc_coll_args_t args = {};
+        args.coll_type = UCC_COLL_TYPE_BARRIER;
+        std::vector<ucc_coll_req_h> requests(10000);
+        for (ucc_coll_req_h &request : requests)
+            ASSERT_OK(ucc_collective_init_and_post(&args, &request, team.handle(0)));
+        double posted = now();
+        wait_gently(team, [&] { return ucc_collective_test(requests[0]) != UCC_INPROGRESS; });
+        EXPECT_LT(now() - std::max(posted, ranks.when(Processes::death)), 2);
+        for (ucc_coll_req_h request : requests) {
+            ASSERT_LT(ucc_collective_test(request), UCC_OK);
+            ASSERT_OK(ucc_collective_finalize(request));
+        }
+    });
+    ASSERT_RIGHT(ranks.join());
+}
