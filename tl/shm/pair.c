@@ -35,7 +35,9 @@ static ALWAYS_INLINE enum direct pair_resume(struct shm *shm, struct task *task,
     /* A return to the caller and back takes as long as all these looks. */
     for (unsigned looks = shm->parked_looks; looks && !channel_peek(route->channel); looks--)
         continue;
-    return take_answer(shm, task, route, kind, task->group->rank, pattern_sent(task, kind, task->group->rank));
+    rank_t rank = task->group->rank;
+    return take_answer(shm, task, route, kind, rank,
+                       coll_reduces(kind) ? pattern_sent(task, kind, rank) : (struct block){0, 0});
 }
 
 static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct task *task, enum coll_kind kind,
