@@ -30,6 +30,7 @@ ucc_status_t task_choose_afresh(struct task *task);
 static inline ucc_status_t task_choose(struct task *task)
 {
     const struct cached_choice *cached = &task->group->cached[task->coll.kind];
+    // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): every task has a group
     if (unlikely(cached->bytes != task->coll.bytes || cached->reduction != task->coll.reduction))
         return task_choose_afresh(task);
     task->choice = cached->choice;

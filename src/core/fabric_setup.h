@@ -9,11 +9,11 @@
 enum { SHARED_FABRICS = 8 };
 
 /* These two are called without the lock. After UCC_OK from the test, the fabric is in the context's list. */
-ucc_status_t fabric_setup_start(struct ucc_context *context, struct oob *oob, struct fabric **fabric);
+ucc_status_t fabric_setup_start(struct ucc_context *context, struct oob *oob, struct fabric **result);
 ucc_status_t fabric_setup_test(struct fabric *fabric, struct oob *oob);
 
 /* A fabric for a team of one: any that is shared, or else a new one. */
-ucc_status_t fabric_any(struct ucc_context *context, struct fabric **fabric);
+ucc_status_t fabric_any(struct ucc_context *context, struct fabric **result);
 
 void fabric_destroy(struct fabric *fabric);
 void fabric_release_if_private(struct fabric *fabric);

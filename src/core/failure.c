@@ -137,13 +137,13 @@ void failures_settle(struct ucc_context *context)
     }
 }
 
-ucc_status_t tutti_team_abort(ucc_team_h handle)
+ucc_status_t tutti_team_abort(ucc_team_h team)
 {
-    struct team *team = team_of(handle);
-    if (!team || team->state != TEAM_READY)
-        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", team ? "not ready" : "NULL");
-    struct ucc_context *context = team->context;
-    atomic_store(&team->troubled, true);
+    struct team *self = team_of(team);
+    if (!self || self->state != TEAM_READY)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", self ? "not ready" : "NULL");
+    struct ucc_context *context = self->context;
+    atomic_store(&self->troubled, true);
     atomic_store(&context->abort_requested, true);
     if (context->lib->thread_mode == UCC_THREAD_MULTIPLE) {
         context_lock(context);
@@ -153,31 +153,31 @@ ucc_status_t tutti_team_abort(ucc_team_h handle)
     return UCC_OK;
 }
 
-const char *tutti_team_failure(ucc_team_h handle)
+const char *tutti_team_failure(ucc_team_h team)
 {
-    struct team *team = team_of(handle);
-    if (!team)
+    struct team *self = team_of(team);
+    if (!self)
         return NULL;
-    context_lock(team->context);
-    const char *failure = team->failure[0] ? team->failure : NULL;
-    context_unlock(team->context);
+    context_lock(self->context);
+    const char *failure = self->failure[0] ? self->failure : NULL;
+    context_unlock(self->context);
     return failure;
 }
 
-ucc_status_t tutti_team_failed_ranks(ucc_team_h handle, uint32_t *ranks, uint32_t capacity, uint32_t *count)
+ucc_status_t tutti_team_failed_ranks(ucc_team_h team, uint32_t *ranks, uint32_t capacity, uint32_t *count)
 {
-    struct team *team = team_of(handle);
-    if (!team || !count || (capacity && !ranks))
+    struct team *self = team_of(team);
+    if (!self || !count || (capacity && !ranks))
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_failed_ranks: %s is NULL",
-                           !team    ? "the team"
+                           !self    ? "the team"
                            : !count ? "count"
                                     : "ranks");
     *count = 0;
-    context_lock(team->context);
-    for (rank_t rank = 0; rank < team->size; rank++) {
-        if (team->blamed[rank] && (*count)++ < capacity)
+    context_lock(self->context);
+    for (rank_t rank = 0; rank < self->size; rank++) {
+        if (self->blamed[rank] && (*count)++ < capacity)
             ranks[*count - 1] = rank;
     }
-    context_unlock(team->context);
+    context_unlock(self->context);
     return UCC_OK;
 }

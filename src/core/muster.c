@@ -257,10 +257,10 @@ ucc_status_t pucc_team_create_from_parent(uint64_t my_ep, uint32_t included, ucc
     return status;
 }
 
-ucc_status_t tutti_team_shrink(ucc_team_h handle, ucc_team_h *result)
+ucc_status_t tutti_team_shrink(ucc_team_h team, ucc_team_h *survivors)
 {
-    struct team *parent = team_of(handle);
-    ucc_status_t status = check_parent(parent, result, "tutti_team_shrink");
+    struct team *parent = team_of(team);
+    ucc_status_t status = check_parent(parent, survivors, "tutti_team_shrink");
     if (status != UCC_OK)
         return status;
     context_lock(parent->context);
@@ -269,7 +269,7 @@ ucc_status_t tutti_team_shrink(ucc_team_h handle, ucc_team_h *result)
     } else {
         team_fail(parent, UCC_ERR_NO_RESOURCE, "rank %u aborted it, to shrink it", parent->rank);
         failures_settle(parent->context);
-        status = join(parent, MUSTER_OF_SHRINK, true, result);
+        status = join(parent, MUSTER_OF_SHRINK, true, survivors);
         parent->shrunk = true;
     }
     context_unlock(parent->context);

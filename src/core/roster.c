@@ -68,7 +68,7 @@ static void forget_name(struct roster *roster, uint64_t token)
 {
     struct roster_name *name = find_name(roster, token);
     if (name && list_empty(&name->teams)) {
-        HASH_DEL(roster->names, name);
+        HASH_DEL(roster->names, name); // NOLINT(clang-analyzer-core.NullDereference): a table that holds it exists
         free(name);
     }
 }

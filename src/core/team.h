@@ -83,10 +83,10 @@ static inline struct team *team_of(ucc_team_h handle)
 /* All but team_create_by_oob are called under the context's lock. */
 
 /* A team in the making, with a serial number and room for `size` members. Logs its failure. */
-ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **team);
+ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **result);
 
 /* A team in the making that inherits its parameters from `parent`. */
-ucc_status_t team_new_child(const struct team *parent, struct team **team);
+ucc_status_t team_new_child(const struct team *parent, struct team **result);
 
 /* The last step of every way to make a team, once it has its fabric, members and names. */
 ucc_status_t team_open(struct team *team);

@@ -47,6 +47,7 @@ static ALWAYS_INLINE struct block pattern_sent(const struct task *task, enum col
     case COLL_REDUCE_SCATTERV:
     case COLL_SCATTERV: return coll->src_blocks[to];
     case COLL_REDUCE_SCATTER:
+        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this kind always has a reduction
         return collective_share(coll->bytes, coll->reduction->element_size, task->group->size, to);
     case COLL_ALLGATHERV: return (struct block){0, coll->dst_blocks[task->group->rank].bytes};
     case COLL_GATHERV: return (struct block){0, coll->own_bytes};

@@ -1,5 +1,6 @@
 /* The shared-memory transport's settings, and its choice of algorithm. */
 #include "tl/shm/algorithms.h"
+#include "tl/shm/pattern.h"
 #include "tl/shm/progress.h"
 #include "tl/shm/tree.h"
 
@@ -97,7 +98,7 @@ struct shm_group *shm_group_create(struct task *task)
         struct channel *channel = &state->shm->channels[group->fabric->peers[group->members[rank].peer].host_rank];
         state->routes[rank] = (struct route){channel, group_token_to(group, rank), group_token_from(group, rank)};
     }
-    state->partner = &state->routes[(group->rank + 1) % group->size];
+    state->partner = &state->routes[next_member(group, group->rank)];
     return group->tl_state[TL_SHM] = state;
 }
 
