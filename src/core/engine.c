@@ -123,7 +123,7 @@ static ucc_status_t check_trigger(const struct ucc_ee *engine, const ucc_ev_t *e
 {
     ucc_status_t status = check_event(engine, event, function);
     if (status == UCC_OK && event->ev_type != UCC_EVENT_COMPUTE_COMPLETE)
-        return log_failure(UCC_ERR_NOT_IMPLEMENTED, "%s: the event has type %d, and must be UCC_EVENT_COMPUTE_COMPLETE",
+        return log_failure(UCC_ERR_INVALID_PARAM, "%s: the event has type %d, and must be UCC_EVENT_COMPUTE_COMPLETE",
                            function, (int)event->ev_type);
     return status;
 }

@@ -448,7 +448,7 @@ TEST(Extras, ACpuEngineStartsItsCollectiveAtTheEvent)
         ucc_ev_t event{UCC_EVENT_OVERFLOW}, *made = nullptr, waited{};
         ASSERT_OK(ucc_collective_init(&args, &event.req, team.handle(0)));
         EXPECT_EQ(ucc_ee_get_event(engine, &made), UCC_ERR_NOT_FOUND);
-        EXPECT_EQ(ucc_collective_triggered_post(engine, &event), UCC_ERR_NOT_IMPLEMENTED);
+        EXPECT_EQ(ucc_collective_triggered_post(engine, &event), UCC_ERR_INVALID_PARAM);
         event.ev_type = UCC_EVENT_COMPUTE_COMPLETE;
         ASSERT_OK(ucc_collective_triggered_post(engine, &event));
         team.progress(10);
