@@ -38,7 +38,7 @@ static ALWAYS_INLINE void direct_keep_block(const struct task *task, enum coll_k
         return;
     struct block from = pattern_sent(task, kind, task->group->rank);
     struct buffer source = buffer_at(task->coll.src, from.offset);
-    struct buffer target = buffer_at(task->coll.dst, pattern_received(task, kind, task->group->rank).offset);
+    struct buffer target = pattern_own_place(task, kind);
     if (source.start != target.start)
         copy_bytes(buffer_address(target), buffer_address(source), from.bytes);
 }

@@ -54,7 +54,7 @@ static void send_blocks(struct run *run)
 }
 
 /* Gives the flow that reads src, where asked for and still running. */
-static struct outflow *send_all(struct run *run, bool is_gate)
+static struct outflow *send_all(struct run *run, enum send_mode mode)
 {
     const struct task *task = run->task;
     enum coll_kind kind = task->coll.kind;
@@ -62,7 +62,7 @@ static struct outflow *send_all(struct run *run, bool is_gate)
         return NULL;
     if (pattern_is_multicast(kind))
         return run_send(run, LABEL_OPERANDS, NULL, pattern_peers(task, kind, true).count, task->coll.src,
-                        pattern_sent(task, kind, 0).bytes, is_gate ? SEND_GATE : mode_of(kind));
+                        pattern_sent(task, kind, 0).bytes, mode);
     send_blocks(run);
     return NULL;
 }
@@ -74,7 +74,7 @@ static void exchange_operands(struct run *run)
     struct block own = pattern_sent(task, coll->kind, task->group->rank);
     bool collected = is_collected(task, own.bytes);
     bool is_gate = coll->kind == COLL_ALLREDUCE && !collected && buffer_same(coll->src, coll->dst);
-    struct outflow *sending = send_all(run, is_gate);
+    struct outflow *sending = send_all(run, is_gate ? SEND_GATE : mode_of(coll->kind));
     if (!pattern_peers(task, coll->kind, false).count)
         return;
     if (collected)
@@ -106,7 +106,7 @@ static void keep_block(struct run *run)
     const struct shm *shm = run_group(run)->shm;
     struct block block = pattern_sent(task, task->coll.kind, task->group->rank);
     struct buffer from = buffer_at(task->coll.src, block.offset);
-    struct buffer to = buffer_at(task->coll.dst, pattern_received(task, task->coll.kind, task->group->rank).offset);
+    struct buffer to = pattern_own_place(task, task->coll.kind);
     if (block.bytes >= shm->stream_from_bytes && !from.accessor && !to.accessor && from.start != to.start)
         exec_copy_streaming(buffer_address(to), buffer_address(from), block.bytes);
     else
@@ -122,14 +122,17 @@ static void exchange_blocks(struct run *run)
         swap_blocks(run);
         return;
     }
-    send_all(run, false);
+    bool keeps = !run->sent_directly && pattern_keeps_block(task, kind);
+    bool keeps_as_it_sends = keeps && pattern_is_multicast(kind) && task->coll.src.accessor &&
+                             !buffer_same(task->coll.src, pattern_own_place(task, kind));
+    send_all(run, keeps_as_it_sends ? SEND_KEEP : mode_of(kind));
     struct peers peers = pattern_peers(task, kind, false);
     for (rank_t step = run->sent_directly ? run->sent_directly - 1 : 0; step < peers.count; step++) {
         rank_t from = (peers.first + step) % task->group->size;
         struct block block = pattern_received(task, kind, from);
         run_receive(run, LABEL_OPERANDS, from, buffer_at(task->coll.dst, block.offset), block.bytes);
     }
-    if (!run->sent_directly && pattern_keeps_block(task, kind))
+    if (keeps && !keeps_as_it_sends)
         keep_block(run);
 }
 

@@ -87,4 +87,10 @@ static ALWAYS_INLINE bool pattern_keeps_block(const struct task *task, enum coll
     return !coll_has_root(kind) || task->group->rank == task->coll.root;
 }
 
+/* Where that block goes. */
+static ALWAYS_INLINE struct buffer pattern_own_place(const struct task *task, enum coll_kind kind)
+{
+    return buffer_at(task->coll.dst, pattern_received(task, kind, task->group->rank).offset);
+}
+
 #endif

@@ -83,6 +83,7 @@ enum send_mode {
     SEND_IDLE, /* the sender has nothing else to do, so two copies at once beat one by the kernel */
     SEND_BUSY, /* it has data to take in too, so the reader had better do all the work */
     SEND_GATE, /* the buffer is being overwritten, so it is read once, in order */
+    SEND_KEEP, /* packing it is dear, so each packed part also goes to the sender's own block of dst */
 };
 
 /* In send.c. `ranks` NULL stands for all other members. Gives the flow, or NULL if everything has gone out. */

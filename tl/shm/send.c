@@ -1,4 +1,5 @@
 /* Sends one buffer to one or several members. */
+#include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
 
 enum {
@@ -22,7 +23,7 @@ struct outflow {
     struct flow *follower;
     size_t *passed;
     enum outflow_state state;
-    bool may_offer, has_offered;
+    bool may_offer, has_offered, keeps;
     rank_t count;
     struct target targets[];
 };
@@ -89,6 +90,15 @@ static void ask(struct shm *shm, struct outflow *out)
     out->state = ASKED;
 }
 
+static bool pack(const struct outflow *out, void *to, size_t bytes)
+{
+    const struct task *task = out->flow.run->task;
+    ucc_status_t status = buffer_read(buffer_at(out->from, out->sent), to, bytes);
+    if (status == UCC_OK && out->keeps)
+        status = buffer_write(buffer_at(pattern_own_place(task, task->coll.kind), out->sent), to, bytes);
+    return run_check(out->flow.run, status);
+}
+
 /* These two return whether they sent `bytes`. If not, the flow is queued or has failed. */
 static bool send_by_rings(struct shm *shm, struct outflow *out, size_t bytes)
 {
@@ -96,7 +106,7 @@ static bool send_by_rings(struct shm *shm, struct outflow *out, size_t bytes)
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         void *payload = cell_payload(channel_next(channel_of(out, i)), bytes);
-        if (!run_check(out->flow.run, buffer_read(buffer_at(out->from, out->sent), payload, bytes)))
+        if (!pack(out, payload, bytes))
             return false;
         publish(out, i, out->sent + bytes == out->bytes ? CELL_WHOLE : CELL_PART, bytes);
     }
@@ -110,7 +120,7 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
         return false;
     struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes};
     char *chunk = chunks->data + note.index * chunks->chunk_bytes;
-    if (!run_check(out->flow.run, buffer_read(buffer_at(out->from, out->sent), chunk, bytes)))
+    if (!pack(out, chunk, bytes))
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         if (!channel_of(out, i)->is_gone)
@@ -278,6 +288,7 @@ struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, r
     out->state = UNDECIDED;
     out->may_offer = may_offer && count == 1;
     out->has_offered = false;
+    out->keeps = mode == SEND_KEEP;
     out->count = count;
     for (rank_t i = 0; i < count; i++) {
         claim_init(&out->targets[i].claim, &out->flow, label, rank_at(run, ranks, i));
