@@ -9,9 +9,10 @@ option(TUTTI_WERROR "Treat warnings as errors" OFF)
 set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(cmake/Targets.cmake)
+include(cmake/Cuda.cmake)
 
 # Each folder adds its sources to tutti_objects, and its modules.
-foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tools)
+foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tl/cuda tools)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

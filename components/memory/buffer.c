@@ -1,5 +1,7 @@
 #include "memory/buffer.h"
 
+#include "memory/device.h"
+
 ucc_status_t buffer_copy(struct buffer to, struct buffer from, size_t bytes)
 {
     if (buffer_same(to, from))
@@ -8,6 +10,8 @@ ucc_status_t buffer_copy(struct buffer to, struct buffer from, size_t bytes)
         return buffer_read(from, buffer_address(to), bytes);
     if (!from.accessor)
         return buffer_write(to, buffer_address(from), bytes);
+    if (to.accessor == &device_accessor && from.accessor == &device_accessor)
+        return device_copy(to, from, bytes);
 
     char bounce[16 * KIB];
     ucc_status_t status = UCC_OK;

@@ -4,6 +4,7 @@
 #include "core/describe.h"
 #include "core/request.h"
 #include "core/team.h"
+#include "memory/device.h"
 #include "util/log.h"
 
 #include <inttypes.h>
@@ -40,22 +41,37 @@ static ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
     return UCC_OK;
 }
 
+static ucc_status_t check_device_memory(const struct request *request, enum side side, const void *address,
+                                        ucc_memory_type_t space)
+{
+    if (space != UCC_MEMORY_TYPE_CUDA && space != UCC_MEMORY_TYPE_CUDA_MANAGED)
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
+                      side_names[side], (int)space);
+    if (!device_module())
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in CUDA device memory, but " NO_CUDA, side_names[side]);
+    /* The blocks of a v form may lie far from its address. */
+    if (address && !(request->flags & REQUEST_HAS_BLOCKS) && memory_type_at(address) == UCC_MEMORY_TYPE_HOST)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s is said to be in CUDA device memory, but is not", side_names[side]);
+    return UCC_OK;
+}
+
 static ucc_status_t bind(struct request *request, enum side side, void *address, size_t elements,
                          ucc_datatype_t datatype, ucc_memory_type_t *space, bool written, struct buffer *buffer)
 {
     if (*space == UCC_MEMORY_TYPE_UNKNOWN)
-        *space = UCC_MEMORY_TYPE_HOST;
+        *space = memory_type_at(address);
     if ((unsigned)*space > UCC_MEMORY_TYPE_UNKNOWN)
         return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
     if (*space != UCC_MEMORY_TYPE_HOST)
-        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
-                      side_names[side], (int)*space);
+        TRY(check_device_memory(request, side, elements ? address : NULL, *space));
     request->flags |= side == SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
     request->bound[side] = buffer_plain(address);
     if (!is_predefined(datatype)) {
         request->flags |= REQUEST_UNUSUAL;
         TRY(datatype_bind(request->task.group->pool, datatype, address, elements, written, &request->bound[side]));
     }
+    if (*space != UCC_MEMORY_TYPE_HOST)
+        device_adopt(&request->bound[side]);
     if (request->bound[side].accessor)
         request->flags |= REQUEST_HAS_LAYOUT;
     *buffer = request->bound[side];
@@ -170,6 +186,11 @@ static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, 
     TRY(read_arrays(request, info, flags, side, blocks, &operand->bytes, &elements));
     if (reaches_null(info->buffer, *blocks, request->task.group->size))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    for (rank_t rank = 0; info->mem_type == UCC_MEMORY_TYPE_UNKNOWN && rank < request->task.group->size; rank++) {
+        if (is_predefined(info->datatype) && (*blocks)[rank].bytes)
+            info->mem_type =
+                memory_type_at(buffer_address(buffer_at(buffer_plain(info->buffer), (*blocks)[rank].offset)));
+    }
     return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == DST, &operand->buffer);
 }
 
@@ -427,7 +448,7 @@ void request_release_arguments(struct request *request)
     if (request->flags & REQUEST_HAS_BLOCKS)
         pool_put(pool, request->blocks, request->blocks_bytes);
     for (enum side side = SRC; side <= DST && request->flags & REQUEST_HAS_LAYOUT; side++) {
-        if (request->bound[side].accessor)
+        if (request->bound[side].accessor && request->bound[side].accessor != &device_accessor)
             datatype_unbind(pool, request->bound[side]);
     }
 }

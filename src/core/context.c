@@ -57,8 +57,8 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
     context->address = random_word();
     context->next_deadline = INFINITY;
     pthread_mutex_init(&context->lock, NULL);
-    struct list *lists[] = {&context->fabrics,   &context->teams,   &context->finished,
-                            &context->completed, &context->notices, &context->failing};
+    struct list *lists[] = {&context->fabrics, &context->teams,   &context->finished, &context->completed,
+                            &context->notices, &context->failing, &context->streams};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     pool_init(&context->pool);

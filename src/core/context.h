@@ -27,6 +27,7 @@ struct ucc_context {
     struct list completed; /* requests whose status is still to be published */
     struct list notices;   /* arrived and not yet read */
     struct list failing;   /* teams whose requests are still to be cancelled */
+    struct list streams;   /* engines whose streams have a collective to come to */
     bool peers_left;       /* since the watchdog last looked */
 
     struct match_table tags; /* tagged requests in progress: the oldest of each key runs */

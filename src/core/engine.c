@@ -1,11 +1,13 @@
-/* Execution engines on the CPU: a triggered post waits until the caller sets its event. */
+/* Execution engines: a triggered post waits until the caller sets its event, or until a CUDA stream comes to it. */
 #include "core/engine.h"
 
 #include "core/context.h"
+#include "core/stream.h"
 #include "core/team.h"
 #include "util/log.h"
 
 #include <stdlib.h>
+#include <ucc/api/tutti/progress.h>
 
 struct engine_event {
     ucc_ev_t event;
@@ -26,7 +28,18 @@ struct ucc_ee {
     struct list waiting, running;
     struct list events, taken; /* not yet given to the caller, and not yet acknowledged */
     size_t unclaimed;          /* events that were set before their posts */
+    struct device_gate *gate;  /* NULL on the CPU */
+    struct list in_streams;    /* while a stream has triggers in `waiting` */
 };
+
+/* The caller may go on to wait for the stream, and then nobody else would make progress. */
+static ucc_status_t attach_stream(struct ucc_ee *engine, void *stream)
+{
+    ucc_status_t status = stream_open(stream, &engine->gate);
+    if (status == UCC_OK && (status = tutti_context_start_progress_thread(engine->context)) != UCC_OK)
+        device_module()->close_gate(engine->gate);
+    return status;
+}
 
 ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *result)
 {
@@ -37,13 +50,18 @@ ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_
                                      : "the place for the engine");
     if ((unsigned)params->ee_type >= UCC_EE_LAST)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_create: unknown engine type %d", (int)params->ee_type);
-    if (params->ee_type != UCC_EE_CPU_THREAD)
-        return log_failure(UCC_ERR_NOT_SUPPORTED, "ucc_ee_create: this library does not support device streams");
+    if (params->ee_type != UCC_EE_CPU_THREAD && params->ee_type != UCC_EE_CUDA_STREAM)
+        return log_failure(UCC_ERR_NOT_SUPPORTED, "ucc_ee_create: this library does not support ROCm streams");
     struct ucc_ee *engine = calloc(1, sizeof *engine);
     if (!engine)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_ee_create: no memory");
     engine->team = team_of(team);
     engine->context = engine->team->context;
+    ucc_status_t status = params->ee_type == UCC_EE_CUDA_STREAM ? attach_stream(engine, params->ee_context) : UCC_OK;
+    if (status != UCC_OK) {
+        free(engine);
+        return status;
+    }
     list_init(&engine->waiting);
     list_init(&engine->running);
     list_init(&engine->events);
@@ -71,6 +89,8 @@ ucc_status_t pucc_ee_destroy(ucc_ee_h engine)
     context_unlock(engine->context);
     if (in_use)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_destroy: a request of the engine is still in progress");
+    if (engine->gate)
+        device_module()->close_gate(engine->gate);
     free_events(&engine->events);
     free_events(&engine->taken);
     free(engine);
@@ -82,15 +102,38 @@ static void fire(struct trigger *trigger)
     struct ucc_ee *engine = trigger->engine;
     list_remove(&trigger->link);
     list_append(&engine->running, &trigger->link);
-    list_append(&engine->events, &trigger->posted->link);
+    if (!engine->gate)
+        list_append(&engine->events, &trigger->posted->link);
     request_start_triggered(trigger->request);
+}
+
+bool engines_poll(struct ucc_context *context)
+{
+    bool moved = false;
+    list_for_each (node, &context->streams) {
+        struct ucc_ee *engine = container_of(node, struct ucc_ee, in_streams);
+        if (!list_empty(&engine->running) || !device_module()->reached(engine->gate))
+            continue;
+        fire(container_of(engine->waiting.next, struct trigger, link));
+        context_count_running(context, -1);
+        if (list_empty(&engine->waiting))
+            list_remove(node);
+        moved = true;
+    }
+    return moved;
 }
 
 void engine_request_completed(struct request *request)
 {
     struct trigger *trigger = request->trigger;
     request->flags &= ~REQUEST_TRIGGERED;
-    list_append(&trigger->engine->events, &trigger->completed->link);
+    /* PyTorch takes the next event of a stream for that of its next post. */
+    if (trigger->engine->gate) {
+        device_module()->lift(trigger->engine->gate);
+        free(trigger->completed);
+    } else {
+        list_append(&trigger->engine->events, &trigger->completed->link);
+    }
     list_remove(&trigger->link);
     free(trigger);
 }
@@ -128,6 +171,25 @@ static ucc_status_t check_trigger(const struct ucc_ee *engine, const ucc_ev_t *e
     return status;
 }
 
+/* It counts as running from here on, so that progress looks at the stream. */
+static ucc_status_t await_stream(struct ucc_ee *engine, struct trigger *trigger)
+{
+    struct ucc_context *context = engine->context;
+    ucc_status_t status = stream_hold(engine->gate);
+    if (status != UCC_OK) {
+        free(trigger->posted);
+        free(trigger->completed);
+        free(trigger);
+        return status;
+    }
+    if (list_empty(&engine->waiting))
+        list_append(&context->streams, &engine->in_streams);
+    list_append(&engine->events, &trigger->posted->link);
+    context_count_running(context, 1);
+    progress_thread_wake(context);
+    return UCC_OK;
+}
+
 static ucc_status_t arm(struct ucc_ee *engine, const ucc_ev_t *event)
 {
     struct request *request = request_of(event->req);
@@ -140,6 +202,8 @@ static ucc_status_t arm(struct ucc_ee *engine, const ucc_ev_t *event)
     request->trigger = trigger_new(engine, event);
     if (!request->trigger)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_triggered_post: no memory");
+    if (engine->gate && (status = await_stream(engine, request->trigger)) != UCC_OK)
+        return status;
     request->flags |= REQUEST_TRIGGERED;
     __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
     list_append(&engine->waiting, &request->trigger->link);
@@ -164,7 +228,7 @@ ucc_status_t pucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
 ucc_status_t pucc_ee_set_event(ucc_ee_h engine, ucc_ev_t *event)
 {
     ucc_status_t status = check_trigger(engine, event, "ucc_ee_set_event");
-    if (status != UCC_OK)
+    if (status != UCC_OK || engine->gate)
         return status;
     context_lock(engine->context);
     struct list *chosen = engine->waiting.next;

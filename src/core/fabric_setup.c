@@ -167,7 +167,8 @@ static bool all_reached(const struct fabric *fabric)
 {
     for (enum tl_id id = 0; id < TL_COUNT; id++) {
         rank_t rank = 1;
-        while (fabric->tl_state[id] && rank < fabric->size && all_tls[id]->reaches(fabric, 0, rank))
+        while (fabric->tl_state[id] && all_tls[id]->notify && rank < fabric->size &&
+               all_tls[id]->reaches(fabric, 0, rank))
             rank++;
         if (rank == fabric->size)
             return true;
@@ -179,7 +180,7 @@ static bool is_needed(const struct fabric *fabric, enum tl_id id)
 {
     const struct fabric_setup *setup = fabric->setup;
     return fabric->size > 1 && all_tls[id]->connect && (setup->allowed_tls >> id & 1) &&
-           ((setup->wanted_tls >> id & 1) || !all_reached(fabric));
+           ((setup->wanted_tls >> id & 1) || (all_tls[id]->notify && !all_reached(fabric)));
 }
 
 /* UCC_INPROGRESS asks for an allgather. */

@@ -1,5 +1,6 @@
 #include "core/cl.h"
 #include "core/context.h"
+#include "core/engine.h"
 #include "core/failure.h"
 #include "core/notice.h"
 #include "core/request.h"
@@ -59,6 +60,8 @@ static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)
     }
     if (unlikely(context->next_deadline != INFINITY))
         watchdog_check_deadlines(context);
+    if (unlikely(!list_empty(&context->streams)))
+        result.moved |= engines_poll(context);
     if (unlikely(!list_empty(&context->notices)))
         notices_read(context);
     if (unlikely(!list_empty(&context->failing) ||

@@ -5,6 +5,7 @@
 
 #include "core/request.h"
 #include "core/team.h"
+#include "memory/device.h"
 
 /* How one of the collective's two buffers follows from the arguments. */
 struct ingredient {
@@ -40,7 +41,7 @@ static ALWAYS_INLINE bool ingredient_fits(const struct ingredient *ingredient, u
         return false;
     if (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)
         return info->mem_type == UCC_MEMORY_TYPE_HOST;
-    info->mem_type = UCC_MEMORY_TYPE_HOST;
+    info->mem_type = memory_type_at(info->buffer);
     return true;
 }
 

@@ -6,7 +6,7 @@
 
 /* Bits of CLS and TLS. The settings also accept UCC's other names, on higher bits that nothing reads. */
 enum cl_id { CL_BASIC, CL_HIER, CL_COUNT };
-enum tl_id { TL_SELF, TL_SHM, TL_UCP, TL_COUNT };
+enum tl_id { TL_SELF, TL_SHM, TL_UCP, TL_CUDA, TL_COUNT };
 
 struct lib_settings {
     uint64_t cls;

@@ -15,7 +15,7 @@ struct shape {
 };
 
 /* The highest score runs a collective. 0 declines it. */
-enum { SCORE_NONE = 0, SCORE_UCP = 10, SCORE_SHM = 40, SCORE_SELF = 50, SCORE_FORCED = INT32_MAX };
+enum { SCORE_NONE = 0, SCORE_UCP = 10, SCORE_SHM = 40, SCORE_CUDA = 45, SCORE_SELF = 50, SCORE_FORCED = INT32_MAX };
 
 /* One out-of-band allgather during set-up. */
 struct exchange {
@@ -56,6 +56,8 @@ struct tl {
      * task must not finish while its peers still need this rank to call progress. */
     bool (*progress)(struct fabric *fabric);
 
+    /* These two are NULL in a transport that leaves its messages to the others; it starts only if `wanted`. */
+
     /* Best effort, in order with this rank's other messages to that peer. Never waits. */
     void (*notify)(struct fabric *fabric, rank_t peer, const struct notice *notice);
 
@@ -68,6 +70,6 @@ struct tl {
     void (*forget_group)(struct group *group);
 };
 
-extern const struct tl tl_self, tl_shm, tl_ucp;
+extern const struct tl tl_self, tl_shm, tl_ucp, tl_cuda;
 
 #endif

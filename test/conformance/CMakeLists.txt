@@ -3,8 +3,11 @@ add_library(suite_main OBJECT main.cpp)
 target_link_libraries(suite_main PUBLIC harness GTest::gtest)
 target_compile_options(suite_main PUBLIC -O0)
 
-add_executable(conformance collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp requests_test.cpp)
-target_link_libraries(conformance PRIVATE suite_main harness_faults)
+add_library(conformance_cases OBJECT collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp
+            requests_test.cpp)
+target_link_libraries(conformance_cases PUBLIC suite_main)
+add_executable(conformance)
+target_link_libraries(conformance PRIVATE conformance_cases suite_main harness_faults)
 
 # suite_test(PROGRAM NAME CONFIGURATION FILTER [LABEL...])
 function(suite_test program name configuration filter)

@@ -17,6 +17,9 @@ struct Memory {
 
 extern const Memory host_memory;
 
+// What a Spec takes unless it names another.
+inline const Memory *usual_memory = &host_memory;
+
 // A buffer between guard bytes. Its image is all of that, on the host.
 class Buffer
 {

@@ -38,7 +38,7 @@ struct Spec {
 
     size_t count_error = 0; // changes every v count, for a rank that is meant to disagree
 
-    const Memory *memory = &host_memory;
+    const Memory *memory = usual_memory;
 
     int members(int team_size) const
     {

@@ -52,7 +52,8 @@ static json_t *collect_transports(const struct config *config)
 {
     static const char *const purposes[TL_COUNT] = {[TL_SELF] = "teams of one rank",
                                                    [TL_SHM] = "ranks on one host, through shared memory",
-                                                   [TL_UCP] = "any ranks, through UCX"};
+                                                   [TL_UCP] = "any ranks, through UCX",
+                                                   [TL_CUDA] = "device memory on one host, through CUDA IPC"};
     const struct context_settings *settings = config_values(config, &context_setting_table);
     json_t *transports = json_array();
     for (unsigned id = 0; id < TL_COUNT; id++)

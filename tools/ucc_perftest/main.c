@@ -40,7 +40,8 @@ static void post(const struct bench *bench, ucc_coll_req_h request)
     }
     ucc_ev_t event = {.ev_type = UCC_EVENT_COMPUTE_COMPLETE, .req = request};
     require(ucc_collective_triggered_post(bench->engine, &event), "ucc_collective_triggered_post");
-    require(bench->options.memory->trigger(bench->engine, &event), "triggering the collective");
+    if (bench->options.memory->trigger)
+        require(bench->options.memory->trigger(bench->engine, &event), "triggering the collective");
 }
 
 static void call(const struct bench *bench, struct test_case *test)

@@ -32,4 +32,10 @@ static const struct memory host_memory = {.name = "host",
                                           .release = free,
                                           .trigger = ucc_ee_set_event};
 
-const struct memory *const memories[] = {&host_memory, NULL};
+const struct memory *const memories[] = {
+    &host_memory,
+#ifdef WITH_CUDA
+    &cuda_memory,
+#endif
+    NULL,
+};

@@ -65,7 +65,7 @@ static const char usage[] =
     "  -f FACTOR      step from one count to the next (2)\n"
     "  -d NAME        datatype (float32)\n"
     "  -o NAME        reduction (sum)\n"
-    "  -m NAME        memory type (host)\n"
+    "  -m NAME        memory type: host (the default) or cuda\n"
     "  -n COUNT       timed calls (1000, or 200 from 64K elements)\n"
     "  -w COUNT       calls before those (100, or 20 from 64K elements)\n"
     "  -i             in place\n"

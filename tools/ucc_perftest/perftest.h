@@ -21,10 +21,11 @@ struct memory {
     /* To and from host memory, complete on return. NULL when the host can reach this memory. */
     void (*upload)(void *buffer, const void *host, size_t bytes);
     void (*download)(void *host, const void *buffer, size_t bytes);
-    /* Lets a triggered post run. */
+    /* Lets a triggered post run. NULL if the engine does that itself. */
     ucc_status_t (*trigger)(ucc_ee_h engine, ucc_ev_t *event);
 };
 
+extern const struct memory cuda_memory;
 extern const struct memory *const memories[]; /* ends with NULL */
 
 void *allocate_zeroed(size_t count, size_t size);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
+#include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/distributed/c10d/Types.hpp>
 #include <ucc/api/ucc.h>
 
@@ -10,8 +11,8 @@ namespace tutti
 
 inline ucc_memory_type_t memory_type(const at::Tensor &tensor)
 {
-    TORCH_CHECK_VALUE(tensor.is_cpu(), "tutti: tensors on ", tensor.device(), " are not supported");
-    return UCC_MEMORY_TYPE_HOST;
+    TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.is_cuda(), "tutti: tensors on ", tensor.device(), " are not supported");
+    return tensor.is_cuda() ? UCC_MEMORY_TYPE_CUDA : UCC_MEMORY_TYPE_HOST;
 }
 
 struct Span {
@@ -77,6 +78,17 @@ public:
         at::AutoDispatchBelowADInplaceOrView untracked;
         for (const auto &[tensor, contiguous] : staged_)
             tensor.copy_(contiguous);
+        if (!staged_.empty())
+            await_current_stream();
+    }
+
+    // Holding the stream back instead would deadlock with PyTorch's allocator, which may wait for the whole device.
+    void await_current_stream() const
+    {
+        if (!gpu_)
+            return;
+        c10::impl::VirtualGuardImpl streams(gpu_->type());
+        streams.synchronizeStream(streams.getStream(*gpu_));
     }
 
 private:
@@ -98,10 +110,13 @@ private:
     Span keep(const at::Tensor &tensor)
     {
         Span span{static_cast<char *>(tensor.data_ptr()), tensor.nbytes(), memory_type(tensor)};
+        if (tensor.is_cuda())
+            gpu_ = tensor.device();
         kept_.push_back(tensor.storage());
         return span;
     }
 
+    std::optional<c10::Device> gpu_;
     c10::SmallVector<c10::Storage, 2> kept_;
     std::vector<std::pair<at::Tensor, at::Tensor>> staged_;
 };

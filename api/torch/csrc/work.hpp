@@ -23,6 +23,7 @@ public:
     void launch(Calls &calls)
     {
         std::shared_ptr<Team> team = team_.lock();
+        calls.buffers.await_current_stream();
         init_requests(calls, *team);
         buffers_ = std::move(calls.buffers);
         held_team_ = team;
@@ -86,7 +87,11 @@ public:
         std::unique_lock lock(mutex_);
         if (future_)
             return future_;
-        future_ = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors());
+        // A future that knows its device makes each waiter's stream wait for the work of its callbacks.
+        std::vector<c10::Device> gpus;
+        if (!results_.empty() && results_[0].is_cuda())
+            gpus.push_back(results_[0].device());
+        future_ = c10::make_intrusive<c10::ivalue::Future>(c10::ListType::ofTensors(), gpus);
         if (settled_) {
             lock.unlock();
             fulfil();

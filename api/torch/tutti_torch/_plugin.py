@@ -9,7 +9,7 @@ from typing import Any
 import torch
 import torch.distributed as dist
 
-DEVICES = ["cpu"]
+DEVICES = ["cpu", "cuda"]
 
 
 def register() -> None:

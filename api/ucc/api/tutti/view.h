@@ -12,7 +12,7 @@ extern "C" {
 
 #define TUTTI_VIEW_MAX_DIMENSIONS 8
 
-/* Makes a datatype for host memory whose element (i0, i1, ...) lies at buffer + i0 * strides[0] + i1 * strides[1] + ...
+/* Makes a datatype whose element (i0, i1, ...) lies at buffer + i0 * strides[0] + i1 * strides[1] + ...
  * Strides are in bytes and may be negative. `element` is a predefined datatype, and gives the reductions.
  *
  * A view behaves as a plain array of its elements, with the last index running fastest. Counts and displacements

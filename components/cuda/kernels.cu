@@ -1,0 +1,209 @@
+// The operation is chosen at run time: memory bounds these kernels, and one for each type is quick to compile.
+#include "cuda/kernels.h"
+
+#include <algorithm>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+#include <type_traits>
+
+namespace
+{
+
+constexpr unsigned block_threads = 256, vector_bytes = 16;
+constexpr size_t most_blocks = 1 << 20;
+
+template <typename T> using Sum = std::conditional_t<sizeof(T) == 2 && !std::is_integral_v<T>, float, T>;
+
+// As on the host, only one NaN is ever stored.
+template <typename T> __device__ T stored(Sum<T> sum)
+{
+    if constexpr (std::is_integral_v<T>)
+        return sum;
+    else if (!isnan(sum))
+        return T(sum);
+    else if constexpr (std::is_same_v<T, __half>)
+        return __ushort_as_half(0x7e00);
+    else if constexpr (std::is_same_v<T, __nv_bfloat16>)
+        return __ushort_as_bfloat16(0x7fc0);
+    else if constexpr (std::is_same_v<T, float>)
+        return __uint_as_float(0x7fc00000);
+    else
+        return __longlong_as_double(0x7ff8000000000000);
+}
+
+template <typename S, unsigned n> __device__ void combine(ucc_reduction_op_t op, S (&sums)[n], const S (&next)[n])
+{
+    auto each = [&](auto operation) {
+#pragma unroll
+        for (unsigned i = 0; i < n; i++)
+            sums[i] = S(operation(sums[i], next[i]));
+    };
+    if constexpr (std::is_integral_v<S>) {
+        using Wrapping = std::conditional_t<sizeof(S) == 8, uint64_t, uint32_t>;
+        switch (op) {
+        case UCC_OP_SUM: return each([](Wrapping a, Wrapping b) { return a + b; });
+        case UCC_OP_PROD: return each([](Wrapping a, Wrapping b) { return a * b; });
+        case UCC_OP_MAX: return each([](S a, S b) { return a > b ? a : b; });
+        case UCC_OP_MIN: return each([](S a, S b) { return a < b ? a : b; });
+        case UCC_OP_LAND: return each([](S a, S b) { return a && b; });
+        case UCC_OP_LOR: return each([](S a, S b) { return a || b; });
+        case UCC_OP_LXOR: return each([](S a, S b) { return !a != !b; });
+        case UCC_OP_BAND: return each([](S a, S b) { return a & b; });
+        case UCC_OP_BOR: return each([](S a, S b) { return a | b; });
+        default: return each([](S a, S b) { return a ^ b; });
+        }
+    } else {
+        // A NaN wins, and -0 is below +0.
+        switch (op) {
+        case UCC_OP_PROD: return each([](S a, S b) { return a * b; });
+        case UCC_OP_MAX: return each([](S a, S b) { return isnan(a) || a > b || (a == b && signbit(b)) ? a : b; });
+        case UCC_OP_MIN: return each([](S a, S b) { return isnan(a) || a < b || (a == b && signbit(a)) ? a : b; });
+        default: return each([](S a, S b) { return a + b; });
+        }
+    }
+}
+
+template <typename T, unsigned n, unsigned alignment> struct alignas(alignment) Bytes {
+    char bytes[n * sizeof(T)];
+};
+
+template <typename T, unsigned n, unsigned alignment> __device__ void load(Sum<T> (&to)[n], const char *from)
+{
+    using Unit = std::conditional_t<alignment == vector_bytes, uint4, Bytes<T, n, alignment>>;
+    Unit unit = *reinterpret_cast<const Unit *>(from);
+    T values[n];
+    memcpy(values, &unit, sizeof unit);
+#pragma unroll
+    for (unsigned i = 0; i < n; i++)
+        to[i] = Sum<T>(values[i]);
+}
+
+// Folds the n elements from `index` on.
+template <typename T, unsigned n, unsigned alignment> __device__ void fold_at(const device_fold &fold, size_t index)
+{
+    size_t offset = index * sizeof(T);
+    Sum<T> sums[n], next[n];
+    load<T, n, alignment>(sums, fold.in[0] + offset);
+#pragma unroll 1
+    for (unsigned k = 1; k < fold.inputs; k++) {
+        load<T, n, alignment>(next, fold.in[k] + offset);
+        combine(fold.op, sums, next);
+    }
+    if constexpr (!std::is_integral_v<T>) {
+        for (unsigned i = 0; fold.op == UCC_OP_AVG && i < n; i++)
+            sums[i] /= Sum<T>(fold.divisor);
+    }
+    T values[n];
+#pragma unroll
+    for (unsigned i = 0; i < n; i++)
+        values[i] = stored<T>(sums[i]);
+    std::conditional_t<alignment == vector_bytes, uint4, Bytes<T, n, alignment>> unit;
+    memcpy(&unit, values, sizeof unit);
+#pragma unroll 1
+    for (unsigned k = 0; k < fold.outputs; k++)
+        *reinterpret_cast<decltype(unit) *>(fold.out[k] + offset) = unit;
+}
+
+// `head` single elements, then `vectors` aligned vectors, then the remaining elements.
+template <typename T>
+__global__ void __launch_bounds__(block_threads)
+    fold_kernel(const __grid_constant__ device_fold fold, size_t head, size_t vectors)
+{
+    constexpr unsigned n = vector_bytes / sizeof(T);
+    size_t first = size_t(blockIdx.x) * block_threads + threadIdx.x, step = size_t(gridDim.x) * block_threads;
+#pragma unroll 1
+    for (size_t i = first; i < vectors; i += step)
+        fold_at<T, n, vector_bytes>(fold, head + i * n);
+#pragma unroll 1
+    for (size_t i = first; i < fold.count - vectors * n; i += step)
+        fold_at<T, 1, 1>(fold, i < head ? i : i + vectors * n);
+}
+
+__global__ void pack_kernel(const __grid_constant__ device_view view, size_t offset, char *packed, size_t bytes,
+                            bool unpack)
+{
+    size_t i = size_t(blockIdx.x) * block_threads + threadIdx.x;
+    if (i >= bytes)
+        return;
+    char *place = view.address + (offset + i) % view.run;
+    size_t rest = (offset + i) / view.run;
+#pragma unroll 1
+    for (unsigned axis = 0; axis < view.dimensions; rest /= view.extents[axis++])
+        place += ptrdiff_t(rest % view.extents[axis]) * view.strides[axis];
+    *(unpack ? place : packed + i) = *(unpack ? packed + i : place);
+}
+
+struct Folder {
+    ucc_datatype_t datatype;
+    void (*kernel)(device_fold, size_t, size_t);
+    size_t element_size;
+    bool integral;
+};
+
+template <typename T> constexpr Folder folder(ucc_datatype_t datatype)
+{
+    return {datatype, fold_kernel<T>, sizeof(T), std::is_integral_v<T>};
+}
+
+const Folder folders[] = {
+    folder<int8_t>(UCC_DT_INT8),     folder<uint8_t>(UCC_DT_UINT8),   folder<int16_t>(UCC_DT_INT16),
+    folder<uint16_t>(UCC_DT_UINT16), folder<int32_t>(UCC_DT_INT32),   folder<uint32_t>(UCC_DT_UINT32),
+    folder<int64_t>(UCC_DT_INT64),   folder<uint64_t>(UCC_DT_UINT64), folder<float>(UCC_DT_FLOAT32),
+    folder<double>(UCC_DT_FLOAT64),  folder<__half>(UCC_DT_FLOAT16),  folder<__nv_bfloat16>(UCC_DT_BFLOAT16),
+};
+
+const Folder *folder_for(ucc_datatype_t datatype)
+{
+    for (const Folder &each : folders) {
+        if (each.datatype == datatype)
+            return &each;
+    }
+    return nullptr;
+}
+
+unsigned blocks_for(size_t items)
+{
+    return unsigned(std::clamp<size_t>((items + block_threads - 1) / block_threads, 1, most_blocks));
+}
+
+// The runtime numbers its errors as the driver does.
+CUresult outcome()
+{
+    return CUresult(cudaGetLastError());
+}
+
+} // namespace
+
+CUresult kernels_load()
+{
+    cudaFuncAttributes unused;
+    cudaFuncGetAttributes(&unused, pack_kernel);
+    for (const Folder &each : folders)
+        cudaFuncGetAttributes(&unused, each.kernel);
+    return outcome();
+}
+
+bool kernels_can_fold(ucc_datatype_t datatype, ucc_reduction_op_t op)
+{
+    const Folder *found = folder_for(datatype);
+    return found && !(found->integral && op == UCC_OP_AVG);
+}
+
+CUresult kernels_fold(CUstream stream, const device_fold *fold)
+{
+    const Folder &chosen = *folder_for(fold->datatype);
+    size_t skew = uintptr_t(fold->in[0]) % vector_bytes, size = chosen.element_size;
+    auto skewed_alike = [&](const char *address) { return uintptr_t(address) % vector_bytes == skew; };
+    bool vectorised = skew % size == 0 && std::all_of(fold->in, fold->in + fold->inputs, skewed_alike) &&
+                      std::all_of(fold->out, fold->out + fold->outputs, skewed_alike);
+    size_t head = vectorised ? std::min(fold->count, (vector_bytes - skew) % vector_bytes / size) : fold->count;
+    size_t vectors = (fold->count - head) * size / vector_bytes;
+    chosen.kernel<<<blocks_for(std::max(head, vectors)), block_threads, 0, stream>>>(*fold, head, vectors);
+    return outcome();
+}
+
+CUresult kernels_pack(CUstream stream, const device_view *view, size_t offset, char *packed, size_t bytes, bool unpack)
+{
+    pack_kernel<<<blocks_for(bytes), block_threads, 0, stream>>>(*view, offset, packed, bytes, unpack);
+    return outcome();
+}

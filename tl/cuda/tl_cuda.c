@@ -1,0 +1,92 @@
+/* The transport for device memory on one host. It has no channel of its own: the others carry its few messages. */
+#include "memory/device.h"
+#include "tl/cuda/direct.h"
+
+#include <stdlib.h>
+
+struct cuda_settings {
+    uint64_t least_bytes;
+    bool always;
+};
+
+static const struct setting settings[] = {
+    {"LEAST_BYTES", "1k", "Shorter collectives on device memory are staged through the host.", SETTING_BYTES,
+     offsetof(struct cuda_settings, least_bytes), SETTING_SHARED},
+    {"ALWAYS", "n", "Start tl/cuda even if no rank has loaded CUDA when the context is created.", SETTING_BOOL,
+     offsetof(struct cuda_settings, always)},
+    {NULL},
+};
+
+static const struct setting_table setting_table = {"tl/cuda", "TL_CUDA_", sizeof(struct cuda_settings), settings};
+
+static const struct algorithm *cuda_algorithm_at(enum coll_kind kind, unsigned index)
+{
+    const unsigned declined = UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
+                              UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_SCATTERV;
+    return index || UCC_BIT(kind) & declined ? NULL : &cuda_direct;
+}
+
+/* No rank knows how much an alltoallv moves, so it is always taken. */
+static int cuda_offer(const struct shape *shape, const struct config *config, struct choice *choice)
+{
+    const struct cuda_settings *values = config_values(config, &setting_table);
+    *choice = (struct choice){cuda_algorithm_at(shape->kind, 0)};
+    bool pays = shape->kind == COLL_ALLTOALLV || shape->bytes >= values->least_bytes;
+    return choice->algorithm && pays && shape->traits.size <= DEVICE_MOST_RANKS ? SCORE_CUDA : SCORE_NONE;
+}
+
+static bool cuda_wanted(const struct config *config)
+{
+    const struct cuda_settings *values = config_values(config, &setting_table);
+    return values->always || device_expected();
+}
+
+/* One round, so that a rank without memory makes all do without. */
+static ucc_status_t cuda_connect(struct fabric *fabric, struct exchange *exchange)
+{
+    static const bool answers[] = {false, true};
+    if (exchange->round)
+        return memchr(exchange->all, false, fabric->size) ? UCC_ERR_NO_MEMORY : UCC_OK;
+    struct list *working = fabric->tl_state[TL_CUDA] = malloc(sizeof *working);
+    if (working)
+        list_init(working);
+    exchange->mine = &answers[working != NULL];
+    exchange->bytes = sizeof *answers;
+    return UCC_INPROGRESS;
+}
+
+static bool cuda_reaches(const struct fabric *fabric, rank_t a, rank_t b)
+{
+    return fabric->peers[a].host == fabric->peers[b].host;
+}
+
+static void cuda_close(struct fabric *fabric)
+{
+    free(fabric->tl_state[TL_CUDA]);
+    if (device_module())
+        device_module()->close_idle_mappings();
+}
+
+static bool cuda_progress(struct fabric *fabric)
+{
+    bool moved = false;
+    list_for_each (node, (struct list *)fabric->tl_state[TL_CUDA])
+        moved |= direct_test(container_of(node, struct direct, working));
+    return moved;
+}
+
+static void cuda_purge(struct fabric *fabric)
+{
+    (void)fabric;
+}
+
+const struct tl tl_cuda = {.name = "cuda",
+                           .settings = &setting_table,
+                           .algorithm_at = cuda_algorithm_at,
+                           .offer = cuda_offer,
+                           .connect = cuda_connect,
+                           .wanted = cuda_wanted,
+                           .reaches = cuda_reaches,
+                           .close = cuda_close,
+                           .progress = cuda_progress,
+                           .purge = cuda_purge};
