@@ -29,6 +29,10 @@ if(TUTTI_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${TUTTI_SANITIZE};-fno-sanitize-recover=all>")
   add_link_options(-fsanitize=${TUTTI_SANITIZE})
 endif()
+if(TUTTI_SANITIZE MATCHES thread)
+  # GCC warns that the sanitizer cannot model a fence, which at worst gives a false report.
+  add_compile_options($<$<COMPILE_LANG_AND_ID:C,GNU>:-Wno-tsan>)
+endif()
 
 # Lets a target include the internal headers.
 add_library(tutti_internal INTERFACE)

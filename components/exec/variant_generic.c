@@ -42,9 +42,6 @@ static ALWAYS_INLINE void store_float16(uint16_t *base, size_t index, lanes_FLOA
 }
 
 #define stream_line(to, from) memcpy(to, from, CACHE_LINE)
-#if defined(__SANITIZE_THREAD__) && !defined(__clang__) && __GNUC__ >= 11
-#pragma GCC diagnostic ignored "-Wtsan" /* it cannot model a fence, which at worst gives a false report */
-#endif
 #define stream_fence() __atomic_thread_fence(__ATOMIC_RELEASE)
 
 #include "exec/vector_kernels.h"
