@@ -56,6 +56,7 @@ static bool open_queue(struct device *device, struct device_queue *queue, char *
 {
     int least, greatest;
     *queue = (struct device_queue){device, NULL, PTHREAD_MUTEX_INITIALIZER, {bounce, bounce + BOUNCE_BYTES}};
+    queue->passed = memset(bounce + 2 * (size_t)BOUNCE_BYTES, 0, sizeof *queue->passed);
     return succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
            succeeded(cuStreamCreateWithPriority(&queue->stream, CU_STREAM_NON_BLOCKING, greatest)) &&
            succeeded(cuEventCreate(&queue->bounced[0], CU_EVENT_DISABLE_TIMING)) &&
@@ -64,7 +65,7 @@ static bool open_queue(struct device *device, struct device_queue *queue, char *
 
 static bool furnish(struct device *device)
 {
-    const size_t gate_bytes = GATES * sizeof(struct device_gate), queue_bytes = 2 * (size_t)BOUNCE_BYTES;
+    const size_t gate_bytes = GATES * sizeof(struct device_gate), queue_bytes = 2 * BOUNCE_BYTES + 4 * KIB;
     void *pinned;
     if (!succeeded(kernels_load()) || !succeeded(cuMemHostAlloc(&pinned, gate_bytes + QUEUES * queue_bytes,
                                                                 CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)))

@@ -16,6 +16,7 @@ struct device_queue {
     pthread_mutex_t lock; /* of the rest */
     char *bounce[2];      /* pinned: the host works on one while the device works on the other */
     CUevent bounced[2];
+    uint32_t fences, *passed; /* the last is pinned too */
 };
 
 /* In pinned memory, which is never freed: a stream may look at a gate after it has been closed. */

@@ -28,24 +28,25 @@ static bool enqueue_copy(struct device_queue *queue, void *to, const void *from,
            leave(succeeded(cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, queue->stream)));
 }
 
-static struct device_fence *enqueue_fence(struct device_queue *queue)
+/* A word that the device writes costs less than an event, and testing it takes none of the driver's locks. */
+static bool enqueue_fence(struct device_queue *queue, uint32_t *fence)
 {
-    CUevent event;
-    if (!enter(queue->device) || !leave(succeeded(cuEventCreate(&event, CU_EVENT_DISABLE_TIMING))))
-        return NULL;
-    if (succeeded(cuEventRecord(event, queue->stream)))
-        return (struct device_fence *)event;
-    cuEventDestroy(event);
-    return NULL;
+    pthread_mutex_lock(&queue->lock);
+    *fence = ++queue->fences;
+    bool queued = enter(queue->device) &&
+                  leave(succeeded(cuStreamWriteValue32(queue->stream, device_pointer(queue->passed), *fence, 0)));
+    pthread_mutex_unlock(&queue->lock);
+    return queued;
 }
 
-static ucc_status_t test_fence(struct device_fence *fence)
+static ucc_status_t test_fence(struct device_queue *queue, uint32_t fence)
 {
-    CUresult result = cuEventQuery((CUevent)fence);
-    if (result == CUDA_ERROR_NOT_READY)
-        return UCC_INPROGRESS;
-    cuEventDestroy((CUevent)fence);
-    return succeeded(result) ? UCC_OK : UCC_ERR_NO_MESSAGE;
+    enum { TESTS_PER_QUERY = 1024 };
+    static _Thread_local unsigned tests;
+    if ((int32_t)(__atomic_load_n(queue->passed, __ATOMIC_ACQUIRE) - fence) >= 0)
+        return UCC_OK;
+    CUresult result = ++tests % TESTS_PER_QUERY ? CUDA_ERROR_NOT_READY : cuStreamQuery(queue->stream);
+    return result == CUDA_ERROR_NOT_READY || succeeded(result) ? UCC_INPROGRESS : UCC_ERR_NO_MESSAGE;
 }
 
 static void drain(struct device_queue *queue)

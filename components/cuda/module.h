@@ -43,9 +43,8 @@ struct device_export {
     char handle[64];
 };
 
-/* A queue of one device's kernels and copies, a mark in it, a peer's mapped allocation, and a user's stream. */
+/* A queue of one device's kernels and copies, a peer's mapped allocation, and a user's stream. */
 struct device_queue;
-struct device_fence;
 struct device_mapping;
 struct device_gate;
 
@@ -74,9 +73,8 @@ struct device_module {
     bool (*can_fold)(ucc_datatype_t datatype, ucc_reduction_op_t op);
     bool (*enqueue_fold)(struct device_queue *queue, const struct device_fold *fold);
     bool (*enqueue_copy)(struct device_queue *queue, void *to, const void *from, size_t bytes);
-    struct device_fence *(*enqueue_fence)(struct device_queue *queue);
-    /* Anything but UCC_INPROGRESS releases the fence. */
-    ucc_status_t (*test_fence)(struct device_fence *fence);
+    bool (*enqueue_fence)(struct device_queue *queue, uint32_t *fence);
+    ucc_status_t (*test_fence)(struct device_queue *queue, uint32_t fence);
     /* Waits for all that this process has queued on that device. No kernel of ours waits for anything. */
     void (*drain)(struct device_queue *queue);
 

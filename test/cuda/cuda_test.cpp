@@ -101,6 +101,24 @@ TEST(Cuda, LongCollectivesRunDirectly)
     }
 }
 
+// Rank 1 has nothing to do in an allreduce on one GPU, so only its confirmation shows that its data still counted.
+TEST(Cuda, ARankThatGivesUpDirectWorkLeavesNoWrongResult)
+{
+    NEEDS_ONE_PROCESS();
+    for (int rounds = 0; rounds < 8; rounds++) {
+        Team team(job(), 2);
+        Collective collective(team, {UCC_COLL_TYPE_ALLREDUCE, large_count});
+        collective.init().post();
+        team.progress(rounds);
+        tutti_team_abort(team.handle(1));
+        ucc_context_progress(team.context(1));
+        collective.at(1)->test();
+        ASSERT_TRUE(team.progress_until([&] { return collective.finished(); }));
+        for (const auto &request : collective.requests())
+            ASSERT_RIGHT(request->check_untouched());
+    }
+}
+
 TEST(Cuda, DirectReductionsOfEveryTypeAndOperation)
 {
     Team team(job(), some_ranks(3));

@@ -90,8 +90,7 @@ static ucc_status_t run_on_device(struct direct *self, bool (*enqueue)(struct di
     permits_unlock();
     if (queued && !self->has_queued)
         return UCC_OK;
-    self->fence = queued ? self->cuda->enqueue_fence(self->queue) : NULL;
-    if (!self->fence)
+    if (!queued || !self->cuda->enqueue_fence(self->queue, &self->fence))
         return fail_on_device(self);
     list_append(self->task->group->fabric->tl_state[TL_CUDA], &self->working);
     return UCC_INPROGRESS;
@@ -141,24 +140,17 @@ static void stage_done(struct task *stage)
     resume(self);
 }
 
-static ucc_status_t test_fence(struct direct *self)
-{
-    ucc_status_t status = self->cuda->test_fence(self->fence);
-    if (status != UCC_INPROGRESS) {
-        self->fence = NULL;
-        list_remove(&self->working);
-    }
-    return status;
-}
-
 bool direct_test(struct direct *self)
 {
-    ucc_status_t status = test_fence(self);
+    ucc_status_t status = self->cuda->test_fence(self->queue, self->fence);
+    if (status == UCC_INPROGRESS)
+        return false;
+    list_remove(&self->working);
     if (status == UCC_OK)
         resume(self);
-    else if (status != UCC_INPROGRESS)
+    else
         fail_on_device(self);
-    return status != UCC_INPROGRESS;
+    return true;
 }
 
 static ucc_status_t direct_start(struct task *task)
@@ -170,6 +162,7 @@ static ucc_status_t direct_start(struct task *task)
     }
     memset(self, 0, state_bytes(task));
     self->task = task;
+    list_init(&self->working);
     self->seen = self->shown + task->group->size;
     return advance(self);
 }
@@ -183,8 +176,7 @@ static ucc_status_t direct_cancel(struct task *task)
     permit_revoke(self);
     if (self->queue)
         self->cuda->drain(self->queue);
-    if (self->fence)
-        test_fence(self);
+    list_remove(&self->working);
     return self->staging && task_cancel(&self->stage) != UCC_OK ? UCC_INPROGRESS : release(self);
 }
 

@@ -29,8 +29,8 @@ struct direct {
 
     const struct device_module *cuda;
     struct device_queue *queue;
-    struct device_fence *fence;
-    struct list working; /* in the fabric's list while there is a fence */
+    uint32_t fence;
+    struct list working; /* in the fabric's list until the device has passed the fence */
 
     struct list permitted;
     uint64_t permit;
