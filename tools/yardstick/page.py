@@ -43,7 +43,8 @@ def summary(run: Run) -> list[str]:
 
 
 def times_table(run: Run) -> list[str]:
-    rows = [[cell_text(cell), *(figure(row[name]) for name in run.libraries()), figure(row["ours"] / run.limit(cell[1])),
+    rows = [[cell_text(cell), *(figure(row[name]) for name in run.libraries()),
+             figure(row["ours"] / run.limit(cell[1])),
              ratio_text(run, cell) if run.ratio(cell) >= 1 else f"**{ratio_text(run, cell)} (lost)**"]
             for cell, row in run.times.items()]
     return table(["µs", *(LIBRARIES[name] for name in run.libraries()), "Tutti / limit", "best peer / Tutti"], rows)
