@@ -35,7 +35,7 @@ TEST(Patience, WithASenderThatIsOneRunAhead)
         ASSERT_OK(sender.post());
         while (sender.test() == UCC_INPROGRESS) {
             ucc_context_progress(team.context(0));
-            for (int poll = 0; poll < 1000; poll++)
+            for (int poll = 0; poll < 10000; poll++) // long enough to take the whole pool
                 ucc_context_progress(team.context(1));
         }
         ASSERT_OK(sender.post());
