@@ -47,7 +47,7 @@ def panel(run: Run, collective: str) -> list[str]:
         parts += [grid_line((LEFT, y), (RIGHT, y)), text(LEFT - 5, y + 4, f"{10.0**(power - shift):g} {unit}", "end")]
     if len(sizes) == 1:
         return parts + [curve(name, [(LEFT, y_of(time)), (RIGHT, y_of(time))]) for name, [time] in series.items()] + [
-            text((LEFT + RIGHT) / 2, BOTTOM + 16, size_text(sizes[0]) if sizes[0] else "no data")]
+            text((LEFT + RIGHT) / 2, BOTTOM + 16, size_text(sizes[0]))]
     xs = list(map(log_scale(sizes[0], sizes[-1], LEFT, RIGHT), sizes))
     labelled = -math.inf
     for x, size in zip(xs, sizes, strict=True):
