@@ -14,7 +14,7 @@ JOB = Path(__file__).with_name("job.py")
 def install(source, site, *options, build_type="Release"):
     shutil.rmtree(site, ignore_errors=True)
     run(peer("torch") / "bin/python", "-m", "pip", "install", "--no-cache-dir", "--target", site, *options, source,
-        env={"CMAKE_ARGS": f"-DTUTTI_WERROR=ON -DCMAKE_BUILD_TYPE={build_type}"}, timeout=1000)
+        env={"CMAKE_ARGS": f"-DTUTTI_WERROR=ON -DTUTTI_CUDA=OFF -DCMAKE_BUILD_TYPE={build_type}"}, timeout=1000)
 
 
 class Case(unittest.TestCase):
