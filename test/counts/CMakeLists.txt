@@ -1,0 +1,1 @@
+tutti_add_python_test(counted_lines lines_test.py)
