@@ -12,6 +12,7 @@ struct showing {
     uint64_t bytes;                /* of that src */
     uint64_t permit;               /* 0 if this rank cannot take part */
     uint64_t process, gpu;
+    double arrival;
 };
 
 struct contact {
@@ -24,6 +25,7 @@ enum step { STEP_SHOW, STEP_MAP, STEP_WORK, STEP_MEET, STEP_COLLECT, STEP_PART, 
 struct direct {
     struct task *task;
     struct task stage;
+    rank_t latest;
     enum step step; /* the next */
     bool staging, cancelled, has_queued, one_process, one_gpu;
 

@@ -1,6 +1,7 @@
 /* Which bytes each rank shows, reads and writes. A rank never writes into another process, which may have given up. */
 #include "memory/device.h"
 #include "tl/cuda/direct.h"
+#include "util/clock.h"
 
 /* The part of this rank's src that `reader` needs. */
 static struct block sent_to(const struct task *task, rank_t reader)
@@ -91,7 +92,9 @@ bool work_show(struct direct *self)
     if (!self->queue)
         return false;
     permit_grant(self);
+    double arrival = clock_now();
     for (rank_t rank = 0; rank < task->group->size; rank++) {
+        self->shown[rank].arrival = arrival;
         self->shown[rank].permit = self->permit;
         self->shown[rank].process = self->shown[0].process;
         self->shown[rank].gpu = self->shown[0].gpu;
@@ -99,12 +102,13 @@ bool work_show(struct direct *self)
     return true;
 }
 
-/* The part of an allreduce that `rank` folds. Processes take turns on one GPU, so there one does it all. */
+/* The part of an allreduce that `rank` folds. Processes take turns on one GPU, so there one does it all:
+ * the last to arrive, whose turn it most likely is. */
 static struct block share_of(const struct direct *self, rank_t rank)
 {
     const struct collective *coll = &self->task->coll;
     if (self->one_gpu)
-        return (struct block){0, rank ? 0 : coll->bytes};
+        return (struct block){0, rank == self->latest ? coll->bytes : 0};
     return collective_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
 }
 
@@ -131,6 +135,8 @@ bool work_map(struct direct *self)
         const struct showing *seen = &self->seen[rank];
         self->one_process &= seen->process == self->seen[0].process;
         self->one_gpu &= seen->gpu == self->seen[0].gpu;
+        if (seen->arrival > self->seen[self->latest].arrival)
+            self->latest = rank;
         if (seen->bytes != received_from(task, rank).bytes) {
             task_fail_length(task, task->group->members[rank].peer, received_from(task, rank).bytes, seen->bytes);
             return false;
