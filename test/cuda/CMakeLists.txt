@@ -1,3 +1,8 @@
+add_executable(without_cuda without_cuda.c)
+target_link_libraries(without_cuda PRIVATE ucc ${CMAKE_DL_LIBS})
+add_test(NAME cuda.absent COMMAND tutti_run -n 2 $<TARGET_FILE:without_cuda>)
+set_tests_properties(cuda.absent PROPERTIES TIMEOUT 60 LABELS sanitize)
+
 if(NOT TUTTI_WITH_CUDA)
   return()
 endif()
@@ -22,6 +27,9 @@ cuda_test(tcp ${suite} --config=tcp --gtest_filter=${results}-${apart}:*EveryTyp
 # Most other tests name a second rank.
 cuda_test(processes.1 tutti_run -n 1 ${suite} --launched --config=shm
           --gtest_filter=Collectives.*:Reductions.*:Property.*:Cuda.*:Streams.*-${apart}:*OwnBlock*)
+# It needs no GPU: ranks with host memory find that out, and run the usual algorithm.
+add_test(NAME cuda.host_ranks COMMAND conformance --config=environment --gtest_filter=*EveryKindOn*:Aborts.*:Timeouts.*)
+set_tests_properties(cuda.host_ranks PROPERTIES TIMEOUT 300 ENVIRONMENT UCC_TL_CUDA_ALWAYS=y)
 foreach(ranks 2 3 4)
   cuda_test(processes.${ranks} tutti_run -n ${ranks} ${suite} --launched --config=shm
             --gtest_filter=-${apart}:*EveryType*:*PowerOfTwo)

@@ -101,7 +101,7 @@ TEST(Cuda, LongCollectivesRunDirectly)
     }
 }
 
-// Rank 1 has nothing to do in an allreduce on one GPU, so only its confirmation shows that its data still counted.
+// A rank may have nothing to do, and then only its confirmation shows that its data still counted.
 TEST(Cuda, ARankThatGivesUpDirectWorkLeavesNoWrongResult)
 {
     NEEDS_ONE_PROCESS();

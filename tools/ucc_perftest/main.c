@@ -3,6 +3,7 @@
 #include <err.h>
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 #include <time.h>
 
 enum { LARGE_COUNT = 64 * 1024 };
@@ -124,9 +125,21 @@ static struct result measure(const struct bench *bench, uint64_t count)
     return result;
 }
 
+/* The options can be parsed only once there is a world. */
+static void load_named_memories(char **argv)
+{
+    while (*++argv) {
+        for (const struct memory *const *memory = memories; *memory; memory++) {
+            if ((*memory)->load && strcmp(*argv + (strncmp(*argv, "-m", 2) ? 0 : 2), (*memory)->name) == 0)
+                (*memory)->load();
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     static tutti_world_t *world; /* static, so that it is no leak when we exit early */
+    load_named_memories(argv);
     require(tutti_world_create(UCC_THREAD_SINGLE, "PERFTEST", &world), "tutti_world_create");
     struct bench bench = {.world = world, .options = parse_options(argc, argv, world)};
     const struct options *options = &bench.options;

@@ -11,6 +11,12 @@ static void check(cudaError_t error)
         errx(EXIT_FAILURE, "CUDA: %s", cudaGetErrorString(error));
 }
 
+static void cuda_load(void)
+{
+    int devices;
+    check(cudaGetDeviceCount(&devices));
+}
+
 static void cuda_open(const tutti_world_t *world, ucc_ee_params_t *engine)
 {
     int devices;
@@ -41,6 +47,6 @@ static void cuda_copy(void *to, const void *from, size_t bytes)
 }
 
 /* The stream itself triggers its collectives, so there is no `trigger`. */
-const struct memory cuda_memory = {"cuda",   UCC_MEMORY_TYPE_CUDA, cuda_open, cuda_allocate, cuda_release, cuda_copy,
-                                   cuda_copy};
+const struct memory cuda_memory = {"cuda",        UCC_MEMORY_TYPE_CUDA, cuda_load, cuda_open,
+                                   cuda_allocate, cuda_release,         cuda_copy, cuda_copy};
 #endif

@@ -14,6 +14,8 @@ enum { EXIT_USAGE = 2 };
 struct memory {
     const char *name;
     ucc_memory_type_t type;
+    /* Starts the driver, which the library looks for when it makes a context. May be NULL. */
+    void (*load)(void);
     /* Picks this rank's device, and describes the engine for triggered posts. */
     void (*open)(const tutti_world_t *world, ucc_ee_params_t *engine);
     void *(*allocate)(size_t bytes);
