@@ -68,7 +68,7 @@ bool transfer_copy(void *to, const void *from, size_t bytes);
 
 struct device_queue *export_range(const void *address, size_t bytes, struct device_export *result);
 char *import_range(struct device_queue *queue, const struct device_export *range, size_t bytes,
-                   struct device_mapping **mapping);
+                   struct device_mapping **result);
 void release_mapping(struct device_mapping *mapping);
 void close_idle_mappings(void);
 

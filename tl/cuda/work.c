@@ -29,7 +29,7 @@ static struct block received_from(const struct task *task, rank_t sender)
 {
     const struct collective *coll = &task->coll;
     const struct block none = {0}, block = {sender * coll->bytes, coll->bytes};
-    if (coll->reduction)
+    if (coll_reduces(coll->kind))
         return (struct block){0, sent_to(task, task->group->rank).bytes};
     switch (coll->kind) {
     case COLL_ALLGATHERV:
@@ -80,7 +80,7 @@ bool work_show(struct direct *self)
     bool swaps_in_place = (coll->kind == COLL_ALLTOALL && buffer_same(coll->src, coll->dst)) ||
                           (coll->kind == COLL_ALLTOALLV && buffer_same(coll->src, coll->dst) &&
                            !memcmp(coll->src_blocks, coll->dst_blocks, task->group->size * sizeof(struct block)));
-    if (swaps_in_place || (coll->reduction && !find_kernel(self)))
+    if (swaps_in_place || (coll_reduces(coll->kind) && !find_kernel(self)))
         return false;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         struct showing *shown = &self->shown[rank];
@@ -179,7 +179,7 @@ static bool enqueue_copy(struct direct *self, struct block part, const char *fro
 
 bool work_enqueue(struct direct *self)
 {
-    if (self->task->coll.reduction)
+    if (coll_reduces(self->task->coll.kind))
         return enqueue_fold(self);
     for (rank_t rank = 0; rank < self->task->group->size; rank++) {
         if (!enqueue_copy(self, received_from(self->task, rank), self->contacts[rank].src))
