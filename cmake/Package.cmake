@@ -33,8 +33,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also makes the package run ldconfig
   if(TUTTI_WITH_CUDA)
     # The module loads only where the driver is, so the package must neither need it nor depend on it.
-    get_target_property(driver CUDA::cuda_driver IMPORTED_LOCATION)
-    file(COPY_FILE ${driver} ${PROJECT_BINARY_DIR}/package/libcuda.so.1)
+    file(COPY_FILE ${CUDA_cuda_driver_LIBRARY} ${PROJECT_BINARY_DIR}/package/libcuda.so.1)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS_PRIVATE_DIRS ${PROJECT_BINARY_DIR}/package)
   endif()
   include(CPack)
