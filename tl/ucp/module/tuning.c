@@ -45,6 +45,8 @@ static void tune_tcp(ucp_config_t *config, size_t largest)
     }
     /* Else the first message to a silent host would block its caller for minutes. */
     prefer_for_tcp(config, "CONN_NB", "y");
+    /* Handling one event may close a dead peer's socket. UCX 1.13 asserts if that one is later in the same batch. */
+    prefer_for_tcp(config, "MAX_POLL", "1");
 }
 
 static void tune_shared_memory(ucp_config_t *config)

@@ -4,6 +4,7 @@
 #include "tl/ucp/wire.h"
 #include "util/module.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -16,6 +17,7 @@ struct wire_worker {
     struct wire_events *events;
     bool flushing;
     struct wire_op flush; /* for its request */
+    struct wire_worker *next_abandoned;
 };
 
 /* The buffer and the state of the generic datatype are both the op. */
@@ -214,10 +216,6 @@ static void wire_disconnect(struct wire_endpoint *endpoint)
  * ops stay until the worker is gone, since a message that its sender left unfinished never ends. */
 static void destroy_worker(struct wire_worker *worker)
 {
-    enum { MOST_ROUNDS = 64 };
-    for (int round = 0; round < MOST_ROUNDS && (wire_progress(worker) || worker->flushing); round++)
-        continue;
-
     struct leftover {
         struct wire_op op;
         struct leftover *next;
@@ -238,8 +236,23 @@ static void destroy_worker(struct wire_worker *worker)
     }
 }
 
+/* After a peer's death a flush may never end. It holds on to a closed endpoint, and UCX 1.13 aborts when asked to
+ * destroy such a worker. Nothing can cancel it, so the worker stays, unused, until the process exits. */
+static bool abandon_if_stuck(struct wire_worker *worker)
+{
+    enum { MOST_ROUNDS = 256 };
+    static struct wire_worker *_Atomic abandoned;
+    for (int round = 0; round < MOST_ROUNDS && (wire_progress(worker) || worker->flushing); round++)
+        continue;
+    if (worker->flushing)
+        worker->next_abandoned = atomic_exchange(&abandoned, worker);
+    return worker->flushing;
+}
+
 static void wire_close(struct wire_worker *worker)
 {
+    if (worker->worker && abandon_if_stuck(worker))
+        return;
     if (worker->address)
         ucp_worker_release_address(worker->worker, worker->address);
     if (worker->worker)
