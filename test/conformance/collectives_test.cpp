@@ -241,6 +241,9 @@ TEST(Reductions, HalfPrecisionAccumulatesInFloat32)
 TEST(Memory, ARepeatedCallAllocatesNothing)
 {
     NEEDS_ONE_PROCESS(); // a rank that runs ever further ahead needs ever more room at its peer
+#ifdef __SANITIZE_ADDRESS__
+    GTEST_SKIP() << "the library keeps no pools under AddressSanitizer";
+#endif
     Team team(job(), some_ranks(4));
     for (ucc_coll_type_t kind : all_kinds()) {
         for (size_t count : {small_count, large_count / 4}) {

@@ -377,10 +377,10 @@ static ucc_status_t add_triples(const ucc_reduce_cb_params_t *params)
 {
     ++*static_cast<int *>(params->cb_ctx);
     for (size_t i = 0; i < 3 * params->count; i++) {
-        int32_t sum = static_cast<int32_t *>(params->src1)[i];
+        uint32_t sum = static_cast<uint32_t *>(params->src1)[i];
         for (size_t vector = 0; vector < params->n_vectors; vector++)
-            sum += static_cast<int32_t *>(params->src2)[vector * params->stride / sizeof(int32_t) + i];
-        static_cast<int32_t *>(params->dst)[i] = sum;
+            sum += static_cast<uint32_t *>(params->src2)[vector * params->stride / sizeof(uint32_t) + i];
+        static_cast<uint32_t *>(params->dst)[i] = sum;
     }
     return UCC_OK;
 }

@@ -31,7 +31,8 @@ struct Part {
 
 enum { running = Processes::first_free, fault_fired, refused };
 
-constexpr double host_timeout = 1, promised_seconds = 2;
+// The kernel probes an idle connection in whole seconds, which takes four however short the timeout is.
+constexpr double host_timeout = 1, least_probing = 4, promised_seconds = 2;
 
 static void check(const std::string &problem)
 {
@@ -150,7 +151,7 @@ static void disturb(const Part &part, bool cuts)
             (occurrences(log, format("survivors %d\n", left)) != expected ||
              occurrences(log, "recovered 1") != expected))
             problem = "not all survivors recovered\n" + log;
-        if (problem.empty() && slowest > promised_seconds + (cuts ? host_timeout : 0))
+        if (problem.empty() && slowest > promised_seconds + (cuts ? least_probing : 0))
             problem = format("a failure was noticed only after %.2f s\n", slowest) + log;
         check(problem.empty() ? "" : format("run %" PRIu64 " of %d ranks: ", index, size) + problem);
     }
