@@ -67,6 +67,8 @@ static ucs_status_t open_context(const char *resources, size_t largest, ucp_cont
     /* The protocol has its own rendezvous, and never lends UCX the user's memory. */
     prefer(config, "RNDV_THRESH", "inf");
     prefer(config, "ZCOPY_THRESH", "inf");
+    /* UCX fills a POSIX segment before it unlinks it, so a kill would leave files behind. System V serves as well. */
+    prefer(config, "TLS", "^posix");
     /* We flush only to ask whether UCX holds anything. Flushing an endpoint would wait for its peer. */
     prefer(config, "FLUSH_WORKER_EPS", "n");
     if (strstr(resources, " tcp/"))
