@@ -39,7 +39,7 @@ int main(void)
     while (step < STEPS) {
         if (world->rank >= 2 && step == 20 * ((int32_t)world->rank - 1))
             raise(SIGKILL);
-        int32_t result;
+        int32_t result = 0;
         ucc_status_t status = reduce(world->context, team, UCC_OP_SUM, 1, &result);
         if (status == UCC_OK) {
             sum = result;
