@@ -41,7 +41,10 @@ static ALWAYS_INLINE bool ingredient_fits(const struct ingredient *ingredient, u
         return false;
     if (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)
         return info->mem_type == UCC_MEMORY_TYPE_HOST;
-    info->mem_type = memory_type_at(info->buffer);
+    /* Where there is a GPU, any address may be its. */
+    if (unlikely(device_possible))
+        return false;
+    info->mem_type = UCC_MEMORY_TYPE_HOST;
     return true;
 }
 
