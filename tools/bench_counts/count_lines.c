@@ -9,7 +9,7 @@
 
 #include <stdlib.h>
 
-enum { ROOTS = 8, KINDS = 5 };
+enum { ROOTS = 4, KINDS = 5 };
 enum measure { LINES, L3_CROSSINGS, NUMA_CROSSINGS, MEASURES };
 
 static const ucc_coll_type_t kinds[KINDS] = {UCC_COLL_TYPE_BARRIER, UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_TYPE_BCAST,
@@ -75,15 +75,17 @@ static void count_rank(const struct fabric *fabric, uint32_t *tails, size_t *cou
         const struct channel *channel = &shm->channels[peer];
         struct placement from = fabric->peers[channel->peer].placement, to = fabric->peers[fabric->rank].placement;
         require(channel->tail - tails[peer] <= channel->mask ? UCC_OK : UCC_ERR_NO_RESOURCE, "a ring went round");
-        lines += channel->tail - tails[peer];
         while (tails[peer] != channel->tail) {
             const struct cell *cell = &channel->in[tails[peer] & channel->mask];
+            tails[peer] += cells_for(cell->length);
+            /* On a busy machine the watchdog sends probes, which are no part of a collective. */
+            if (cell->kind == CELL_NOTICE)
+                continue;
             struct chunk_note note;
             memcpy(&note, cell->payload, sizeof note);
-            lines += cell->kind == CELL_CHUNK ? divide_up(note.bytes, CACHE_LINE) : 0;
+            lines += cells_for(cell->length) + (cell->kind == CELL_CHUNK ? divide_up(note.bytes, CACHE_LINE) : 0);
             counts[L3_CROSSINGS] += !same_numa(from, to) || from.l3 != to.l3;
             counts[NUMA_CROSSINGS] += !same_numa(from, to);
-            tails[peer] += cells_for(cell->length);
         }
     }
     counts[LINES] = max_size(counts[LINES], lines);
@@ -95,7 +97,8 @@ static void count_job(unsigned size, const char *topology, size_t most[KINDS][ME
     job_start(&job, size, topology);
     memset(counted_tails, 0, sizeof counted_tails);
     for (int kind = 0; kind < KINDS; kind++) {
-        for (unsigned turn = 0; turn < ROOTS; turn++) {
+        bool has_root = kinds[kind] == UCC_COLL_TYPE_BCAST || kinds[kind] == UCC_COLL_TYPE_REDUCE;
+        for (unsigned turn = 0; turn < (has_root ? ROOTS : 1); turn++) {
             size_t counts[MEASURES] = {0};
             run_collective(&job, kinds[kind], turn * (size - 1) / (ROOTS - 1));
             for (unsigned rank = 0; rank < size; rank++)
