@@ -73,7 +73,11 @@ static void describe_self(struct fabric *fabric, struct identity *self)
         (void)gethostname(self->host_name, sizeof self->host_name - 1);
     self->kernel_key = kernel_key();
     self->host_key = host_key(self);
-    self->placement = fabric->topo.placement;
+    /* A described machine may stand in for the real one, with each rank on the core of its number. */
+    struct topo described = fabric->topo;
+    if (settings->synthetic_topology[0])
+        topo_query(&described, settings->synthetic_topology, fabric->rank);
+    self->placement = described.placement;
     memcpy(self->cpus, fabric->topo.cpus, sizeof self->cpus);
     for (enum tl_id id = 0; id < TL_COUNT; id++) {
         if (all_tls[id]->wanted && all_tls[id]->wanted(fabric->config))
@@ -125,16 +129,6 @@ static bool is_crowded(const struct fabric *fabric, const struct identity *all)
     return rivals > cores || (quota && fabric->hosts[fabric->peers[fabric->rank].host].ranks > quota);
 }
 
-/* A described machine stands in for the real one, with each rank on the core of its number within the host. */
-static void place_synthetically(struct fabric *fabric, const char *description)
-{
-    for (rank_t rank = 0; rank < fabric->size; rank++) {
-        struct topo topo;
-        topo_query(&topo, description, fabric->peers[rank].host_rank);
-        fabric->peers[rank].placement = topo.placement;
-    }
-}
-
 static ucc_status_t read_identities(struct fabric *fabric, const struct identity *all)
 {
     struct fabric_setup *setup = fabric->setup;
@@ -154,9 +148,6 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
         setup->allowed_tls &= all[rank].allowed_tls;
         setup->wanted_tls |= all[rank].wanted_tls;
     }
-    const struct context_settings *settings = config_values(fabric->config, &context_setting_table);
-    if (settings->synthetic_topology[0])
-        place_synthetically(fabric, settings->synthetic_topology);
     fabric->id = all[0].nonce;
     fabric->crowded = is_crowded(fabric, all);
     setup->introduced = true;
