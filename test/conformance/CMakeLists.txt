@@ -35,6 +35,8 @@ foreach(configuration shm ucp)
 endforeach()
 foreach(configuration shm ucp hier_blocked)
   suite_test(conformance threads.${configuration} ${configuration} Threads.*:Aborts.* threads)
+  # UCX's hooks on memory calls crash under ThreadSanitizer.
+  set_tests_properties(conformance.threads.${configuration} PROPERTIES ENVIRONMENT UCX_MEM_EVENTS=no)
 endforeach()
 
 foreach(configuration shm tcp)
