@@ -251,14 +251,15 @@ TEST(Memory, ARepeatedCallAllocatesNothing)
             std::vector<std::unique_ptr<Layout>> layouts(team.size());
             for (int rank : team.local())
                 layouts[rank] = std::make_unique<Layout>(spec, team.size(), rank);
-            auto repeat = [&] {
-                for (int round = 0; round < 8; round++)
-                    ASSERT_OK(run_args(team, [&](int rank) { return layouts[rank]->args; }));
-            };
-            repeat();
-            faults_arm(FAULTS_ALLOCATIONS, 0);
-            repeat();
-            ASSERT_EQ(faults_disarm().calls, 0) << describe(spec);
+            // The pools grow to the most that is in flight, and the order of arrival decides in which call that is.
+            int quiet_calls = 0;
+            for (int call = 0; call < 48 && (call < 16 || quiet_calls < 8); call++) {
+                faults_arm(FAULTS_ALLOCATIONS, 0);
+                ucc_status_t status = run_args(team, [&](int rank) { return layouts[rank]->args; });
+                quiet_calls = faults_disarm().calls ? 0 : quiet_calls + 1;
+                ASSERT_OK(status);
+            }
+            ASSERT_GE(quiet_calls, 8) << describe(spec);
         }
     }
 }
