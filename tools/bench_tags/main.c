@@ -36,7 +36,7 @@ static void *allocate(size_t count, size_t size)
 {
     void *memory = reallocarray(NULL, count, size);
     require(memory ? UCC_OK : UCC_ERR_NO_MEMORY, "buffers");
-    return memset(memory, 1, count * size);
+    return memory ? memset(memory, 1, count * size) : NULL;
 }
 
 static ucc_coll_req_h post_sum(const struct rank *rank, int64_t *in, int64_t *out, size_t count, const uint64_t *number)
