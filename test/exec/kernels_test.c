@@ -198,7 +198,12 @@ int main(int argc, char **argv)
     for (size_t i = 0; i < ARRAY_LENGTH(best_first); i++)
         if (exec_select_variant(best_first[i]))
             variants[variant_count++] = best_first[i];
-    EXPECT(variant_count && !strcmp(at_load, variants[0]));
+    size_t best = 0;
+#ifdef __x86_64__
+    /* Processors without VBMI slow down for AVX-512, so they get the next variant. */
+    best = variant_count && !strcmp(variants[0], "avx512") && !__builtin_cpu_supports("avx512vbmi");
+#endif
+    EXPECT(variant_count && !strcmp(at_load, variants[best]));
     for (int i = 1; i < argc; i++)
         EXPECT(exec_select_variant(argv[i]) && !strcmp(exec_variant_name(), argv[i]));
 
