@@ -80,7 +80,10 @@ ucc_context_config_h Job::configure(int rank, const Options &options)
     require(ucc_context_config_read(libs_[rank], nullptr, &config), "ucc_context_config_read");
     if (options.hosts != Hosts::real) {
         std::string host = format("host%d", host_of(options.hosts, rank, size()));
-        require(ucc_context_config_modify(config, nullptr, "HOST_NAME", host.c_str()), "setting HOST_NAME");
+        status = ucc_context_config_modify(config, nullptr, "HOST_NAME", host.c_str());
+        if (status != UCC_OK)
+            ucc_context_config_release(config);
+        require(status, "setting HOST_NAME");
     }
     return config;
 }
