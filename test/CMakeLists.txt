@@ -5,4 +5,7 @@ include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 # Test code is slow to optimise and gains little from it.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
 
+# The environment of the tests in which peers die.
+set(ALLOW_ABANDONED_WORKERS LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/abandoned_workers.supp)
+
 tutti_add_subfolders()
