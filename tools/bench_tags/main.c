@@ -35,8 +35,11 @@ static double resident_kib(void)
 static void *allocate(size_t count, size_t size)
 {
     void *memory = reallocarray(NULL, count, size);
-    require(memory ? UCC_OK : UCC_ERR_NO_MEMORY, "buffers");
-    return memory ? memset(memory, 1, count * size) : NULL;
+    if (!memory) {
+        perror("bench_tags: buffers");
+        exit(1);
+    }
+    return memset(memory, 1, count * size);
 }
 
 static ucc_coll_req_h post_sum(const struct rank *rank, int64_t *in, int64_t *out, size_t count, const uint64_t *number)
