@@ -163,15 +163,7 @@ TEST_P(Peers, ARootMayExitTheMomentThatItsBcastsHaveFinished)
 
 TEST_P(Peers, ASenderThatFinishedAndLeftCausesNoMessage)
 {
-    bool over_tcp = std::string(GetParam()) == "tcp";
-    std::string output = run_ranks(2, options, [&](Rank me) {
-        // A TCP connection needs the receiver, so without one the sender could not finish and leave before it.
-        if (over_tcp) {
-            EXPECT_EQ(run(me.team, bcast(2000)), "");
-            me.all.mark(first_event);
-            EXPECT_TRUE(me.team.progress_until([&] { return me.all.marks(first_event) == 2; }, 10));
-            me.team.progress_until([] { return false; }, 0.1);
-        }
+    std::string output = run_ranks(2, options, [](Rank me) {
         if (me.rank == 1)
             sleep_for(0.2);
         for (int i = 0; i < 5; i++)

@@ -112,9 +112,9 @@ static enum verdict dispatch(struct channel *channel, const struct arrival *arri
 
 /* A peer on another host may exit unseen, and connecting after that would make UCX print an error; now it still has
  * the peer's own connection. For a process that can be seen, it is safer to wait until there is something to send. */
-static COLD void connect_back(struct channel *channel, unsigned kind)
+static COLD void connect_back(struct channel *channel)
 {
-    if (channel->state == CHANNEL_OPEN && (kind == MESSAGE_HELLO || !channel->protocol->processes[channel->peer].space))
+    if (channel->state == CHANNEL_OPEN && !channel->protocol->processes[channel->peer].space)
         channel_connect(channel);
 }
 
@@ -144,7 +144,7 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
     channel->credit_taken -= header->freed;
     channel_owe(channel, MESSAGE_COST + arrival->op.bytes, 0);
     if (unlikely(!channel->endpoint.handle))
-        connect_back(channel, tag_kind(arrival->tag));
+        connect_back(channel);
     channel->knows_us = true;
     if (unlikely(!channel->in_touch))
         channel_touched(channel);
