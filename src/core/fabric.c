@@ -33,7 +33,7 @@ void fabric_release_if_private(struct fabric *fabric)
     fabric_destroy(fabric);
 }
 
-static const struct tl *transport_to(const struct fabric *fabric, rank_t peer)
+const struct tl *fabric_transport_to(const struct fabric *fabric, rank_t peer)
 {
     for (enum tl_id id = 0; id < TL_COUNT; id++) {
         if (fabric->tl_state[id] && all_tls[id]->reaches(fabric, fabric->rank, peer))
@@ -50,13 +50,13 @@ static bool is_listening(const struct fabric *fabric, rank_t peer)
 void fabric_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     if (is_listening(fabric, peer))
-        transport_to(fabric, peer)->notify(fabric, peer, notice);
+        fabric_transport_to(fabric, peer)->notify(fabric, peer, notice);
 }
 
 void fabric_watch(struct fabric *fabric, rank_t peer)
 {
     if (is_listening(fabric, peer))
-        transport_to(fabric, peer)->watch(fabric, peer);
+        fabric_transport_to(fabric, peer)->watch(fabric, peer);
 }
 
 void fabric_purge(struct fabric *fabric)

@@ -70,6 +70,9 @@ struct tl {
     void (*forget_group)(struct group *group);
 };
 
+/* The first of those that have started which reaches this peer. */
+const struct tl *fabric_transport_to(const struct fabric *fabric, rank_t peer);
+
 extern const struct tl tl_self, tl_shm, tl_ucp, tl_cuda;
 
 #endif

@@ -9,5 +9,4 @@ endfunction()
 
 soak_test(kills namespaces kills cuts)
 soak_test(faults sanitize faults)
-set_tests_properties(soak.faults PROPERTIES ENVIRONMENT ${ALLOW_ABANDONED_WORKERS})
 soak_test(steady "" steady)

@@ -264,6 +264,18 @@ TEST(Ucx, RanksOfOneHostUseItsSharedMemory)
     EXPECT_EQ(run_ranks(2, options, [](Rank me) { EXPECT_EQ(run(me.team, bcast(mib)), ""); }), "");
 }
 
+TEST(Ucx, ItsSharedMemoryIsOffWhereOursServes)
+{
+    for (auto [name, expected] : {std::pair{"hier_blocked", false}, {"hosts_basic", true}, {"ucp", true}}) {
+        run_ranks(3, configuration(name).options, [expected = expected](Rank me) {
+            EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLTOALL, 10000}), "");
+            std::string maps;
+            std::getline(std::ifstream("/proc/self/maps"), maps, '\0');
+            EXPECT_TRUE(me.rank != 1 || (occurrences(maps, "/SYSV") > 0) == expected) << maps;
+        });
+    }
+}
+
 // UCX claims a slot in the receiver's queue and then copies into it: here from a page that kills the sender.
 TEST(Ucx, ADeathInsideItsSharedQueueIsNoHang)
 {

@@ -57,7 +57,7 @@ struct endpoints {
     struct sockets sockets;
     rank_t tended_in_touch;
     double tended_at;
-    bool connected, neighbour_ended;
+    bool connected, may_share_memory, neighbour_ended;
 };
 
 static const struct wire *loaded_wire;
@@ -94,6 +94,19 @@ static void propose_limits(struct introduction *mine, const struct ucp_settings 
     mine->credit = (uint32_t)min_size(credit, INT32_MAX);
 }
 
+/* Where cl/hier and tl/shm serve the ranks of this host, little passes between them here, and TCP can bear that. */
+static bool needs_shared_memory(const struct fabric *fabric)
+{
+    const struct lib_settings *lib = config_values(fabric->config, &lib_setting_table);
+    const struct peer *peers = fabric->peers;
+    bool carries_all = ucp_wanted(fabric->config) || !(lib->cls >> CL_HIER & 1);
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (rank != fabric->rank && peers[rank].host == peers[fabric->rank].host)
+            return carries_all || fabric_transport_to(fabric, rank) == &tl_ucp;
+    }
+    return false;
+}
+
 /* Leaves mine.address_bytes 0 if it fails. */
 static void open_worker(struct endpoints *self, struct fabric *fabric)
 {
@@ -115,8 +128,9 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
 
     struct foreign_listeners foreign;
     sockets_find_foreign(&foreign);
-    const char *failure =
-        loaded_wire->open(&protocol->events, max_size(self->mine.chunk, LONGEST_CONTROL), &protocol->worker);
+    struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL), needs_shared_memory(fabric)};
+    self->may_share_memory = needs.shared_memory || getenv("UCX_TLS");
+    const char *failure = loaded_wire->open(&protocol->events, needs, &protocol->worker);
     if (failure) {
         log_message(LOG_ERROR, "cannot start UCX: %s", failure);
         return;
@@ -296,7 +310,8 @@ static void ucp_watch(struct fabric *fabric, rank_t peer)
     protocol_watch(&self->protocol, peer);
     if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
-        check_shared_queue(self, fabric);
+        if (self->may_share_memory)
+            check_shared_queue(self, fabric);
     }
 }
 

@@ -38,9 +38,14 @@ struct wire_message {
     size_t bytes;
 };
 
+struct wire_needs {
+    size_t largest;     /* message to come */
+    bool shared_memory; /* to the ranks of this host */
+};
+
 struct wire {
-    /* Those that return text return NULL, or else why they failed. `largest` is the longest message to come. */
-    const char *(*open)(struct wire_events *events, size_t largest, struct wire_worker **worker);
+    /* Those that return text return NULL, or else why they failed. */
+    const char *(*open)(struct wire_events *events, struct wire_needs needs, struct wire_worker **worker);
     const void *(*address)(struct wire_worker *worker, size_t *bytes);
     void (*close)(struct wire_worker *worker);
 

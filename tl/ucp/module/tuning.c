@@ -57,7 +57,7 @@ static void tune_shared_memory(ucp_config_t *config)
 }
 
 /* `resources` is what ucp_context_print_info says, or "" for none of our settings of a transport. */
-static ucs_status_t open_context(const char *resources, size_t largest, ucp_context_h *context)
+static ucs_status_t open_context(const char *resources, struct wire_needs needs, ucp_context_h *context)
 {
     ucp_config_t *config = NULL;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
@@ -67,12 +67,13 @@ static ucs_status_t open_context(const char *resources, size_t largest, ucp_cont
     /* The protocol has its own rendezvous, and never lends UCX the user's memory. */
     prefer(config, "RNDV_THRESH", "inf");
     prefer(config, "ZCOPY_THRESH", "inf");
-    /* UCX fills a POSIX segment before it unlinks it, so a kill would leave files behind. System V serves as well. */
-    prefer(config, "TLS", "^posix");
+    /* UCX's shared memory does not bear a kill: one may leave a segment behind, or block the queue of a survivor.
+     * POSIX segments are filled before they are unlinked, so those of System V run the smaller risk. */
+    prefer(config, "TLS", needs.shared_memory ? "^posix" : "^posix,sysv");
     /* We flush only to ask whether UCX holds anything. Flushing an endpoint would wait for its peer. */
     prefer(config, "FLUSH_WORKER_EPS", "n");
     if (strstr(resources, " tcp/"))
-        tune_tcp(config, largest);
+        tune_tcp(config, needs.largest);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
         tune_shared_memory(config);
 
@@ -83,10 +84,10 @@ static ucs_status_t open_context(const char *resources, size_t largest, ucp_cont
 }
 
 /* UCX warns about a setting for a transport that is not in use, and only a context can tell which are. */
-static ucs_status_t list_resources(char **resources)
+static ucs_status_t list_resources(struct wire_needs needs, char **resources)
 {
     ucp_context_h trial = NULL;
-    ucs_status_t status = open_context("", 0, &trial);
+    ucs_status_t status = open_context("", needs, &trial);
     if (status != UCS_OK)
         return status;
     size_t length = 0;
@@ -97,12 +98,12 @@ static ucs_status_t list_resources(char **resources)
     return stream && fclose(stream) == 0 && *resources ? UCS_OK : UCS_ERR_NO_MEMORY;
 }
 
-ucs_status_t open_tuned_context(size_t largest, ucp_context_h *context)
+ucs_status_t open_tuned_context(struct wire_needs needs, ucp_context_h *context)
 {
     char *resources = NULL;
-    ucs_status_t status = list_resources(&resources);
+    ucs_status_t status = list_resources(needs, &resources);
     if (status == UCS_OK)
-        status = open_context(resources, largest, context);
+        status = open_context(resources, needs, context);
     free(resources);
     return status;
 }

@@ -264,7 +264,7 @@ static void wire_close(struct wire_worker *worker)
     free(worker);
 }
 
-static ucs_status_t start_worker(struct wire_worker *worker, size_t largest)
+static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs needs)
 {
     static const ucp_generic_dt_ops_t through_op = {start_pack, start_unpack, packed_size, pack, unpack, finish};
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE};
@@ -272,7 +272,7 @@ static ucs_status_t start_worker(struct wire_worker *worker, size_t largest)
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
 
-    ucs_status_t status = open_tuned_context(largest, &worker->context);
+    ucs_status_t status = open_tuned_context(needs, &worker->context);
     if (status == UCS_OK)
         status = ucp_context_query(worker->context, &attributes);
     if (status == UCS_OK && attributes.request_size > WIRE_REQUEST_ROOM)
@@ -286,13 +286,13 @@ static ucs_status_t start_worker(struct wire_worker *worker, size_t largest)
     return status;
 }
 
-static const char *wire_open(struct wire_events *events, size_t largest, struct wire_worker **result)
+static const char *wire_open(struct wire_events *events, struct wire_needs needs, struct wire_worker **result)
 {
     struct wire_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         return ucs_status_string(UCS_ERR_NO_MEMORY);
     worker->events = events;
-    ucs_status_t status = start_worker(worker, largest);
+    ucs_status_t status = start_worker(worker, needs);
     if (status != UCS_OK) {
         wire_close(worker);
         return ucs_status_string(status);
