@@ -438,7 +438,7 @@ ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *ar
     task->envelope.root = 0;
     request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
     TRY(read_buffers(request, args, flags));
-    task->envelope.bytes = task->coll.bytes;
+    task->envelope.bytes = task->coll.bytes & ENVELOPE_BYTES_MASK;
     return UCC_OK;
 }
 

@@ -30,13 +30,13 @@ struct ucc_context {
     struct list streams;   /* engines whose streams have a collective to come to */
     bool peers_left;       /* since the watchdog last looked */
 
-    struct match_table tags; /* tagged requests in progress: the oldest of each key runs */
+    struct match_table tags; /* tagged or watched requests in progress: the oldest of each key runs */
     struct roster roster;
     struct journal *journal;
     int journal_file;
 
     double next_deadline; /* no request times out earlier */
-    double next_watch;
+    double next_watch, next_leftover_search;
     unsigned polls, fruitless_polls;
     bool crowded; /* in any of its fabrics */
     struct progress_thread *thread;

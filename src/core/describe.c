@@ -45,7 +45,7 @@ struct phrase describe_arguments(const struct envelope *envelope)
 {
     struct phrase phrase = {""};
     enum coll_kind kind = what_kind(envelope->what);
-    append(&phrase, "%" PRIu64 " bytes", envelope->bytes);
+    append(&phrase, "%" PRIu64 " bytes", envelope_bytes(envelope));
     if (coll_reduces(kind))
         append(&phrase, ", %s %s", datatype_name(envelope->what), op_name(envelope->what));
     if (coll_has_root(kind))
@@ -56,14 +56,16 @@ struct phrase describe_arguments(const struct envelope *envelope)
 struct phrase describe_difference(const struct envelope *a, const struct envelope *b)
 {
     struct phrase phrase = {""};
-    if (what_kind(a->what) != what_kind(b->what))
+    if (envelope_uses_differ(a, b))
+        append(&phrase, "the arguments of an earlier use of the tag");
+    else if (what_kind(a->what) != what_kind(b->what))
         append(&phrase, "the collective: %s and %s", coll_names[what_kind(a->what)], coll_names[what_kind(b->what)]);
     else if (datatype_name(a->what) != datatype_name(b->what))
         append(&phrase, "the datatype: %s and %s", datatype_name(a->what), datatype_name(b->what));
     else if (a->what != b->what)
         append(&phrase, "the operation: %s and %s", op_name(a->what), op_name(b->what));
-    else if (a->bytes != b->bytes)
-        append(&phrase, "the size: %" PRIu64 " and %" PRIu64 " bytes", a->bytes, b->bytes);
+    else if (envelope_bytes(a) != envelope_bytes(b))
+        append(&phrase, "the size: %" PRIu64 " and %" PRIu64 " bytes", envelope_bytes(a), envelope_bytes(b));
     else if (coll_has_root(what_kind(a->what)))
         append(&phrase, "the root: %u and %u", a->root, b->root);
     else

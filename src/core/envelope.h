@@ -16,10 +16,28 @@ struct envelope {
     uint16_t label;
 
     /* The signature: the user's arguments, on which all ranks must agree. A sub-task carries its parent's. */
-    uint16_t what; /* kind, datatype and operation */
-    rank_t root;   /* in allgatherv and reduce_scatterv, a hash of the counts */
-    uint64_t bytes;
+    uint16_t what;  /* kind, datatype and operation */
+    rank_t root;    /* in allgatherv and reduce_scatterv, a hash of the counts */
+    uint64_t bytes; /* and above them the use: see tag_uses.h */
 };
+
+enum { ENVELOPE_BYTES_BITS = 40, USE_UNKNOWN = (1 << (64 - ENVELOPE_BYTES_BITS)) - 1 };
+#define ENVELOPE_BYTES_MASK ((UINT64_C(1) << ENVELOPE_BYTES_BITS) - 1)
+
+static inline uint64_t envelope_bytes(const struct envelope *envelope)
+{
+    return envelope->bytes & ENVELOPE_BYTES_MASK;
+}
+
+static inline uint64_t envelope_use(const struct envelope *envelope)
+{
+    return envelope->bytes >> ENVELOPE_BYTES_BITS;
+}
+
+static inline void envelope_set_use(struct envelope *envelope, uint64_t use)
+{
+    envelope->bytes = envelope_bytes(envelope) | use << ENVELOPE_BYTES_BITS;
+}
 
 #define ENVELOPE_TAGGED (UINT64_C(1) << 63)
 
@@ -56,9 +74,21 @@ static inline bool envelope_same_key(const struct envelope *a, const struct enve
     return a->tag == b->tag && a->team == b->team && a->set == b->set && a->label == b->label;
 }
 
+/* Within one team. */
+static inline bool envelope_same_collective(const struct envelope *a, const struct envelope *b)
+{
+    return a->tag == b->tag && a->set == b->set;
+}
+
+static inline bool envelope_uses_differ(const struct envelope *a, const struct envelope *b)
+{
+    return envelope_use(a) != envelope_use(b) && envelope_use(a) != USE_UNKNOWN && envelope_use(b) != USE_UNKNOWN;
+}
+
 static inline bool envelope_agrees(const struct envelope *a, const struct envelope *b)
 {
-    return a->bytes == b->bytes && a->root == b->root && a->what == b->what;
+    return a->root == b->root && a->what == b->what &&
+           (likely(a->bytes == b->bytes) || (envelope_bytes(a) == envelope_bytes(b) && !envelope_uses_differ(a, b)));
 }
 
 #endif

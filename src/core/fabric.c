@@ -73,12 +73,16 @@ void fabric_peer_gone(struct fabric *fabric, rank_t peer)
     fabric->context->peers_left = true;
 }
 
-bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token)
+struct team *fabric_find_team(const struct fabric *fabric, rank_t peer, uint64_t token, bool *past)
 {
     /* Ids belong to the context's own fabric. */
-    if ((token & TOKEN_BY_ID) && fabric != fabric->context->fabric)
-        return true;
+    *past = (token & TOKEN_BY_ID) && fabric != fabric->context->fabric;
+    return *past ? NULL : roster_find(&fabric->context->roster, peer, token, past);
+}
+
+bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token)
+{
     bool past;
-    const struct team *team = roster_find(&fabric->context->roster, peer, token, &past);
+    const struct team *team = fabric_find_team(fabric, peer, token, &past);
     return team ? team->status != UCC_OK : past;
 }

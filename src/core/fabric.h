@@ -7,6 +7,7 @@
 #include "core/task.h"
 #include "topo/topo.h"
 
+struct match_table;
 struct ucc_context;
 struct pool;
 
@@ -17,9 +18,9 @@ struct peer {
     uint32_t host;    /* numbered from 0 in the order of first appearance */
     rank_t host_rank; /* among the ranks of that host */
     struct placement placement;
-    uint8_t state; /* enum peer_state */
-    uint8_t unanswered_probes;
+    uint8_t state;   /* enum peer_state */
     bool is_awaited; /* as the watchdog has just found */
+    uint16_t unanswered_probes;
 };
 
 struct host {
@@ -38,7 +39,8 @@ struct fabric {
     struct topo topo;
     bool crowded; /* more ranks than cores where this one runs; ranks may differ in this */
 
-    void *tl_state[TL_COUNT]; /* NULL on all ranks, or on none */
+    void *tl_state[TL_COUNT];                  /* NULL on all ranks, or on none */
+    const struct match_table *early[TL_COUNT]; /* each transport's messages that wait for their receive, or NULL */
 
     uint64_t id; /* the same on all its ranks */
     bool has_awaited;
@@ -63,5 +65,8 @@ void fabric_peer_gone(struct fabric *fabric, rank_t peer);
 /* Whether a message with this envelope.team belongs to a team that has failed or been destroyed here, and so must
  * be dropped. False for a team that does not exist yet. */
 bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token);
+
+/* For a message that no receive awaits: whether to keep it, as above. It may show that its sender disagrees. */
+bool fabric_keeps_early(const struct fabric *fabric, rank_t peer, const struct envelope *theirs);
 
 #endif

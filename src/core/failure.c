@@ -6,6 +6,7 @@
 #include "core/journal.h"
 #include "core/request.h"
 #include "core/team.h"
+#include "core/watchdog.h"
 #include "util/log.h"
 
 #include <stdarg.h>
@@ -52,6 +53,16 @@ void task_fail(struct task *task, ucc_status_t status, const char *format, ...)
 
 void team_fail_signature(struct team *team, const struct envelope *mine, rank_t rank, const struct envelope *theirs)
 {
+    /* One of the two is a use behind, and only the other knows both signatures of that use. */
+    if (envelope_uses_differ(mine, theirs) && team->status == UCC_OK) {
+        const struct journal_post *earlier = journal_find_use(team->context->journal, team->serial, theirs);
+        if (earlier && !envelope_agrees(&earlier->envelope, theirs)) {
+            mine = &earlier->envelope;
+        } else {
+            team->last_word.rank = rank;
+            team->last_word.signature = *mine;
+        }
+    }
     team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u and rank %u disagree on %s, in %s", team->rank, rank,
               describe_difference(mine, theirs).text, describe_key(mine).text);
 }
@@ -104,6 +115,9 @@ void failure_heard(struct team *team, union control *control)
 
 static void announce(const struct team *team)
 {
+    struct group *group = team->last_word.rank == NO_RANK ? NULL : team_find_group(team, team->last_word.signature.set);
+    if (group)
+        probe_ask(group, team->last_word.rank, &(struct probe){team->last_word.signature, .is_last_word = true});
     /* Whoever finds the failure tells everybody. It may die half-way, so the others pass the news on to a few. */
     for (rank_t distance = 1; distance < team->size; distance = team->failure_is_news ? distance + 1 : distance * 2)
         failure_tell(team, (team->rank + distance) % team->size);

@@ -90,6 +90,7 @@ void group_destroy(struct group *group)
         if (group->tl_state[id])
             all_tls[id]->forget_group(group);
     }
+    tag_uses_destroy(&group->tag_uses);
     free(group);
 }
 

@@ -3,6 +3,7 @@
 #define TUTTI_CORE_GROUP_H
 
 #include "core/settings.h"
+#include "core/tag_uses.h"
 #include "core/task.h"
 
 struct team;
@@ -38,6 +39,7 @@ struct group {
     /* Sums of hashes of the tags posted so far. Two ranks whose sums agree have used a tag equally often, provided
      * that the hash is far from linear: 16 + 64 is also 32 + 48. */
     uint64_t tag_sums[16];
+    struct tag_uses tag_uses;
 
     uint64_t members_hash; /* the same on all members, for tools */
 

@@ -59,12 +59,25 @@ void journal_remove_team(struct journal *journal, struct team *team)
     team->journal_slot = NULL;
 }
 
-const struct journal_post *journal_find(const struct journal *journal, uint32_t serial, const struct envelope *key)
+static const struct journal_post *search(const struct journal *journal, uint32_t serial, const struct envelope *key,
+                                         bool by_use, size_t skipped)
 {
     for (uint64_t age = 1; age <= min_size(journal->post_count, JOURNAL_POSTS); age++) {
         const struct journal_post *post = &journal->posts[(journal->post_count - age) % JOURNAL_POSTS];
-        if (post->envelope.team == serial && post->envelope.tag == key->tag && post->envelope.set == key->set)
+        if (post->envelope.team == serial && envelope_same_collective(&post->envelope, key) &&
+            (!by_use || envelope_use(&post->envelope) == envelope_use(key)) && !skipped--)
             return post;
     }
     return NULL;
+}
+
+const struct journal_post *journal_find(const struct journal *journal, uint32_t serial, const struct envelope *key,
+                                        size_t skipped)
+{
+    return search(journal, serial, key, false, skipped);
+}
+
+const struct journal_post *journal_find_use(const struct journal *journal, uint32_t serial, const struct envelope *key)
+{
+    return search(journal, serial, key, true, 0);
 }

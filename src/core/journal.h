@@ -9,7 +9,7 @@
 struct team;
 
 #define JOURNAL_NAME "tutti-journal"
-#define JOURNAL_MAGIC UINT64_C(0x7475747469000001)
+#define JOURNAL_MAGIC UINT64_C(0x7475747469000002)
 
 enum { JOURNAL_POSTS = 256, JOURNAL_TEAMS = 6144 };
 
@@ -46,8 +46,12 @@ void journal_close(struct journal *journal, int file);
 void journal_add_team(struct journal *journal, struct team *team);
 void journal_remove_team(struct journal *journal, struct team *team);
 
-/* The latest post with this tag and set, or NULL. */
-const struct journal_post *journal_find(const struct journal *journal, uint32_t serial, const struct envelope *key);
+/* The latest post with this tag and set but for `skipped` such, or NULL. */
+const struct journal_post *journal_find(const struct journal *journal, uint32_t serial, const struct envelope *key,
+                                        size_t skipped);
+
+/* The latest that has the key's use too, or NULL. */
+const struct journal_post *journal_find_use(const struct journal *journal, uint32_t serial, const struct envelope *key);
 
 static inline uint64_t journal_record(struct journal *journal, uint32_t serial, const struct envelope *envelope,
                                       ucc_status_t status)

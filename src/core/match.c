@@ -87,6 +87,16 @@ void match_remove(struct match_table *table, struct match_entry *entry)
     table->count--;
 }
 
+void match_sample(const struct match_table *table, size_t most, void (*visit)(const struct match_entry *, void *),
+                  void *argument)
+{
+    size_t left = min_size(most, table->count);
+    for (size_t i = 0; left && i <= table->mask; i++) {
+        for (const struct match_entry *entry = table->buckets[i]; left && entry; entry = entry->chain, left--)
+            visit(entry, argument);
+    }
+}
+
 void match_sweep(struct match_table *table, bool (*doomed)(const struct match_entry *, void *),
                  void (*dispose)(struct match_entry *, void *), void *argument)
 {

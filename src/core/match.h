@@ -31,6 +31,10 @@ struct match_entry *match_find(const struct match_table *table, const struct env
 
 void match_remove(struct match_table *table, struct match_entry *entry);
 
+/* Shows `visit` the oldest entry of some keys, and of all if there are at most `most`. */
+void match_sample(const struct match_table *table, size_t most, void (*visit)(const struct match_entry *, void *),
+                  void *argument);
+
 /* Offers every entry to `doomed`; those for which it says yes are removed, and then handed to `dispose`. */
 void match_sweep(struct match_table *table, bool (*doomed)(const struct match_entry *, void *),
                  void (*dispose)(struct match_entry *, void *), void *argument);

@@ -61,6 +61,8 @@ static void read_for_team(struct team *team, rank_t rank, union control *control
     case NOTICE_FAILURE: failure_heard(team, control); break;
     case NOTICE_PROBE: probe_heard(team, rank, control); break;
     case NOTICE_ANSWER: answer_heard(team, rank, control); break;
+    case NOTICE_REFUSAL:
+    case NOTICE_RETRY: refusal_heard(team, rank, control); break;
     case NOTICE_JOIN:
     case NOTICE_VERDICT: muster_heard(team, rank, control); break;
     default: break;
@@ -73,7 +75,7 @@ static bool read_notice(struct arrival *arrival)
     struct fabric *fabric = arrival->fabric;
     union control *control = &arrival->control;
     struct peer *sender = &fabric->peers[arrival->peer];
-    if (control->kind == NOTICE_ANSWER && control->probe.was_asked && sender->unanswered_probes)
+    if (control->kind == NOTICE_ANSWER && sender->unanswered_probes)
         sender->unanswered_probes--;
     if ((control->team & TOKEN_BY_ID) && fabric != fabric->context->fabric)
         return false;

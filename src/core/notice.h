@@ -9,7 +9,9 @@ struct team;
 enum notice_kind {
     NOTICE_FAILURE, /* the team has failed */
     NOTICE_PROBE,   /* "I wait for you in this collective" */
-    NOTICE_ANSWER,  /* to a probe, or unasked after a refusal */
+    NOTICE_ANSWER,  /* to a probe */
+    NOTICE_REFUSAL, /* "my init has refused this collective" */
+    NOTICE_RETRY,   /* "but I have posted its tag since" */
     NOTICE_JOIN,    /* "I take part in this split or shrink, or I don't" */
     NOTICE_VERDICT, /* part of the list of those whom a shrink leaves out */
 };
@@ -18,11 +20,18 @@ enum probe_answer {
     ANSWER_ABSENT,    /* it has not been posted here */
     ANSWER_PENDING,   /* it is in progress here */
     ANSWER_FINISHED,  /* it has run here, and will not again */
-    ANSWER_REFUSED,   /* init refused it here */
     ANSWER_DESTROYED, /* the team is no more here */
 };
 
 enum { NOTICE_TEXT = 168, VERDICT_RANKS = 8 * NOTICE_TEXT };
+
+struct probe {
+    struct envelope envelope;
+    uint64_t tag_sum;
+    uint32_t later_posts; /* of the sender, with this key */
+    uint8_t is_persistent, is_roll_call;
+    uint8_t is_last_word; /* of a sender that has got a message of a later use of the tag */
+};
 
 union control {
     struct notice wire;
@@ -31,17 +40,12 @@ union control {
         uint64_t reply_team; /* the token for an answer, which a destroyed team could not tell */
         uint16_t kind;       /* enum notice_kind */
         int16_t status;
-        uint32_t value; /* a culprit, an answer, a serial number or a first rank */
+        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number or a first rank */
         union {
             char text[NOTICE_TEXT];
             uint8_t left_out[NOTICE_TEXT];
             uint64_t muster;
-            struct {
-                struct envelope envelope;
-                uint64_t tag_sum;
-                uint8_t is_latest; /* no later post of the sender has this key */
-                uint8_t is_persistent, is_roll_call, was_asked;
-            } probe;
+            struct probe probe;
         };
     };
 };

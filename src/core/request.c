@@ -81,12 +81,11 @@ static ALWAYS_INLINE void hand_out(struct request *request, struct team *team, u
 }
 
 /* The other ranks may have accepted theirs, and would wait for ever. */
-static COLD ucc_status_t refuse(struct group *group, unsigned request_flags, ucc_status_t status)
+static COLD ucc_status_t refuse(struct group *group, const struct envelope *key, unsigned request_flags,
+                                ucc_status_t status)
 {
-    if (!(request_flags & REQUEST_TAGGED)) {
-        group->sequence += (request_flags & REQUEST_NUMBERED_AT_POST) != 0;
-        watchdog_announce_refusal(group, group->sequence - 1, status);
-    }
+    group->sequence += (request_flags & REQUEST_NUMBERED_AT_POST) != 0;
+    refusal_announce(group, key, status);
     return status;
 }
 
@@ -119,7 +118,8 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     read_key(&envelope, group, args, request_flags);
     struct request *request = pool_get(group->pool, sizeof *request);
     if (!request)
-        return refuse(group, request_flags, log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
+        return refuse(group, &envelope, request_flags,
+                      log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
 
     request->flags = request_flags;
     request->team = team;
@@ -130,7 +130,7 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     if (status != UCC_OK) {
         request_release_arguments(request);
         pool_put(group->pool, request, sizeof *request);
-        return refuse(group, request_flags, status);
+        return refuse(group, &envelope, request_flags, status);
     }
     recipe_remember(request, args);
     read_options(request, args);
@@ -223,6 +223,13 @@ static NOINLINE void keep_running(struct request *request)
         progress_thread_wake(context);
 }
 
+static NOINLINE void note_use(struct task *task)
+{
+    tag_uses_take(&task->group->tag_uses, &task->envelope);
+    if (unlikely(task->group->team->refused_tags))
+        refusal_withdraw(task->group, &task->envelope);
+}
+
 static ALWAYS_INLINE bool must_queue(struct request *request)
 {
     if (!(request->flags & REQUEST_TAGGED))
@@ -231,6 +238,8 @@ static ALWAYS_INLINE bool must_queue(struct request *request)
     struct match_table *tags = &request->team->context->tags;
     *group_tag_sum(task->group, task->envelope.tag) += hash_word(hash_word(1, task->envelope.tag), 0) | 1;
     task->envelope.team = request->team->serial;
+    if (task->group->tag_uses.needs_look || use_is_counted(&task->envelope))
+        note_use(task);
     return unlikely(tags->count) && match_find(tags, &task->envelope, 0);
 }
 

@@ -55,8 +55,10 @@ void stall_consider(struct request *request, double now)
         return;
     team->roll_call_for = request;
     team->roll_call_ends = now + time_to_answer;
+    struct probe probe = probe_about(request);
+    probe.is_roll_call = true;
     for (rank_t member = 0; member < group->size; member++) {
         team->roll[group->members[member].team_rank] = ROLL_ABSENT;
-        probe_send(request, group->members[member].team_rank, true);
+        probe_ask(request->task.group, group->members[member].team_rank, &probe);
     }
 }

@@ -24,7 +24,7 @@ ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **re
     team->blamed = (bool *)(team->pair_names + size);
     team->to_probe = team->blamed + size;
     team->roll = (uint8_t *)(team->to_probe + size);
-    team->culprit = team->refusal.rank = NO_RANK;
+    team->culprit = team->refusal.rank = team->last_word.rank = NO_RANK;
     team->ordering = UCC_COLLECTIVE_INIT_ORDERED;
     team->outstanding_colls = UINT64_MAX;
     list_init(&team->running);
@@ -157,6 +157,7 @@ void team_close(struct team *team)
     }
     if (team->own_config)
         config_release(team->own_config);
+    free(team->refused_tags);
     free(team->eps);
     free(team->mem_params.segments);
     if (!team->requests)

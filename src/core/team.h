@@ -62,9 +62,15 @@ struct team {
     struct request *roll_call_for;
     double roll_call_ends;
     struct {
-        rank_t rank; /* the last member to say that its init refused a collective, or NO_RANK */
+        rank_t rank; /* the last member to say that its init refused an untagged collective, or NO_RANK */
         struct envelope key;
     } refusal;
+    struct refused_tags *refused_tags;
+    bool refusals_lost;
+    struct {
+        rank_t rank; /* which may know more of the disagreement that failed the team, or NO_RANK */
+        struct envelope signature;
+    } last_word;
     struct journal_team *journal_slot;
 
     /* Only to be reported. */
@@ -97,6 +103,9 @@ void team_free(struct team *team);
 
 ucc_status_t team_create_by_oob(struct team *team, const ucc_oob_coll_t *oob);
 void introduction_release(struct team *team);
+
+/* As roster_find, for a message on this fabric. */
+struct team *fabric_find_team(const struct fabric *fabric, rank_t peer, uint64_t token, bool *past);
 
 const struct config *team_config(const struct team *team);
 

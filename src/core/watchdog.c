@@ -15,8 +15,9 @@
 
 static const double look_interval = 0.05, probe_interval = 1, suspicion_time = 0.04;
 
-/* Of each team at each look, in turn, so that a million waiting requests cost no more than a few. */
-enum { REQUESTS_PER_LOOK = 32, NAMED_RANKS = 4 };
+/* Requests and probes of each team at each look, in turn, so that a million waiting requests cost no more than a few.
+ */
+enum { WORK_PER_LOOK = 1024, NAMED_RANKS = 4 };
 
 static const struct setting settings[] = {
     {"STALL_REPORT_DELAY", "60s",
@@ -62,8 +63,20 @@ bool request_awaits(struct request *request, rank_t rank)
     return list.count;
 }
 
+struct request *watchdog_find(const struct team *team, const struct envelope *key)
+{
+    struct envelope own_key = {.team = team->serial, .tag = key->tag, .set = key->set};
+    struct match_entry *oldest = match_find(&team->context->tags, &own_key, 0);
+    return oldest ? container_of(oldest, struct request, key) : NULL;
+}
+
 static void begin_watching(struct request *request, double now)
 {
+    if (!(request->flags & REQUEST_TAGGED)) {
+        request->key = (struct match_entry){request->task.envelope};
+        request->key.envelope.team = request->team->serial;
+        match_add(&request->team->context->tags, &request->key);
+    }
     request->flags |= REQUEST_WATCHED;
     request->watch.since = now;
     request->watch.next_probe = now + probe_interval;
@@ -103,25 +116,36 @@ static void inspect_peer(rank_t peer, void *argument)
         team->to_probe[team_rank_of(team, peer)] = true;
 }
 
-/* Returns whether it should be looked at again soon. */
-static bool inspect(struct request *request, double now)
+/* Returns how many it has sent. */
+static size_t send_probes(struct request *request, double now)
 {
     struct team *team = request->team;
+    struct probe probe = probe_about(request);
+    size_t sent = 0;
+    for (rank_t rank = 0; rank < team->size; rank++) {
+        sent += team->to_probe[rank] && probe_ask(request->task.group, rank, &probe);
+        team->to_probe[rank] = false;
+    }
+    /* Else the same requests would find the peer busy every time. */
+    if (sent)
+        request->watch.next_probe = now + probe_interval;
+    return sent;
+}
+
+/* Returns whether it should be looked at again soon. */
+static bool inspect(struct request *request, double now, size_t *work)
+{
+    struct team *team = request->team;
+    ++*work;
     if (!(request->flags & REQUEST_WATCHED)) {
         begin_watching(request, now);
         return true;
     }
-    struct inspection inspection = {request, now >= request->watch.next_probe};
-    probe_check_refusals(request);
+    struct inspection inspection = {request, now >= request->watch.next_probe && !(request->flags & REQUEST_QUEUED)};
+    refusal_check(request);
     visit_awaited(request, inspect_peer, &inspection);
-    if (inspection.probing) {
-        request->watch.next_probe = now + probe_interval;
-        for (rank_t rank = 0; rank < team->size; rank++) {
-            if (team->to_probe[rank])
-                probe_send(request, rank, false);
-            team->to_probe[rank] = false;
-        }
-    }
+    if (inspection.probing)
+        *work += send_probes(request, now);
     if (team->journal_slot && !team->journal_slot->has_stalled) {
         team->journal_slot->stalled = request->task.envelope;
         team->journal_slot->has_stalled = true;
@@ -135,13 +159,14 @@ static void inspect_team(struct team *team, size_t most, double now)
 {
     struct list inspected;
     list_init(&inspected);
+    size_t work = 0;
     list_for_each (node, &team->running) {
-        if (!most-- || team->status != UCC_OK)
+        if (work >= most || team->status != UCC_OK)
             break;
         /* One stays in front, so that probes and the stall report come in time however long a turn takes. */
         struct request *request = container_of(node, struct request, link);
         bool leads = node == team->running.next && !(request->flags & REQUEST_QUEUED);
-        if (!inspect(request, now) && !leads) {
+        if (!inspect(request, now, &work) && !leads) {
             list_remove(node);
             list_append(&inspected, node);
         }
@@ -164,9 +189,14 @@ void watchdog_look(struct ucc_context *context)
 {
     double now = clock_coarse();
     context->next_watch = now + look_interval;
+    if (now >= context->next_leftover_search) {
+        context->next_leftover_search = now + probe_interval;
+        list_for_each (node, &context->fabrics)
+            leftovers_search(container_of(node, struct fabric, in_context));
+    }
     if (!atomic_load_explicit(&context->running, memory_order_relaxed))
         return;
-    size_t most = context->peers_left ? SIZE_MAX : REQUESTS_PER_LOOK;
+    size_t most = context->peers_left ? SIZE_MAX : WORK_PER_LOOK;
     context->peers_left = false;
     list_for_each (node, &context->teams)
         inspect_team(container_of(node, struct team, in_context), most, now);
@@ -179,7 +209,9 @@ void watchdog_forget(struct request *request)
     struct team *team = request->team;
     const struct envelope *key = &request->task.envelope;
     struct journal_team *slot = team->journal_slot;
-    if (slot && slot->stalled.tag == key->tag && slot->stalled.set == key->set)
+    if (!(request->flags & REQUEST_TAGGED))
+        match_remove(&team->context->tags, &request->key);
+    if (slot && envelope_same_collective(&slot->stalled, key))
         slot->has_stalled = false;
     if (team->roll_call_for == request)
         team->roll_call_for = NULL;

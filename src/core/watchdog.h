@@ -5,6 +5,7 @@
 
 #include "core/notice.h"
 
+struct group;
 struct request;
 
 struct watchdog_settings {
@@ -16,16 +17,26 @@ void watchdog_look(struct ucc_context *context);
 void watchdog_check_deadlines(struct ucc_context *context);
 void watchdog_forget(struct request *request);
 
-/* Init has refused the untagged collective with this number. */
-void watchdog_announce_refusal(struct group *group, uint64_t number, ucc_status_t status);
+/* The oldest running request with this key, or NULL. An untagged one is found once it is watched. */
+struct request *watchdog_find(const struct team *team, const struct envelope *key);
 
-/* In probe.c: asking a member what it knows of a collective. */
-void probe_send(struct request *request, rank_t rank, bool is_roll_call);
+/* In probe.c: asking a member what it knows of a collective. False while that has too much to answer. */
+bool probe_ask(struct group *group, rank_t rank, const struct probe *question);
+struct probe probe_about(const struct request *request);
 void probe_heard(struct team *team, rank_t rank, union control *probe);
 void answer_heard(struct team *team, rank_t rank, const union control *answer);
 
+/* In refusal.c: this rank's init has refused a collective, it posts a tag after all, or a member asks about one. */
+void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status);
+void refusal_withdraw(struct group *group, const struct envelope *key);
+void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key);
+void refusal_heard(struct team *team, rank_t rank, const union control *control);
+
 /* Fails the team if a member has said that it refused this collective. */
-void probe_check_refusals(struct request *request);
+void refusal_check(struct request *request);
+
+/* In leftover.c: fails the teams that have a message which no collective will take. */
+void leftovers_search(struct fabric *fabric);
 
 /* Whether the request cannot finish without that member. */
 bool request_awaits(struct request *request, rank_t rank);

@@ -22,7 +22,7 @@ suite_test(conformance tcp tcp -${apart}:*EveryType*)
 suite_test(conformance hier_blocked hier_blocked -${apart})
 
 # These do not depend on how bytes travel.
-set(apart ${apart}:*EveryType*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
+set(apart ${apart}:*EveryType*:Silence.*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
 foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_trees hier_round_robin hosts_basic)
   suite_test(conformance ${configuration} ${configuration} -${apart})
 endforeach()

@@ -172,6 +172,151 @@ TEST(Disagreement, GivesAnErrorThatNamesTwoRanksAndTheField)
     ASSERT_RIGHT(run(Team(job(), job().size()), allreduce));
 }
 
+static Spec rooted(ucc_coll_type_t kind, int root, std::optional<uint64_t> tag, uint64_t seed = 1)
+{
+    Spec spec{kind, small_count, UCC_DT_INT32, UCC_OP_SUM, root, Placement::separate, tag};
+    spec.seed = seed;
+    return spec;
+}
+
+// Whether the team has failed, and one rank's message names two ranks and matches the pattern.
+static bool names(const Team &team, const std::string &pattern)
+{
+    return std::any_of(team.local().begin(), team.local().end(), [&](int rank) {
+        const char *message = tutti_team_failure(team.handle(rank));
+        return message && lines_matching(message, "rank [0-9].*rank [0-9]") && lines_matching(message, pattern);
+    });
+}
+
+static Request &post(Trial &trial, int rank, const Spec &spec)
+{
+    trial.requests.push_back(std::make_unique<Request>(trial.team, rank, spec));
+    require(trial.requests.back()->init_and_post(), "init and post");
+    return *trial.requests.back();
+}
+
+static Trial &new_trial(Trials &trials, const std::vector<int> &ranks)
+{
+    trials.push_back(std::make_unique<Trial>(job(), ranks, [](int) { return allreduce; }));
+    trials.back()->requests.clear();
+    return *trials.back();
+}
+
+// The first use of a tag can finish on some ranks though they disagree. The second is right, and has other data.
+TEST(Disagreement, LeavesNothingForAnotherUseOfTheTag)
+{
+    NEEDS_ONE_PROCESS();
+    Spec bcast = rooted(UCC_COLL_TYPE_BCAST, 0, 7), empty = bcast, other_root = rooted(UCC_COLL_TYPE_BCAST, 1, 7);
+    Spec reduce = rooted(UCC_COLL_TYPE_REDUCE, 1, 7), sum = tagged(allreduce, 7), empty_sum = sum;
+    empty.count = empty_sum.count = 0;
+    const std::tuple<const char *, std::vector<Spec>, Spec> cases[] = {
+        {"root", {bcast, other_root}, bcast},
+        {"root", {bcast, other_root, other_root}, bcast},
+        {"root", {reduce, rooted(UCC_COLL_TYPE_REDUCE, 2, 7), rooted(UCC_COLL_TYPE_REDUCE, 0, 7)}, reduce},
+        {"size", {bcast, empty}, bcast},
+        {"size", {empty, bcast}, bcast},
+        {"size", {sum, empty_sum}, sum},
+    };
+    Trials trials;
+    for (auto [field, first, second] : cases) {
+        for (int pause : {0, 300}) {
+            Trial &trial = new_trial(trials, some_ranks(static_cast<int>(first.size()), pause));
+            second.seed = 2;
+            for (int rank : trial.team.local()) {
+                post(trial, rank, first[rank]);
+                post(trial, rank, second);
+                trial.team.progress(pause);
+            }
+        }
+    }
+    for (size_t i = 0; i < trials.size(); i++) {
+        const Trial &trial = *trials[i];
+        wait_gently(trial.team, [&] { return trial.ended() && names(trial.team, std::get<0>(cases[i / 2])); });
+        for (const auto &request : trial.requests)
+            EXPECT_EQ(request->problem(), "") << "case " << i / 2;
+    }
+}
+
+// Each of these takes a second or two to be found, so they run side by side, each on a team of its own.
+TEST(Silence, HidesNoDisagreementAndNoRefusal)
+{
+    NEEDS_ONE_PROCESS();
+    Trials trials;
+    std::vector<const char *> patterns;
+    auto expect = [&](const char *pattern) -> Trial & {
+        patterns.push_back(pattern);
+        return new_trial(trials, {0, 5});
+    };
+    auto refuse = [](const Trial &trial, int rank, uint64_t tag) {
+        Request request(trial.team, rank, rooted(UCC_COLL_TYPE_BCAST, 0, tag));
+        request.args().root = 99;
+        EXPECT_EQ(request.init(), UCC_ERR_INVALID_PARAM);
+    };
+    auto run_empty = [](const Trial &trial, uint64_t tags) {
+        ucc_coll_args_t args = vector_args(UCC_COLL_TYPE_BCAST, nullptr, nullptr, 0, UCC_DT_INT8);
+        args.mask = UCC_COLL_ARGS_FIELD_TAG;
+        for (uint64_t i = 0; i < 2 * tags; i++) {
+            ucc_coll_req_h request = nullptr;
+            args.tag = 100 + i / 2;
+            require(ucc_collective_init_and_post(&args, &request, trial.team.handle(i % 2)), "an empty bcast");
+            require(ucc_collective_finalize(request), "ucc_collective_finalize");
+        }
+    };
+    Spec empty = rooted(UCC_COLL_TYPE_BCAST, 0, {});
+    empty.count = 0;
+
+    // Later posts push it out of the journal before its rank calls progress.
+    Trial &forgotten = expect("disagree on bcast number 0.*12 bytes");
+    post(forgotten, 0, rooted(UCC_COLL_TYPE_BCAST, 0, {}));
+    post(forgotten, 1, empty);
+    forgotten.requests.pop_back();
+    run_empty(forgotten, 300);
+
+    // All only send: also with a tag past those that a team counts.
+    Trial &uncounted = expect("the root");
+    run_empty(uncounted, 4200);
+    for (std::optional<uint64_t> tag : {std::optional<uint64_t>{}, {7}, {8}}) {
+        Trial &trial = tag == 8 ? uncounted : expect("the root");
+        for (int rank : {0, 1})
+            post(trial, rank, rooted(UCC_COLL_TYPE_BCAST, rank, tag));
+    }
+
+    // All only receive, with the next use of the tag queued behind.
+    Trial &queued = expect("the root");
+    for (int rank : {0, 1}) {
+        post(queued, rank, rooted(UCC_COLL_TYPE_BCAST, 1 - rank, 7));
+        post(queued, rank, tagged(allreduce, 7));
+    }
+
+    Trial &refused = expect("rank 1 refused its arguments for bcast tag 0x7");
+    refuse(refused, 1, 7);
+    post(refused, 0, rooted(UCC_COLL_TYPE_BCAST, 1, 7));
+
+    // No failure: all refuse a tag and one is then late to post it, or one tries again and is then late for the next.
+    Trials healthy;
+    Trial &all_refuse = new_trial(healthy, {0, 5}), &retried = new_trial(healthy, {0, 5});
+    for (int rank : {0, 1})
+        refuse(all_refuse, rank, 7);
+    refuse(retried, 1, 7);
+    ASSERT_RIGHT(run(retried.team, tagged(allreduce, 7)));
+    for (const auto &trial : healthy)
+        post(*trial, 0, tagged(allreduce, 7));
+
+    double posted = now();
+    for (size_t i = 0; i < trials.size(); i++) {
+        const Trial &trial = *trials[i];
+        wait_gently(trial.team, [&] { return trial.ended() && tutti_team_failure(trial.team.handle(0)); });
+        EXPECT_TRUE(names(trial.team, patterns[i])) << patterns[i];
+    }
+    EXPECT_LT(now() - posted, 5);
+    wait_gently(retried.team, [&] { return now() - posted > 1.5; });
+    for (const auto &trial : healthy) {
+        post(*trial, 1, tagged(allreduce, 7));
+        wait_gently(trial->team, [&] { return trial->ended(); });
+        EXPECT_EQ(trial->errors(), 0);
+    }
+}
+
 // Runs each v collective with other counts on rank 3.
 static Trials with_other_counts(Job &on)
 {

@@ -1,6 +1,8 @@
 // Healthy jobs that are far out of step, and sick ones with a long backlog.
 #include "failure/ranks.h"
 
+#include <ucc/api/tutti.h>
+
 TEST(Patience, WithARankThatPostedOtherTagsOfEqualSum)
 {
     Processes ranks(2);
@@ -45,6 +47,31 @@ TEST(Patience, WithASenderThatIsOneRunAhead)
         ASSERT_RIGHT(reduce.finish());
     });
     ASSERT_RIGHT(process.join(20));
+}
+
+// Only the two ranks' own words show it, and it lies in the middle of what waits for a third.
+TEST(Patience, FindsOneDisagreementAmongThousandsOfWaits)
+{
+    Processes ranks(3);
+    start_job(ranks, [&](int rank, Job &, const Team &team) {
+        int32_t number = 0;
+        std::vector<ucc_coll_req_h> requests(rank == 2 ? 0 : 10000);
+        for (ucc_coll_req_h &request : requests) {
+            ucc_coll_args_t args = vector_args(UCC_COLL_TYPE_BCAST, &number, nullptr, 1, UCC_DT_INT32);
+            args.root = &request == &requests[5000] ? 1 - rank : 2;
+            ASSERT_OK(ucc_collective_init_and_post(&args, &request, team.handle(rank)));
+        }
+        ranks.meet();
+        double posted = now();
+        wait_gently(team, [&] { return tutti_team_failure(team.handle(rank)) != nullptr; });
+        EXPECT_LT(now() - posted, 5);
+        EXPECT_EQ(occurrences(tutti_team_failure(team.handle(rank)), "disagree on the root"), 1);
+        for (ucc_coll_req_h request : requests) {
+            wait_gently(team, [&] { return ucc_collective_test(request) != UCC_INPROGRESS; });
+            ASSERT_OK(ucc_collective_finalize(request));
+        }
+    });
+    ASSERT_RIGHT(ranks.join());
 }
 
 TEST(Patience, EndsInTimeHoweverManyRequestsWait)

@@ -323,6 +323,11 @@ uint64_t group_token_from(const struct group *group, rank_t rank)
     return group_token_to(group, rank);
 }
 
+bool fabric_keeps_early(const struct fabric *fabric, rank_t peer, const struct envelope *theirs)
+{
+    return !fabric_team_ended(fabric, peer, theirs->team);
+}
+
 bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token)
 {
     (void)peer;

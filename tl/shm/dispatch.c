@@ -121,7 +121,7 @@ static bool read_part(struct shm *shm, struct channel *channel, const struct env
         deliver(shm, container_of(reader, struct inlet, claim.entry), envelope, part);
         return true;
     }
-    if (fabric_team_ended(shm->fabric, channel->peer, envelope->team)) {
+    if (!fabric_keeps_early(shm->fabric, channel->peer, envelope)) {
         part_release(shm, channel, part);
         return true;
     }

@@ -253,6 +253,7 @@ static struct shm *shm_new(struct fabric *fabric)
     }
     shm->fabric = fabric;
     shm->pool = fabric->pool;
+    fabric->early[TL_SHM] = &shm->early;
     shm->setup = setup;
     setup->file = -1;
     shm->usable_hosts = (bool *)(shm + 1);

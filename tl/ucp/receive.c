@@ -296,8 +296,7 @@ enum verdict receive_take_opening(struct channel *channel, const struct arrival 
 
     struct match_entry *entry = match_find(&protocol->posted, envelope, channel->peer);
     struct passage *passage = entry ? container_of(entry, struct passage, entry) : NULL;
-    bool is_early =
-        !passage && !protocol->leaving && !fabric_team_ended(protocol->fabric, channel->peer, envelope->team);
+    bool is_early = !passage && !protocol->leaving && fabric_keeps_early(protocol->fabric, channel->peer, envelope);
     if (pushed) {
         opening.push =
             inflow_get(channel, 0, pushed, passage ? passage_transfer(passage)->buffer.accessor != NULL : is_early);

@@ -222,6 +222,7 @@ static ucc_status_t keep_addresses(struct fabric *fabric, const char *rows)
     sockets_guard(&self->sockets);
     self->tended_in_touch = NO_RANK;
     self->connected = true;
+    fabric->early[TL_UCP] = &self->protocol.early;
     return UCC_OK;
 }
 

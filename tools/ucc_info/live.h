@@ -36,11 +36,6 @@ struct sighting {
 
 enum { MOST_SIGHTINGS = JOURNAL_POSTS + 1 };
 
-static inline bool same_collective(const struct envelope *a, const struct envelope *b)
-{
-    return a->tag == b->tag && a->set == b->set;
-}
-
 /* Looks twice, a moment apart. Free each snapshot in the list. */
 struct snapshot *take_snapshots(void);
 

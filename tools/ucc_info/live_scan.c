@@ -133,7 +133,7 @@ size_t list_sightings(const struct seat *seat, struct sighting sightings[MOST_SI
         bool pending = post->status == UCC_INPROGRESS;
         sightings[count++] = (struct sighting){&post->envelope, post->status, post->refused,
                                                pending && number < snapshot->earlier_count};
-        if (stalled && pending && same_collective(stalled, &post->envelope))
+        if (stalled && pending && envelope_same_collective(stalled, &post->envelope))
             stalled = NULL;
     }
     /* Later posts have pushed it out of the ring. */

@@ -22,7 +22,8 @@ static struct history history_of(const struct witness *witness, const struct env
 {
     struct history history = {0};
     for (const struct sighting *each = witness->sightings; each < witness->sightings + witness->count; each++) {
-        if (!same_collective(each->envelope, key) || (history.current && history.current->status == UCC_INPROGRESS))
+        if (!envelope_same_collective(each->envelope, key) ||
+            (history.current && history.current->status == UCC_INPROGRESS))
             continue;
         history.uses++;
         history.current = each;
@@ -123,7 +124,7 @@ static void explain(json_t *verdicts, const struct witness *waiter, struct witne
         size_t said = json_array_size(verdicts);
         seen++;
         examine(verdicts, waiter, key, other);
-        if (other->waits_in && (json_array_size(verdicts) > said || same_collective(other->waits_in, key)))
+        if (other->waits_in && (json_array_size(verdicts) > said || envelope_same_collective(other->waits_in, key)))
             other->waits_in = NULL;
     }
     if (seen < size)
@@ -145,7 +146,7 @@ static const struct witness *with_the_majority(const struct witness *witnesses, 
     for (size_t i = 0; i < count; i++) {
         size_t company = 0;
         for (size_t j = i; witnesses[i].waits_in && j < count; j++)
-            company += witnesses[j].waits_in && same_collective(witnesses[i].waits_in, witnesses[j].waits_in);
+            company += witnesses[j].waits_in && envelope_same_collective(witnesses[i].waits_in, witnesses[j].waits_in);
         if (company > most) {
             most = company;
             best = &witnesses[i];

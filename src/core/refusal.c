@@ -1,0 +1,150 @@
+/* Init may refuse a collective on one rank only, and the others would wait for ever.
+ *
+ * An untagged one has used up its number, so that settles it. A tag may be posted after all: by all ranks when all
+ * have refused, or by one that tries again. So ranks count how often they have refused it, and one that waits for
+ * another with a higher count gives up after a while. */
+#include "core/context.h"
+#include "core/failure.h"
+#include "core/journal.h"
+#include "core/request.h"
+#include "core/team.h"
+#include "core/watchdog.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+
+static const double time_to_retry = 1;
+
+enum { MOST_REFUSED_TAGS = 64 };
+
+struct refused_tag {
+    struct envelope key;
+    uint32_t own_count;
+    bool stands;      /* this rank has not posted it since */
+    bool out_of_step; /* counts say nothing any more: a rank has tried again, alone */
+    rank_t rank;      /* the last other one to refuse it, or NO_RANK */
+    uint32_t its_count;
+    double heard_at;
+};
+
+struct refused_tags {
+    unsigned count;
+    struct refused_tag at[MOST_REFUSED_TAGS];
+};
+
+static struct refused_tag *find_tag(const struct team *team, const struct envelope *key)
+{
+    struct refused_tags *tags = team->refused_tags;
+    for (unsigned i = 0; tags && i < tags->count; i++) {
+        if (envelope_same_collective(&tags->at[i].key, key))
+            return &tags->at[i];
+    }
+    return NULL;
+}
+
+/* A tag that finds no room never does, so no count is too low. */
+static struct refused_tag *enter_tag(struct team *team, const struct envelope *key)
+{
+    if (!team->refused_tags && !team->refusals_lost)
+        team->refused_tags = calloc(1, sizeof *team->refused_tags);
+    struct refused_tags *tags = team->refused_tags;
+    struct refused_tag *tag = find_tag(team, key);
+    team->refusals_lost = !tags;
+    if (!tag && tags && tags->count < MOST_REFUSED_TAGS) {
+        tag = &tags->at[tags->count++];
+        *tag = (struct refused_tag){*key, .rank = NO_RANK};
+    }
+    return tag;
+}
+
+static void tell(const struct team *team, rank_t rank, const struct envelope *key, const struct refused_tag *tag)
+{
+    union control control = {.kind = !tag || tag->stands ? NOTICE_REFUSAL : NOTICE_RETRY,
+                             .value = tag ? tag->own_count : 0,
+                             .probe.envelope = *key};
+    team_notify(team, rank, &control);
+}
+
+static void tell_all(const struct group *group, const struct envelope *key, const struct refused_tag *tag)
+{
+    for (rank_t member = 0; member < group->size; member++)
+        tell(group->team, group->members[member].team_rank, key, tag);
+}
+
+void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status)
+{
+    struct team *team = group->team;
+    struct journal *journal = team->context->journal;
+    struct refused_tag *tag = NULL;
+    if (!(key->set & ENVELOPE_TAGGED)) {
+        journal->posts[journal_record(journal, team->serial, key, status) % JOURNAL_POSTS].refused = true;
+    } else if ((tag = enter_tag(team, key))) {
+        tag->own_count++;
+        tag->stands = group->tag_uses.needs_look = true;
+    }
+    /* This rank may never call progress again. All ranks refuse what is not supported, so that needs no word. And
+     * while an earlier use of the tag runs, the others may be waiting in that one. */
+    if (status != UCC_ERR_NOT_SUPPORTED && (tag ? !watchdog_find(team, key) : !(key->set & ENVELOPE_TAGGED)))
+        tell_all(group, key, tag);
+}
+
+void refusal_withdraw(struct group *group, const struct envelope *key)
+{
+    struct refused_tag *tag = find_tag(group->team, key);
+    if (tag && tag->stands) {
+        tag->stands = false;
+        tell_all(group, key, tag);
+    }
+}
+
+void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key)
+{
+    const struct refused_tag *tag = find_tag(team, key);
+    const struct journal_post *post = journal_find(team->context->journal, team->serial, key, 0);
+    if (tag ? tag->stands && !watchdog_find(team, key) : post && post->refused)
+        tell(team, rank, key, tag);
+}
+
+void refusal_heard(struct team *team, rank_t rank, const union control *control)
+{
+    const struct envelope *key = &control->probe.envelope;
+    if (!(key->set & ENVELOPE_TAGGED)) {
+        team->refusal.rank = rank;
+        team->refusal.key = *key;
+        struct request *request = watchdog_find(team, key);
+        if (request)
+            refusal_check(request);
+        return;
+    }
+    struct refused_tag *tag = enter_tag(team, key);
+    if (tag && control->kind == NOTICE_RETRY) {
+        tag->out_of_step |= control->value > tag->own_count;
+    } else if (tag && control->value > tag->its_count) {
+        tag->rank = rank;
+        tag->its_count = control->value;
+        tag->heard_at = clock_coarse();
+    }
+}
+
+static rank_t find_refuser(struct request *request)
+{
+    const struct team *team = request->team;
+    const struct envelope *key = &request->task.envelope;
+    if (!(request->flags & REQUEST_TAGGED))
+        return envelope_same_collective(key, &team->refusal.key) ? team->refusal.rank : NO_RANK;
+    const struct refused_tag *tag = find_tag(team, key);
+    bool is_alone = tag && !tag->out_of_step && tag->its_count > tag->own_count;
+    return is_alone && clock_coarse() - tag->heard_at > time_to_retry && request_awaits(request, tag->rank) &&
+                   request_suspect(request)
+               ? tag->rank
+               : NO_RANK;
+}
+
+void refusal_check(struct request *request)
+{
+    struct team *team = request->team;
+    rank_t rank = find_refuser(request);
+    if (rank != NO_RANK)
+        team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u refused its arguments for %s, which rank %u has posted", rank,
+                  describe_key(&request->task.envelope).text, team->rank);
+}
