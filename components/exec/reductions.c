@@ -93,23 +93,26 @@ INTEGERS(128, SCALAR)
 
 /* The accumulators of averages: 64 bits for types of up to 32, and 128 bits for the rest. */
 static ALWAYS_INLINE void run_small_sums(void *out, const void *const *in, unsigned inputs, size_t count,
-                                         rank_t divisor){
-    FOLD_ELEMENTS(INT64, int64_t, SCALAR_SUM, true, 0, count)} REDUCTION(small_sums, AVG, sizeof(int64_t),
-                                                                         run_small_sums, 1, NULL)
-    DEFINE(INT128, AVG, int128_t, SCALAR_SUM, SCALAR, NULL) DEFINE(UINT128, AVG, uint128_t, SCALAR_SUM, SCALAR, NULL)
+                                         rank_t divisor)
+{
+    FOLD_ELEMENTS(INT64, int64_t, SCALAR_SUM, true, 0, count)
+}
+REDUCTION(small_sums, AVG, sizeof(int64_t), run_small_sums, 1, NULL)
+DEFINE(INT128, AVG, int128_t, SCALAR_SUM, SCALAR, NULL)
+DEFINE(UINT128, AVG, uint128_t, SCALAR_SUM, SCALAR, NULL)
 
 #define INTEGER_AVERAGE(type, wide, sum_type, wide_reduction)                                                          \
     WIDEN_AND_NARROW(type, wide, sum_type, SCALAR)                                                                     \
     DEFINE(type, AVG, sum_type, SCALAR_SUM, SCALAR, &(wide_reduction), widen_##type, narrow_##type##_AVG)
 
-        INTEGER_AVERAGE(INT8, INT64, int64_t, reduce_small_sums)
-            INTEGER_AVERAGE(INT16, INT64, int64_t, reduce_small_sums)
-                INTEGER_AVERAGE(INT32, INT64, int64_t, reduce_small_sums)
-                    INTEGER_AVERAGE(INT64, INT128, int128_t, reduce_INT128_AVG)
-                        INTEGER_AVERAGE(UINT8, INT64, int64_t, reduce_small_sums)
-                            INTEGER_AVERAGE(UINT16, INT64, int64_t, reduce_small_sums)
-                                INTEGER_AVERAGE(UINT32, INT64, int64_t, reduce_small_sums)
-                                    INTEGER_AVERAGE(UINT64, INT128, int128_t, reduce_INT128_AVG)
+INTEGER_AVERAGE(INT8, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(INT16, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(INT32, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(INT64, INT128, int128_t, reduce_INT128_AVG)
+INTEGER_AVERAGE(UINT8, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(UINT16, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(UINT32, INT64, int64_t, reduce_small_sums)
+INTEGER_AVERAGE(UINT64, INT128, int128_t, reduce_INT128_AVG)
 
 /* Real and complex numbers. */
 
@@ -141,9 +144,12 @@ static ALWAYS_INLINE void run_small_sums(void *out, const void *const *in, unsig
     REDUCTION(type##_COMPLEX_SUM, SUM, 2 * sizeof(c_type), run_##type##_SUM, 2, NULL)                                  \
     REDUCTION(type##_COMPLEX_AVG, AVG, 2 * sizeof(c_type), run_##type##_AVG, 2, NULL)
 
-                                        REALS(FLOAT32, float, VECTORS) REALS(FLOAT64, double, VECTORS)
-                                            REALS(FLOAT128, long double, SCALAR) COMPLEX(FLOAT32, float)
-                                                COMPLEX(FLOAT64, double) COMPLEX(FLOAT128, long double)
+REALS(FLOAT32, float, VECTORS)
+REALS(FLOAT64, double, VECTORS)
+REALS(FLOAT128, long double, SCALAR)
+COMPLEX(FLOAT32, float)
+COMPLEX(FLOAT64, double)
+COMPLEX(FLOAT128, long double)
 
 /* MAX and MIN never round, so their partial results can stay in 16 bits. */
 #define HALVES(type)                                                                                                   \
@@ -159,7 +165,8 @@ static ALWAYS_INLINE void run_small_sums(void *out, const void *const *in, unsig
     DEFINE(type, MAX, float, SCALAR_REAL_MAX, VECTORS, NULL)                                                           \
     DEFINE(type, MIN, float, SCALAR_REAL_MIN, VECTORS, NULL)
 
-                                                    HALVES(FLOAT16) HALVES(BFLOAT16)
+HALVES(FLOAT16)
+HALVES(BFLOAT16)
 
 #define ENTRY(type, op) [UCC_OP_##op] = &reduce_##type##_##op
 #define COMPLEX_ROW(type) [DT_ID(type)] = {ENTRY(type, SUM), ENTRY(type, PROD), ENTRY(type, AVG)}
@@ -170,26 +177,25 @@ static ALWAYS_INLINE void run_small_sums(void *out, const void *const *in, unsig
                      ENTRY(bits, PROD), ENTRY(bits, LAND), ENTRY(bits, LOR), ENTRY(bits, LXOR),                        \
                      ENTRY(bits, BAND), ENTRY(bits, BOR),  ENTRY(bits, BXOR)}
 
-                                                        const
-    struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST] = {
-        INTEGER_ROW(INT8, UINT8),
-        INTEGER_ROW(INT16, UINT16),
-        INTEGER_ROW(INT32, UINT32),
-        INTEGER_ROW(INT64, UINT64),
-        INTEGER_ROW(INT128, UINT128),
-        INTEGER_ROW(UINT8, UINT8),
-        INTEGER_ROW(UINT16, UINT16),
-        INTEGER_ROW(UINT32, UINT32),
-        INTEGER_ROW(UINT64, UINT64),
-        INTEGER_ROW(UINT128, UINT128),
-        REAL_ROW(FLOAT16),
-        REAL_ROW(FLOAT32),
-        REAL_ROW(FLOAT64),
-        REAL_ROW(BFLOAT16),
-        REAL_ROW(FLOAT128),
-        COMPLEX_ROW(FLOAT32_COMPLEX),
-        COMPLEX_ROW(FLOAT64_COMPLEX),
-        COMPLEX_ROW(FLOAT128_COMPLEX),
+const struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST] = {
+    INTEGER_ROW(INT8, UINT8),
+    INTEGER_ROW(INT16, UINT16),
+    INTEGER_ROW(INT32, UINT32),
+    INTEGER_ROW(INT64, UINT64),
+    INTEGER_ROW(INT128, UINT128),
+    INTEGER_ROW(UINT8, UINT8),
+    INTEGER_ROW(UINT16, UINT16),
+    INTEGER_ROW(UINT32, UINT32),
+    INTEGER_ROW(UINT64, UINT64),
+    INTEGER_ROW(UINT128, UINT128),
+    REAL_ROW(FLOAT16),
+    REAL_ROW(FLOAT32),
+    REAL_ROW(FLOAT64),
+    REAL_ROW(BFLOAT16),
+    REAL_ROW(FLOAT128),
+    COMPLEX_ROW(FLOAT32_COMPLEX),
+    COMPLEX_ROW(FLOAT64_COMPLEX),
+    COMPLEX_ROW(FLOAT128_COMPLEX),
 };
 
 const uint8_t exec_element_sizes[UCC_DT_PREDEFINED_LAST] = {1, 2, 4, 8, 16, 1, 2, 4, 8, 16, 2, 4, 8, 2, 16, 8, 16, 32};

@@ -6,7 +6,9 @@
 #endif
 
 const struct variant *variant_for_short = &variant_generic, *variant_for_long = &variant_generic;
+void (*exec_copy_far)(void *to, const void *from, size_t bytes);
 void (*exec_copy_streaming)(void *to, const void *from, size_t bytes);
+bool exec_streaming_pays = true;
 
 static bool always(void)
 {
@@ -48,6 +50,7 @@ bool exec_select_variant(const char *name)
         if (strcmp(name, choice->for_long->name) == 0 && choice->supported()) {
             variant_for_short = choice->for_short;
             variant_for_long = choice->for_long;
+            exec_copy_far = choice->for_long->copy_far;
             exec_copy_streaming = choice->for_long->copy_streaming;
             return true;
         }
@@ -60,8 +63,12 @@ __attribute__((constructor)) static void select_best_variant(void)
     const struct choice *choice = choices;
 #ifdef __x86_64__
     /* The first processors with AVX-512, those without VBMI, slow the whole core down for it. Kernels that wait for
-     * memory lose a quarter by that, and so does the application after them. */
-    choice += has_avx512() && !__builtin_cpu_supports("avx512vbmi");
+     * memory lose a quarter by that, and so does the application after them. One of their cores also streams
+     * more slowly than it stores through the cache. */
+    if (has_avx512() && !__builtin_cpu_supports("avx512vbmi")) {
+        choice++;
+        exec_streaming_pays = false;
+    }
 #endif
     while (!exec_select_variant(choice->for_long->name))
         choice++;

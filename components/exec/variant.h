@@ -14,6 +14,7 @@ struct variant {
     /* Where the sign makes no difference only the unsigned type has an entry. AVG uses the one for SUM. */
     vector_kernel *fold[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
     vector_kernel *widen[UCC_DT_PREDEFINED_LAST], *narrow[UCC_DT_PREDEFINED_LAST];
+    void (*copy_far)(void *to, const void *from, size_t bytes);
     void (*copy_streaming)(void *to, const void *from, size_t bytes);
 };
 

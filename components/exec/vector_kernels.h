@@ -44,6 +44,24 @@ static ALWAYS_INLINE void store_BFLOAT16(void *base, size_t index, lanes_FLOAT32
     store_halves(base, index, SHIFT_ROUNDING(bits, 16));
 }
 
+/* A core's own prefetcher stops at each page and follows few streams, so long loops ask ahead for their lines. */
+enum { READ_AHEAD = 2 * KIB, WRITE_AHEAD = KIB, FETCHED_FROM = 8 * KIB };
+
+static ALWAYS_INLINE void fetch_to_read(const void *address, size_t bytes)
+{
+    _Pragma("GCC unroll 4") for (size_t offset = 0; offset < bytes; offset += CACHE_LINE)
+        __builtin_prefetch((const char *)address + READ_AHEAD + offset, 0, 2);
+}
+
+static ALWAYS_INLINE void fetch_to_write(void *address, size_t bytes)
+{
+    _Pragma("GCC unroll 4") for (size_t offset = 0; offset < bytes; offset += CACHE_LINE)
+        prefetch_to_write((char *)address + WRITE_AHEAD + offset);
+}
+
+#define STORED_BYTES(type)                                                                                             \
+    (UCC_DT_##type == UCC_DT_FLOAT16 || UCC_DT_##type == UCC_DT_BFLOAT16 ? 2 : sizeof load_##type(NULL, 0)[0])
+
 /* Folds `width` vectors at `index`. Their accumulators stay in registers while the inputs pass. */
 #define FOLD_VECTORS(width, from, to, sum, COMBINE, divides)                                                           \
     {                                                                                                                  \
@@ -62,13 +80,30 @@ static ALWAYS_INLINE void store_BFLOAT16(void *base, size_t index, lanes_FLOAT32
         _Pragma("GCC unroll 4") for (size_t v = 0; v < (width); v++) store_##to(out, index + v * lanes, sums[v]);      \
     }
 
+/* Two inputs, the usual number, get a copy of the loop that keeps their addresses in registers. */
 #define KERNEL(name, from, to, sum, COMBINE, divides)                                                                  \
+    static ALWAYS_INLINE size_t name##_most(void *out, const void *const *in, unsigned inputs, size_t count,           \
+                                            rank_t divisor)                                                            \
+    {                                                                                                                  \
+        const size_t lanes = sizeof(sum) / sizeof((sum){0}[0]);                                                        \
+        bool is_long = count >= FETCHED_FROM / STORED_BYTES(from);                                                     \
+        size_t index = 0;                                                                                              \
+        for (; index + 4 * lanes <= count; index += 4 * lanes) {                                                       \
+            if (is_long) {                                                                                             \
+                _Pragma("GCC unroll 2") for (unsigned k = 0; k < inputs; k++)                                          \
+                    fetch_to_read((const char *)in[k] + index * STORED_BYTES(from), 4 * lanes * STORED_BYTES(from));   \
+                fetch_to_write((char *)out + index * STORED_BYTES(to), 4 * lanes * STORED_BYTES(to));                  \
+            }                                                                                                          \
+            FOLD_VECTORS(4, from, to, sum, COMBINE, divides)                                                           \
+        }                                                                                                              \
+        return index;                                                                                                  \
+    }                                                                                                                  \
     static void name(void *out, const void *const *in, unsigned inputs, size_t count, rank_t divisor)                  \
     {                                                                                                                  \
         const size_t lanes = sizeof(sum) / sizeof((sum){0}[0]);                                                        \
-        size_t index = 0;                                                                                              \
-        for (; index + 4 * lanes <= count; index += 4 * lanes)                                                         \
-            FOLD_VECTORS(4, from, to, sum, COMBINE, divides)                                                           \
+        size_t index = inputs == 2 && divisor == 1                                                                     \
+                           ? name##_most(out, (const void *const[]){in[0], in[1]}, 2, count, 1)                        \
+                           : name##_most(out, in, inputs, count, divisor);                                             \
         for (; index < count; index += lanes)                                                                          \
             FOLD_VECTORS(1, from, to, sum, COMBINE, divides)                                                           \
     }
@@ -93,18 +128,31 @@ LOAD_AND_STORE(INT8, AS_IT_IS)  LOAD_AND_STORE(UINT8, AS_IT_IS)
 LOAD_AND_STORE(INT16, AS_IT_IS) LOAD_AND_STORE(UINT16, AS_IT_IS)
 LOAD_AND_STORE(INT32, AS_IT_IS) LOAD_AND_STORE(UINT32, AS_IT_IS)
 LOAD_AND_STORE(INT64, AS_IT_IS) LOAD_AND_STORE(UINT64, AS_IT_IS)
-/* clang-format on */
 
-#define DEFINE_FOLD(type, sum, op, COMBINE, divides)                                                                   \
-    KERNEL(fold_##type##_##op, type, type, lanes_##sum, COMBINE, divides)
-            ALL_KERNELS(DEFINE_FOLD)
+#define DEFINE_FOLD(type, sum, op, COMBINE, divides) KERNEL(fold_##type##_##op, type, type, lanes_##sum, COMBINE, divides)
+ALL_KERNELS(DEFINE_FOLD)
 
-                KERNEL(widen_FLOAT16, FLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
-                    KERNEL(widen_BFLOAT16, BFLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
-                        KERNEL(narrow_FLOAT16, FLOAT32, FLOAT16, lanes_FLOAT32, LANES_SUM, true)
-                            KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true)
+KERNEL(widen_FLOAT16, FLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
+KERNEL(widen_BFLOAT16, BFLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
+KERNEL(narrow_FLOAT16, FLOAT32, FLOAT16, lanes_FLOAT32, LANES_SUM, true)
+KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true)
 
-                                static void copy_streaming(void *to, const void *from, size_t bytes)
+static void copy_far(void *to, const void *from, size_t bytes)
+{
+    if (!bytes)
+        return;
+    size_t done = min_size(bytes, -(uintptr_t)to % CACHE_LINE);
+    memcpy(to, from, done);
+    for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
+        fetch_to_read((const char *)from + done, CACHE_LINE);
+        fetch_to_write((char *)to + done, CACHE_LINE);
+        _Pragma("GCC unroll 4") for (size_t offset = 0; offset < CACHE_LINE; offset += VECTOR_BYTES)
+            store_UINT8(to, done + offset, load_UINT8(from, done + offset));
+    }
+    memcpy((char *)to + done, (const char *)from + done, bytes - done);
+}
+
+static void copy_streaming(void *to, const void *from, size_t bytes)
 {
     if (!bytes)
         return;
@@ -115,6 +163,7 @@ LOAD_AND_STORE(INT64, AS_IT_IS) LOAD_AND_STORE(UINT64, AS_IT_IS)
     memcpy((char *)to + done, (const char *)from + done, bytes - done);
     stream_fence();
 }
+/* clang-format on */
 
 #define FOLD_ENTRY(type, sum, op, COMBINE, divides) [DT_ID(type)][UCC_OP_##op] = fold_##type##_##op,
 
@@ -124,6 +173,7 @@ LOAD_AND_STORE(INT64, AS_IT_IS) LOAD_AND_STORE(UINT64, AS_IT_IS)
         .fold = {ALL_KERNELS(FOLD_ENTRY)},                                                                             \
         .widen = {[DT_ID(FLOAT16)] = widen_FLOAT16, [DT_ID(BFLOAT16)] = widen_BFLOAT16},                               \
         .narrow = {[DT_ID(FLOAT16)] = narrow_FLOAT16, [DT_ID(BFLOAT16)] = narrow_BFLOAT16},                            \
+        .copy_far = copy_far,                                                                                          \
         .copy_streaming = copy_streaming,                                                                              \
     }
 

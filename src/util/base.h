@@ -23,6 +23,17 @@ typedef uint32_t rank_t;
 /* An active set's start, stride and size must fit one word of the wire key. */
 #define MAX_RANKS (1U << 20)
 
+/* Starts to take a line from the other cores. x86 compilers only emit this for some -march, though all 64-bit
+ * processors accept it. */
+static ALWAYS_INLINE void prefetch_to_write(const void *address)
+{
+#ifdef __x86_64__
+    __asm__("prefetchw %a0" : : "r"(address));
+#else
+    __builtin_prefetch(address, 1);
+#endif
+}
+
 static inline size_t min_size(size_t a, size_t b)
 {
     return a < b ? a : b;

@@ -179,15 +179,17 @@ static void check_largest_average(void)
     EXPECT(averages[0] == UINT32_MAX && averages[1] == UINT32_MAX - 1);
 }
 
-static void check_streaming_copy(void)
+static void check_copies(void)
 {
     for (unsigned v = 0; v < variant_count; v++) {
         exec_select_variant(variants[v]);
         for (size_t bytes = 0; bytes < PERIOD; bytes += 1 + bytes / 64) {
-            snprintf(context, sizeof context, "streaming copy of %zu", bytes);
-            char *to = place(&areas[0], bytes * 7, NULL, bytes);
-            exec_copy_streaming(to, values[0] + bytes % GUARD, bytes);
-            EXPECT(holds(to, values[0] + bytes % GUARD, bytes));
+            for (int streams = 0; streams < 2; streams++) {
+                snprintf(context, sizeof context, "%s copy of %zu", streams ? "streaming" : "far", bytes);
+                char *to = place(&areas[0], bytes * 7, NULL, bytes);
+                (streams ? exec_copy_streaming : exec_copy_far)(to, values[0] + bytes % GUARD, bytes);
+                EXPECT(holds(to, values[0] + bytes % GUARD, bytes));
+            }
         }
     }
 }
@@ -212,7 +214,7 @@ int main(int argc, char **argv)
     check_conversions(UCC_DT_FLOAT16);
     check_conversions(UCC_DT_BFLOAT16);
     check_largest_average();
-    check_streaming_copy();
+    check_copies();
     for (unsigned v = 0; v < variant_count; v++)
         printf("tested %s\n", variants[v]);
     printf("%u failures\n", failures);
