@@ -178,8 +178,8 @@ struct operation {
     struct side send, receive;
 };
 
-/* Leaves nothing to release unless it succeeds. */
-int operation_init(struct operation *operation, const struct call *call, bool persistent);
+/* Leaves nothing to release unless it succeeds. `flags` are added to those of Tutti's arguments. */
+int operation_init(struct operation *operation, const struct call *call, uint64_t flags);
 int operation_start(struct operation *operation);
 /* Once the request is no longer in progress. */
 int operation_finish(struct operation *operation);

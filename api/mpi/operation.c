@@ -79,7 +79,7 @@ static void describe_buffers(const struct operation *operation, enum kind kind, 
         args->dst.info = whole(receive, element);
 }
 
-int operation_init(struct operation *operation, const struct call *call, bool persistent)
+int operation_init(struct operation *operation, const struct call *call, uint64_t flags)
 {
     const struct collective *collective = &collectives[call->kind];
     struct reduction reduction = {UCC_OP_SUM, UCC_DT_UINT8, 1};
@@ -92,8 +92,7 @@ int operation_init(struct operation *operation, const struct call *call, bool pe
     args.coll_type = collective->type;
     args.op = reduction.op;
     args.root = (uint64_t)call->root;
-    args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT |
-                 (persistent ? UCC_COLL_ARGS_FLAG_PERSISTENT : 0);
+    args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT | flags;
     operation->request = NULL;
     operation->block_in_place = NO_BLOCKS;
     side_clear(&operation->send);
@@ -146,7 +145,7 @@ int run_blocking(const struct call *call)
 {
     struct operation operation;
     int outcome = communicator_find(call->comm, true, &operation.communicator);
-    if (outcome || (outcome = operation_init(&operation, call, false)))
+    if (outcome || (outcome = operation_init(&operation, call, UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY)))
         return conclude(call, outcome);
     outcome = operation_start(&operation);
     for (unsigned turns = 0; ucc_collective_test(operation.request) == UCC_INPROGRESS;)

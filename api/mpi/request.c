@@ -118,7 +118,8 @@ static int create(const struct call *call, bool persistent, struct request **res
     struct request *request = *result = &entry->request;
     request->operation.communicator = communicator;
     request->persistent = persistent;
-    if ((outcome = operation_init(&request->operation, call, persistent))) {
+    uint64_t flags = persistent ? UCC_COLL_ARGS_FLAG_PERSISTENT : UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU;
+    if ((outcome = operation_init(&request->operation, call, flags))) {
         return_entry(entry);
         return outcome;
     }

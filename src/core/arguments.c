@@ -131,6 +131,18 @@ static uint64_t array_item(const void *array, bool wide, rank_t index)
     return wide ? ((const uint64_t *)array)[index] : ((const uint32_t *)array)[index];
 }
 
+static bool add_table(struct request *request)
+{
+    size_t sides = request->task.coll.kind == COLL_ALLTOALLV ? 2 : 1;
+    size_t bytes = sizeof *request->table + sides * request->task.group->size * sizeof(struct block);
+    request->table = pool_get(request->task.group->pool, bytes);
+    if (request->table) {
+        *request->table = (struct block_table){1, bytes};
+        request->flags |= REQUEST_HAS_BLOCKS;
+    }
+    return request->table;
+}
+
 /* Copies the arrays of a v form. Sets *total to the sum of the blocks, and *elements to their extent. */
 static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
                                 enum side side, struct block **result, size_t *total, size_t *elements)
@@ -143,12 +155,10 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
         return REFUSE(UCC_ERR_INVALID_PARAM, "the %s of %s are NULL", info->counts ? "displacements" : "counts",
                       side_names[side]);
     bool second = request->flags & REQUEST_HAS_BLOCKS;
-    request->blocks_bytes = (request->task.coll.kind == COLL_ALLTOALLV ? 2 : 1) * size * (rank_t)sizeof(struct block);
-    if (!second && !(request->blocks = pool_get(request->task.group->pool, request->blocks_bytes)))
+    if (!second && !add_table(request))
         return REFUSE(UCC_ERR_NO_MEMORY, "no memory for the counts of %s", side_names[side]);
-    request->flags |= REQUEST_HAS_BLOCKS;
 
-    struct block *blocks = *result = request->blocks + (second ? size : 0);
+    struct block *blocks = *result = request->table->blocks + (second ? size : 0);
     uint64_t hash = 0;
     *total = *elements = 0;
     for (rank_t rank = 0; rank < size; rank++) {
@@ -317,6 +327,7 @@ static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *arg
     coll->src_blocks = blocks;
     if (buffer_same(coll->src, coll->dst)) {
         /* Both sides share a base, as with absolute displacements, and yet this is not in place. */
+        request->flags |= REQUEST_UNUSUAL;
         coll->src.start--;
         for (rank_t i = 0; i < request->task.group->size; i++)
             blocks[i].offset++;
@@ -434,6 +445,10 @@ ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *ar
         return log_failure(UCC_ERR_INVALID_PARAM, "unknown collective type %u", type);
     enum coll_kind kind = (enum coll_kind)__builtin_ctz(type);
     task->coll = (struct collective){.kind = kind, .divisor = task->group->size};
+    if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY)
+        task->coll.caller = CALLER_WAITS;
+    else if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU || args->mask & UCC_COLL_ARGS_FIELD_CB)
+        task->coll.caller = CALLER_OVERLAPS;
     task->envelope.what = what_pack(kind, 0, 0);
     task->envelope.root = 0;
     request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
@@ -446,7 +461,7 @@ void request_release_arguments(struct request *request)
 {
     struct pool *pool = &request->team->context->pool;
     if (request->flags & REQUEST_HAS_BLOCKS)
-        pool_put(pool, request->blocks, request->blocks_bytes);
+        block_table_release(pool, request->table);
     for (enum side side = SRC; side <= DST && request->flags & REQUEST_HAS_LAYOUT; side++) {
         if (request->bound[side].accessor && request->bound[side].accessor != &device_accessor)
             datatype_unbind(pool, request->bound[side]);

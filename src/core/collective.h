@@ -51,6 +51,13 @@ static inline bool coll_is_empty(enum coll_kind kind, size_t bytes)
                                       UCC_COLL_TYPE_REDUCE_SCATTER | UCC_COLL_TYPE_SCATTER);
 }
 
+/* What this rank does until the collective ends. Ranks may differ in it. */
+enum caller {
+    CALLER_UNKNOWN,
+    CALLER_WAITS,
+    CALLER_OVERLAPS, /* it has other work, and will seldom call progress */
+};
+
 /* One rank's part of a buffer, in packed bytes. */
 struct block {
     size_t offset, bytes;
@@ -83,6 +90,7 @@ struct collective {
     struct buffer src, dst;
     const struct reduction *reduction; /* NULL for the kinds that only move data */
     rank_t divisor;                    /* for the last fold or narrow: see struct reduction */
+    enum caller caller;
     const struct block *src_blocks, *dst_blocks;
     size_t own_bytes;
 };

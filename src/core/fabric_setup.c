@@ -73,12 +73,11 @@ static void describe_self(struct fabric *fabric, struct identity *self)
         (void)gethostname(self->host_name, sizeof self->host_name - 1);
     self->kernel_key = kernel_key();
     self->host_key = host_key(self);
-    /* A described machine may stand in for the real one, with each rank on the core of its number. */
-    struct topo described = fabric->topo;
-    if (settings->synthetic_topology[0])
-        topo_query(&described, settings->synthetic_topology, fabric->rank);
-    self->placement = described.placement;
     memcpy(self->cpus, fabric->topo.cpus, sizeof self->cpus);
+    /* A described machine may stand in for the real one, with each rank on the core of its number. */
+    if (settings->synthetic_topology[0])
+        topo_query(&fabric->topo, settings->synthetic_topology, fabric->rank);
+    self->placement = fabric->topo.placement;
     for (enum tl_id id = 0; id < TL_COUNT; id++) {
         if (all_tls[id]->wanted && all_tls[id]->wanted(fabric->config))
             self->wanted_tls |= 1U << id;
@@ -110,6 +109,9 @@ static ucc_status_t number_hosts(struct fabric *fabric, const struct identity *a
  * differ in name or namespace share their cores. */
 static bool is_crowded(const struct fabric *fabric, const struct identity *all)
 {
+    const struct context_settings *settings = config_values(fabric->config, &context_setting_table);
+    if (settings->crowded != CROWDED_AUTO)
+        return settings->crowded == CROWDED_ALWAYS;
     const struct identity *self = &all[fabric->rank];
     uint64_t shared_cpus[ARRAY_LENGTH(self->cpus)] = {0};
     unsigned rivals = 0, cores = 0;

@@ -13,6 +13,7 @@ struct ingredient {
     size_t offset;      /* from that side's buffer */
     ucc_count_t count;
     ucc_datatype_t datatype;
+    size_t counts_bytes, displacements_bytes; /* of a v side's arrays; else 0 */
 };
 
 struct recipe {
@@ -20,34 +21,44 @@ struct recipe {
     ucc_reduction_op_t op;
     uint64_t mask, flags;
     unsigned request_flags;
-    bool has_buffers;
+    bool has_plain_buffers;
     struct ingredient src, dst;
     struct task task;
+    struct block_table *table; /* NULL unless a side is a v side */
+    char arrays[];             /* as the caller had them: those of src, then those of dst */
 };
 
 /* Does nothing for a request that depends on more than a recipe holds, or without memory. */
 void recipe_remember(const struct request *request, const ucc_coll_args_t *args);
 void recipes_release(struct team *team);
 
+/* For a recipe with a table. */
+bool recipe_fits_blocks(const struct recipe *recipe, ucc_coll_args_t *args);
+
 static ALWAYS_INLINE ucc_coll_buffer_info_t *ingredient_info(const struct ingredient *ingredient, ucc_coll_args_t *args)
 {
     return (ucc_coll_buffer_info_t *)((char *)args + ingredient->info_offset);
 }
 
-static ALWAYS_INLINE bool ingredient_fits(const struct ingredient *ingredient, ucc_coll_args_t *args)
+static ALWAYS_INLINE bool is_surely_host(ucc_memory_type_t *space)
 {
-    ucc_coll_buffer_info_t *info = ingredient_info(ingredient, args);
-    if (info->count != ingredient->count || info->datatype != ingredient->datatype || !info->buffer)
-        return false;
-    if (info->mem_type != UCC_MEMORY_TYPE_UNKNOWN)
-        return info->mem_type == UCC_MEMORY_TYPE_HOST;
+    if (*space != UCC_MEMORY_TYPE_UNKNOWN)
+        return *space == UCC_MEMORY_TYPE_HOST;
     /* Where there is a GPU, any address may be its. */
     if (unlikely(device_possible))
         return false;
-    info->mem_type = UCC_MEMORY_TYPE_HOST;
+    *space = UCC_MEMORY_TYPE_HOST;
     return true;
 }
 
+static ALWAYS_INLINE bool ingredient_fits(const struct ingredient *ingredient, ucc_coll_args_t *args)
+{
+    ucc_coll_buffer_info_t *info = ingredient_info(ingredient, args);
+    return info->count == ingredient->count && info->datatype == ingredient->datatype && info->buffer &&
+           is_surely_host(&info->mem_type);
+}
+
+/* One that fits all but the buffers, or NULL. */
 static ALWAYS_INLINE const struct recipe *recipe_find(const struct team *team, ucc_coll_args_t *args)
 {
     enum coll_kind kind = (enum coll_kind)__builtin_ctz(args->coll_type | UCC_COLL_TYPE_SCATTERV);
@@ -57,8 +68,7 @@ static ALWAYS_INLINE const struct recipe *recipe_find(const struct team *team, u
         (args->mask & UCC_COLL_ARGS_FIELD_FLAGS && recipe->flags != args->flags) ||
         (has_root && args->root >= team->size) || (recipe->task.coll.reduction && recipe->op != args->op))
         return NULL;
-    return !recipe->has_buffers || (ingredient_fits(&recipe->src, args) && ingredient_fits(&recipe->dst, args)) ? recipe
-                                                                                                                : NULL;
+    return recipe;
 }
 
 static ALWAYS_INLINE void recipe_follow(const struct recipe *recipe, struct request *request, ucc_coll_args_t *args)

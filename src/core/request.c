@@ -1,188 +1,27 @@
-/* A request from init to finalize. */
+/* A request from post to finalize. */
 #include "core/request.h"
 
-#include "core/cl.h"
 #include "core/context.h"
 #include "core/datatype.h"
 #include "core/describe.h"
 #include "core/engine.h"
 #include "core/failure.h"
 #include "core/journal.h"
-#include "core/recipe.h"
-#include "core/strict.h"
 #include "core/team.h"
 #include "core/watchdog.h"
 #include "util/clock.h"
 #include "util/log.h"
 
-enum { MOST_RESERVED = 4096 };
-
 /* The requests that need prepare_run, and those that need more than their memory released. */
 #define REQUEST_PREPARED (REQUEST_NUMBERED_AT_POST | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)
 #define REQUEST_FINALIZED_WITH_CARE (REQUEST_HAS_BLOCKS | REQUEST_HAS_LAYOUT | REQUEST_TRACE_ALL)
 
-void request_reserve(struct ucc_context *context, uint64_t count)
-{
-    pool_widen(&context->pool, sizeof(struct request), count);
-    pool_fill(&context->pool, sizeof(struct request), min_size(count, MOST_RESERVED));
-}
-
-static COLD void trace(const struct request *request, const char *event)
+void request_trace(const struct request *request, const char *event)
 {
     const struct task *task = &request->task;
     log_always("%s %s on rank %u of team %u: %s, by %s/%s", event, describe_key(&task->envelope).text,
                request->team->rank, team_number(request->team), describe_arguments(&task->envelope).text,
                task->choice.algorithm->component, task->choice.algorithm->name);
-}
-
-static void request_done(struct task *task)
-{
-    struct request *request = container_of(task, struct request, task);
-    request_complete(request, request->team->status);
-}
-
-static ALWAYS_INLINE void read_key(struct envelope *envelope, struct group *group, const ucc_coll_args_t *args,
-                                   unsigned request_flags)
-{
-    if (request_flags & REQUEST_TAGGED) {
-        envelope->tag = args->mask & UCC_COLL_ARGS_FIELD_TAG ? args->tag : args->tag16;
-    } else {
-        envelope->tag = group->sequence;
-        group->sequence += !(request_flags & REQUEST_NUMBERED_AT_POST);
-    }
-}
-
-static unsigned read_flags(const struct team *team, const ucc_coll_args_t *args, uint64_t flags)
-{
-    /* In UCC untagged sets share one tag, so they match in post order. */
-    unsigned result =
-        team->request_flags | (args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? REQUEST_NUMBERED_AT_POST : 0);
-    if (args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))
-        result = (result & ~REQUEST_NUMBERED_AT_POST) | REQUEST_TAGGED;
-    return result | (args->mask & UCC_COLL_ARGS_FIELD_CB ? REQUEST_HAS_CALLBACK : 0) |
-           (flags & UCC_COLL_ARGS_FLAG_PERSISTENT ? REQUEST_PERSISTENT : 0) |
-           (flags & UCC_COLL_ARGS_FLAG_TIMEOUT ? REQUEST_TIMEOUT : 0) |
-           (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY ? REQUEST_AWAITED : 0);
-}
-
-/* What differs from call to call even when a recipe fits. */
-static ALWAYS_INLINE void read_options(struct request *request, const ucc_coll_args_t *args)
-{
-    request->callback = args->cb;
-    request->timeout = args->timeout;
-}
-
-static ALWAYS_INLINE void hand_out(struct request *request, struct team *team, ucc_coll_req_h *handle)
-{
-    request->handle.status = UCC_OPERATION_INITIALIZED;
-    request->team = team;
-    team->requests++;
-    *handle = &request->handle;
-}
-
-/* The other ranks may have accepted theirs, and would wait for ever. */
-static COLD ucc_status_t refuse(struct group *group, const struct envelope *key, unsigned request_flags,
-                                ucc_status_t status)
-{
-    group->sequence += (request_flags & REQUEST_NUMBERED_AT_POST) != 0;
-    refusal_announce(group, key, status);
-    return status;
-}
-
-static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args, uint64_t flags)
-{
-    if (request->flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
-        return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
-    ucc_status_t status = request_read_arguments(request, args, flags);
-    if (status == UCC_OK)
-        status = task_choose(&request->task);
-    if (status == UCC_OK && request->flags & REQUEST_TRACE_INIT)
-        trace(request, "init");
-    if (request->flags & REQUEST_STRICT)
-        request->task.choice = (struct choice){&strict_algorithm};
-    return status;
-}
-
-static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
-{
-    struct group *group = team->group;
-    if (!group)
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
-                           team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");
-    ucc_status_t status = args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK;
-    if (status != UCC_OK)
-        return status;
-    uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
-    unsigned request_flags = read_flags(team, args, flags);
-    struct envelope envelope = {.set = group->set | (request_flags & REQUEST_TAGGED ? ENVELOPE_TAGGED : 0)};
-    read_key(&envelope, group, args, request_flags);
-    struct request *request = pool_get(group->pool, sizeof *request);
-    if (!request)
-        return refuse(group, &envelope, request_flags,
-                      log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_init: no memory"));
-
-    request->flags = request_flags;
-    request->team = team;
-    request->task.envelope = envelope;
-    request->task.group = group;
-    request->task.done = request_done;
-    status = read_request(request, args, flags);
-    if (status != UCC_OK) {
-        request_release_arguments(request);
-        pool_put(group->pool, request, sizeof *request);
-        return refuse(group, &envelope, request_flags, status);
-    }
-    recipe_remember(request, args);
-    read_options(request, args);
-    hand_out(request, team, handle);
-    return UCC_OK;
-}
-
-static ALWAYS_INLINE ucc_status_t init(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
-{
-    const struct recipe *recipe = recipe_find(team, args);
-    if (unlikely(!recipe))
-        return init_afresh(args, handle, team);
-    unsigned flags = recipe->request_flags;
-    bool is_plain = !(flags & (REQUEST_TAGGED | REQUEST_HAS_CALLBACK | REQUEST_TIMEOUT | REQUEST_NUMBERED_AT_POST));
-    if (!is_plain && flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
-        return init_afresh(args, handle, team);
-    struct request *request = pool_take(&team->context->pool, sizeof *request);
-    if (unlikely(!request))
-        return init_afresh(args, handle, team);
-    recipe_follow(recipe, request, args);
-    if (likely(is_plain)) {
-        request->task.envelope.tag = team->group->sequence++;
-    } else {
-        read_key(&request->task.envelope, team->group, args, flags);
-        read_options(request, args);
-    }
-    hand_out(request, team, handle);
-    return UCC_OK;
-}
-
-static NOINLINE ucc_status_t init_locked(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
-{
-    context_lock(team->context);
-    ucc_status_t status = init(args, handle, team);
-    context_unlock(team->context);
-    return status;
-}
-
-static COLD NOINLINE ucc_status_t refuse_init(const ucc_coll_args_t *args, const struct team *team)
-{
-    return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
-                       !team   ? "the team"
-                       : !args ? "args"
-                               : "the place for the request");
-}
-
-ucc_status_t pucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team_handle)
-{
-    struct team *team = team_of(team_handle);
-    if (unlikely(!args || !handle || !team))
-        return refuse_init(args, team);
-    return unlikely(team->context->locking) ? init_locked(args, handle, team) : init(args, handle, team);
 }
 
 static void for_each_layout(struct request *request, void (*call)(struct buffer))
@@ -200,7 +39,7 @@ static NOINLINE void prepare_run(struct request *request)
     if (request->flags & REQUEST_HAS_LAYOUT)
         for_each_layout(request, datatype_begin);
     if (request->flags & REQUEST_TRACE_ALL)
-        trace(request, "post");
+        request_trace(request, "post");
 }
 
 static NOINLINE void keep_running(struct request *request)
@@ -442,7 +281,7 @@ static NOINLINE ucc_status_t finalize_with_care(struct request *request)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_finalize: the request is still in progress");
     }
     if (request->flags & REQUEST_TRACE_ALL)
-        trace(request, "finalize");
+        request_trace(request, "finalize");
     if (request->flags & REQUEST_FINALIZED_WITH_CARE)
         request_release_arguments(request);
     if (!--team->requests && team->state == TEAM_DESTROYED)

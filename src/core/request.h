@@ -3,6 +3,7 @@
 
 #include "core/match.h"
 #include "core/task.h"
+#include "util/pool.h"
 
 struct team;
 struct ucc_context;
@@ -29,6 +30,24 @@ enum request_flags {
     REQUEST_TRIGGERED = 1 << 13, /* posted through an engine, with `trigger` */
 };
 
+/* The blocks of both sides of a v form. A recipe shares them with the requests that follow it. */
+struct block_table {
+    size_t users, bytes;
+    struct block blocks[];
+};
+
+static inline struct block_table *block_table_share(struct block_table *table)
+{
+    table->users++;
+    return table;
+}
+
+static inline void block_table_release(struct pool *pool, struct block_table *table)
+{
+    if (!--table->users)
+        pool_put(pool, table, table->bytes);
+}
+
 /* A ucc_coll_req_h points at one. */
 struct request {
     ucc_coll_req_t handle;
@@ -39,15 +58,14 @@ struct request {
     ucc_coll_callback_t callback;
     uint64_t journal_number;
     ucc_status_t result;
-    uint32_t blocks_bytes;
     struct trigger *trigger;
     double timeout, deadline;
     struct {
         double since, next_probe, suspected_since;
     } watch;
-    struct block *blocks;   /* of both sides */
-    struct buffer bound[2]; /* as datatype_bind gave them */
-    struct match_entry key; /* in context->tags */
+    struct block_table *table; /* with REQUEST_HAS_BLOCKS */
+    struct buffer bound[2];    /* as datatype_bind gave them */
+    struct match_entry key;    /* in context->tags */
 };
 
 static inline struct request *request_of(ucc_coll_req_h handle)
@@ -60,6 +78,8 @@ static inline struct request *request_of(ucc_coll_req_h handle)
 /* Fills in the collective and the signature, given the group. Logs what it refuses. */
 ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags);
 void request_release_arguments(struct request *request);
+
+void request_trace(const struct request *request, const char *event) COLD;
 
 void request_reserve(struct ucc_context *context, uint64_t count);
 

@@ -36,6 +36,8 @@ static const struct setting lib_settings[] = {
 
 const struct setting_table lib_setting_table = {NULL, "", sizeof(struct lib_settings), lib_settings};
 
+static const char *const crowded_names[] = {"auto", "always", "never", NULL};
+
 #define CONTEXT(member) offsetof(struct context_settings, member)
 
 static const struct setting context_settings[] = {
@@ -44,6 +46,9 @@ static const struct setting context_settings[] = {
     {"PROGRESS_THREAD", "n",
      "Give each context a thread that advances its collectives, and sleeps when there are none.", SETTING_BOOL,
      CONTEXT(progress_thread)},
+    {"CROWDED", "auto",
+     "Whether a waiting rank gives up its core at once. auto: when the job has more ranks than cores on this host.",
+     SETTING_CHOICE, CONTEXT(crowded), .names = crowded_names},
     {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
      CONTEXT(host_name)},
     {"SYNTHETIC_TOPOLOGY", "", "An hwloc description of a host, on whose cores the ranks are taken to sit in order.",

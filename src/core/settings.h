@@ -17,11 +17,14 @@ struct lib_settings {
     char *tools, *profile, *timeline;
 };
 
+enum crowded { CROWDED_AUTO, CROWDED_ALWAYS, CROWDED_NEVER };
+
 struct context_settings {
     uint64_t tls;
     uint64_t estimated_num_eps, estimated_num_ppn, node_local_id; /* clients set these; nothing depends on them */
     char *host_name; /* replaces the real one; ranks with different names never share memory */
     char *synthetic_topology;
+    unsigned crowded;     /* enum crowded */
     bool progress_thread; /* start the context's progress thread at once */
 };
 

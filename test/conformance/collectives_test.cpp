@@ -130,6 +130,54 @@ TEST(Collectives, RanksWithNothingToMoveKeepTheirPlaceInTheOrder)
     }
 }
 
+TEST(Collectives, VCountsThatRepeatAndChangeWhileEarlierRequestsLive)
+{
+    for (int size : {2, 4}) {
+        Team team(job(), some_ranks(size, 4));
+        for (ucc_coll_type_t kind : kinds()) {
+            for (uint64_t seed = 0; is_v(kind) && seed < 12; seed++) {
+                Spec spec = varied(kind, 20, team, seed);
+                std::vector<std::unique_ptr<Collective>> live;
+                for (size_t count : {20, 20, 20, 30, 30, 20}) {
+                    spec.count = count;
+                    live.emplace_back(std::make_unique<Collective>(team, spec))->init();
+                }
+                for (const auto &collective : live)
+                    ASSERT_RIGHT(collective->post().finish());
+            }
+        }
+    }
+}
+
+TEST(Collectives, VArraysAreReadAgainAtEachInit)
+{
+    Team team(job(), some_ranks(2));
+    if (team.size() != 2)
+        GTEST_SKIP();
+    // Each rank sends its first element to rank 0, and its second to rank 1.
+    const uint32_t counts[] = {1, 1}, sent_from[] = {0, 1};
+    for (auto [first, second, shares_base] : {std::tuple{2U, 3U, false},
+                                              {2U, 3U, false},
+                                              {3U, 2U, false},
+                                              {3U, 2U, true},
+                                              {3U, 2U, true},
+                                              {3U, 2U, false}}) {
+        uint32_t places[] = {first, second};
+        int32_t sources[2][4] = {{1, 2}, {3, 4}}, apart[2][4] = {};
+        auto *results = shares_base ? sources : apart;
+        ASSERT_OK(run_args(team, [&](int rank) {
+            ucc_coll_args_t args = vector_args(UCC_COLL_TYPE_ALLTOALLV, nullptr, nullptr, 0, UCC_DT_INT32);
+            args.src.info_v = {sources[rank], (ucc_count_t *)counts, (ucc_aint_t *)sent_from, UCC_DT_INT32};
+            args.dst.info_v = {results[rank], (ucc_count_t *)counts, (ucc_aint_t *)places, UCC_DT_INT32};
+            return args;
+        }));
+        for (int rank : team.local()) {
+            EXPECT_EQ(results[rank][first], 1 + rank);
+            EXPECT_EQ(results[rank][second], 3 + rank);
+        }
+    }
+}
+
 TEST(Collectives, PersistentRequestsReadTheirBuffersAtEachPost)
 {
     Team team(job(), some_ranks(5));

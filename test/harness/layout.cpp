@@ -257,6 +257,7 @@ void Layout::lay_options()
     want(is_v(spec_.kind) && wide_counts_, UCC_COLL_ARGS_FLAG_COUNT_64BIT);
     want(is_v(spec_.kind) && wide_displacements_, UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT);
     want(choice(flags, 4) == 0, UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY);
+    want(choice(flags, 4) == 1, UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU);
     args.mask = wanted ? UCC_COLL_ARGS_FIELD_FLAGS : 0;
     if (wanted)
         args.flags = wanted;
