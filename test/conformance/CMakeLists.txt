@@ -23,7 +23,7 @@ suite_test(conformance hier_blocked hier_blocked -${apart})
 
 # These do not depend on how bytes travel.
 set(apart ${apart}:*EveryType*:Silence.*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
-foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_trees hier_round_robin hosts_basic)
+foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_roomy shm_trees hier_round_robin hosts_basic)
   suite_test(conformance ${configuration} ${configuration} -${apart})
 endforeach()
 suite_test(conformance shm_starved shm_starved -${apart}:Eager.*) # it has no credit

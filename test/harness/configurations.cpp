@@ -19,6 +19,8 @@ const std::vector<Configuration> &configurations()
     static const Options no_single_copy = plain.with({{"UCC_TL_SHM_SINGLE_COPY", "never"}});
     static const std::vector<Setting> starved_ucp = {
         {"UCC_TL_UCP_MESSAGE_IDS", "2"}, {"UCC_TL_UCP_EAGER_BYTES", "64"}, {"UCC_TL_UCP_CREDIT_BYTES", "256"}};
+    // A core for each rank, and caches that the tests' messages outgrow.
+    static const char small_caches[] = "l3:1(size=512KB) l2:64(size=128KB) core:1 pu:1";
     static const std::vector<Configuration> all = {
         {"environment", {}, ""},
         {"shm", plain, "tl/shm"},
@@ -28,6 +30,7 @@ const std::vector<Configuration> &configurations()
          "tl/shm"},
         {"shm_starved", no_single_copy.with({{"UCC_TL_SHM_POOL_CHUNKS", "0"}, {"UCC_TL_SHM_CREDIT_BYTES", "0"}}),
          "tl/shm"},
+        {"shm_roomy", plain.with({{"UCC_CROWDED", "never"}, {"UCC_SYNTHETIC_TOPOLOGY", small_caches}}), "tl/shm"},
         {"shm_trees", plain.with({{"UCC_TL_SHM_FLAT_RANKS", "2"}}), "tl/shm"},
         {"ucp", ucp, "tl/ucp"},
         {"ucp_starved", ucp.with(starved_ucp), "tl/ucp"},

@@ -7,6 +7,7 @@
 #define TUTTI_TL_SHM_CHANNEL_H
 
 #include "core/envelope.h"
+#include "tl/shm/chunks.h"
 #include "util/list.h"
 
 #include <stdatomic.h>
@@ -14,15 +15,21 @@
 enum cell_kind {
     CELL_WHOLE,  /* the last or only part of some data */
     CELL_PART,   /* an earlier part */
-    CELL_CHUNK,  /* struct chunk_note: a part that lies in the sender's pool */
+    CELL_CHUNK,  /* struct chunk_note: a part that lies in a pool */
     CELL_ASK,    /* struct ask: data that waits for its reader */
     CELL_GO,     /* struct go: the reader takes more */
     CELL_TAKEN,  /* the reader has copied it all by itself */
     CELL_NOTICE, /* struct notice */
 };
 
+enum chunk_use {
+    CHUNK_SHARED,   /* the sender's, and others read it too */
+    CHUNK_SOLE,     /* the sender's, and the reader may keep it */
+    CHUNK_RETURNED, /* the reader's, which the sender had kept */
+};
+
 struct chunk_note {
-    uint32_t index, bytes, is_last;
+    uint32_t index, bytes, is_last, use;
 };
 
 struct ask {
@@ -35,7 +42,7 @@ struct go {
     uint64_t from, limit;
 };
 
-enum { CELL_PAYLOAD = 16 };
+enum { CELL_PAYLOAD = 16, PREPARED_FROM = 2 * KIB };
 
 struct cell {
     _Atomic uint32_t flag;
@@ -71,10 +78,13 @@ struct channel {
     struct list active;
 
     rank_t peer, host_rank;
-    const char *chunks;     /* the peer's pool */
+    char *chunks;           /* the peer's pool */
     _Atomic uint8_t *holds; /* my flag for the first chunk of that pool */
     int pid;
     uint64_t guard_address, beacon;
+
+    uint32_t spare_count, most_spares;
+    uint8_t spares[MOST_SPARES]; /* chunks of the peer's pool, the most recently read on top */
 };
 
 static inline uint32_t cell_flag(uint32_t position)
@@ -116,17 +126,17 @@ static inline bool channel_has_credit(struct channel *channel)
     return !channel->over_credit;
 }
 
-/* Where the next message goes. Its payload is written first, so that the reader does not pull the line of the
- * flag back and forth meanwhile. */
-static inline struct cell *channel_next(const struct channel *channel)
+/* Where the next payload goes. It is written first, so that the reader does not pull the line of the flag back and
+ * forth meanwhile. */
+static ALWAYS_INLINE void *channel_payload(const struct channel *channel, size_t length)
 {
-    return channel->next;
+    return cell_payload(channel->next, length);
 }
 
 static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kind kind, size_t length,
                                           const struct envelope *envelope, uint64_t token)
 {
-    struct cell *cell = channel_next(channel);
+    struct cell *cell = channel->next;
     uint32_t position = channel->head, cells = cells_for(length);
     channel->head = position + cells;
     channel->room -= cells;
@@ -143,6 +153,14 @@ static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kin
     cell->envelope.team = token;
     /* Release: the message, and any chunk that it names, is written before the flag shows. */
     atomic_store_explicit(&cell->flag, cell_flag(position), memory_order_release);
+}
+
+/* The reader still has the lines that follow in its cache, from the last time round. Taking them now, for a message
+ * as long as the last, saves that message the wait. */
+static inline void channel_prepare(const struct channel *channel, size_t length)
+{
+    for (size_t offset = 0; offset < length; offset += CACHE_LINE)
+        prefetch_to_write((const char *)(channel->next + 1) + offset);
 }
 
 /* The oldest unread message, or NULL. */

@@ -35,16 +35,22 @@ void direct_unpark(struct shm *shm)
         task_finish(task);
 }
 
-ucc_status_t direct_park(struct shm *shm, struct task *task, enum direct found, rank_t taken,
-                         enum direct (*resume)(struct shm *, struct task *))
+ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
+                          enum direct (*resume)(struct shm *, struct task *))
 {
     if (found == DIRECT_DIVERT)
         return run_start(task, flat_begin_step, 1 + taken);
     if (unlikely(shm->parked))
         direct_unpark(shm);
+    shm->parked_step = taken;
+    /* An answer that comes during post saves the whole way through progress. */
+    for (unsigned tries = task->coll.caller == CALLER_WAITS ? shm->awaited_tries : 0; tries; tries--) {
+        found = resume(shm, task);
+        if (found != DIRECT_WAIT)
+            return found == DIRECT_DONE ? UCC_OK : run_start(task, flat_begin_step, 1 + shm->parked_step);
+    }
     task->state = NULL;
     shm->parked = task;
-    shm->parked_step = taken;
     shm->resume = resume;
     return UCC_INPROGRESS;
 }
@@ -129,7 +135,7 @@ static ucc_status_t flat_start(struct task *task)
         return run_start(task, flat_begin_step, 0);
     rank_t taken = 0;
     enum direct found = take_answers(task, &taken);
-    return found == DIRECT_DONE ? UCC_OK : direct_park(group->shm, task, found, taken, flat_resume);
+    return found == DIRECT_DONE ? UCC_OK : direct_await(group->shm, task, found, taken, flat_resume);
 }
 
 const struct algorithm flat_algorithm = {"tl/shm", "flat", flat_start, run_cancel, direct_visit_awaited};

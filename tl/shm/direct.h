@@ -14,8 +14,8 @@ void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument)
 enum direct direct_fold(struct task *task, const void *const *inputs, size_t bytes);
 
 /* For a task that has sent everything, and has taken `taken` answers before it `found` the next missing. */
-ucc_status_t direct_park(struct shm *shm, struct task *task, enum direct found, rank_t taken,
-                         enum direct (*resume)(struct shm *, struct task *));
+ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
+                          enum direct (*resume)(struct shm *, struct task *));
 
 static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel *channel, enum coll_kind kind,
                                           size_t bytes)
@@ -27,9 +27,11 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel 
 static ALWAYS_INLINE void direct_send(const struct task *task, const struct route *route, struct block block)
 {
     struct channel *channel = route->channel;
-    copy_bytes(cell_payload(channel_next(channel), block.bytes),
-               buffer_address(buffer_at(task->coll.src, block.offset)), block.bytes);
+    copy_bytes(channel_payload(channel, block.bytes), buffer_address(buffer_at(task->coll.src, block.offset)),
+               block.bytes);
     channel_publish(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);
+    if (block.bytes >= PREPARED_FROM)
+        channel_prepare(channel, block.bytes);
 }
 
 static ALWAYS_INLINE void direct_keep_block(const struct task *task, enum coll_kind kind)

@@ -1,11 +1,20 @@
 /* Takes messages out of the rings: to the flow that waits for them, or aside. */
 #include "tl/shm/receive.h"
 
-void part_release(const struct shm *shm, struct channel *channel, const struct part *part)
+void part_release(struct shm *shm, struct channel *channel, const struct part *part)
 {
+    if (part->chunk == NO_CHUNK)
+        return;
+    if (part->use == CHUNK_RETURNED) {
+        chunks_welcome(&shm->chunks, part->chunk);
+        return;
+    }
+    bool keeps = part->use == CHUNK_SOLE && channel->spare_count < channel->most_spares;
+    if (keeps)
+        channel->spares[channel->spare_count++] = (uint8_t)part->chunk;
     /* Release: we have read the chunk before its owner may write it again. */
-    if (part->chunk != NO_CHUNK)
-        atomic_store_explicit(&channel->holds[part->chunk * shm->chunks.holds_stride], 0, memory_order_release);
+    atomic_store_explicit(&channel->holds[part->chunk * shm->chunks.holds_stride], keeps ? HOLD_SPARE : HOLD_NONE,
+                          memory_order_release);
 }
 
 struct kept_part *kept_part_new(struct shm *shm, size_t bytes)
@@ -139,9 +148,12 @@ static bool read_chunk(struct shm *shm, struct channel *channel, const struct ce
 {
     struct chunk_note note;
     memcpy(&note, cell->payload, sizeof note);
-    if (note.index >= shm->pool_chunks || note.bytes > shm->chunks.chunk_bytes)
+    bool is_ours = note.use == CHUNK_RETURNED;
+    if (note.use > CHUNK_RETURNED || note.bytes > shm->chunks.chunk_bytes ||
+        !(is_ours ? chunks_lent_to(&shm->chunks, note.index, channel->host_rank) : note.index < shm->pool_chunks))
         return true;
-    struct part part = {channel->chunks + note.index * shm->chunks.chunk_bytes, note.bytes, note.index, note.is_last};
+    const char *data = (is_ours ? shm->chunks.data : channel->chunks) + note.index * shm->chunks.chunk_bytes;
+    struct part part = {data, note.bytes, note.index, note.is_last, .use = (uint8_t)note.use};
     return read_part(shm, channel, &cell->envelope, &part);
 }
 

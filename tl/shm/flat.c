@@ -103,14 +103,17 @@ static void swap_blocks(struct run *run)
 static void keep_block(struct run *run)
 {
     const struct task *task = run->task;
-    const struct shm *shm = run_group(run)->shm;
     struct block block = pattern_sent(task, task->coll.kind, task->group->rank);
-    struct buffer from = buffer_at(task->coll.src, block.offset);
-    struct buffer to = pattern_own_place(task, task->coll.kind);
-    if (block.bytes >= shm->stream_from_bytes && !from.accessor && !to.accessor && from.start != to.start)
-        exec_copy_streaming(buffer_address(to), buffer_address(from), block.bytes);
-    else
-        run_check(run, buffer_copy(to, from, block.bytes));
+    run_copy(run, pattern_own_place(task, task->coll.kind), buffer_at(task->coll.src, block.offset), block.bytes);
+}
+
+/* Whether an allgather's source had better be read only once. */
+static bool is_dear_to_read(const struct run *run)
+{
+    const struct task *task = run->task;
+    size_t bytes = pattern_sent(task, task->coll.kind, 0).bytes;
+    return task->coll.src.accessor ||
+           (bytes >= task->group->fabric->topo.l2_bytes && !prefers_pull(run, SEND_BUSY, task->group->size - 1, bytes));
 }
 
 static void exchange_blocks(struct run *run)
@@ -123,7 +126,7 @@ static void exchange_blocks(struct run *run)
         return;
     }
     bool keeps = !run->sent_directly && pattern_keeps_block(task, kind);
-    bool keeps_as_it_sends = keeps && pattern_is_multicast(kind) && task->coll.src.accessor &&
+    bool keeps_as_it_sends = keeps && pattern_is_multicast(kind) && is_dear_to_read(run) &&
                              !buffer_same(task->coll.src, pattern_own_place(task, kind));
     send_all(run, keeps_as_it_sends ? SEND_KEEP : mode_of(kind));
     struct peers peers = pattern_peers(task, kind, false);

@@ -12,7 +12,7 @@ struct letter {
 static void write_cell(struct channel *channel, enum cell_kind kind, const struct envelope *envelope,
                        const void *payload, size_t length)
 {
-    copy_bytes(cell_payload(channel_next(channel), length), payload, length);
+    copy_bytes(channel_payload(channel, length), payload, length);
     channel_publish(channel, kind, length, envelope, envelope->team);
 }
 

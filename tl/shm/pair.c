@@ -55,7 +55,7 @@ static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct
     if (!takes_part(task, kind, false))
         return UCC_OK;
     enum direct found = take_answer(group->shm, task, route, kind, rank, own);
-    return found == DIRECT_DONE ? UCC_OK : direct_park(group->shm, task, found, 0, resume);
+    return found == DIRECT_DONE ? UCC_OK : direct_await(group->shm, task, found, 0, resume);
 }
 
 static ALWAYS_INLINE ucc_status_t pair_start(struct task *task, enum coll_kind kind,

@@ -1,4 +1,6 @@
-#include "tl/shm/shm.h"
+/* The single copy from one process to another, and when it pays. */
+#include "tl/shm/pattern.h"
+#include "tl/shm/run.h"
 
 #include <sys/uio.h>
 
@@ -19,4 +21,28 @@ bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t 
         done += piece;
     } while (done < bytes);
     return true;
+}
+
+/* Two ranks that pass the same chunks to and fro beat the kernel where the copy in or out of a chunk does other work
+ * too, and where the data is so far away that our prefetching counts. */
+static bool chunks_are_faster(const struct run *run, size_t bytes)
+{
+    const struct shm_group *group = run_group(run);
+    enum coll_kind kind = run->task->coll.kind;
+    if (run->task->group->size != 2 || !group->partner->channel->most_spares)
+        return false;
+    return coll_reduces(kind) || pattern_is_multicast(kind) ||
+           (!coll_has_root(kind) && bytes >= group->shm->far_from_bytes);
+}
+
+bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes)
+{
+    const struct shm *shm = run_group(run)->shm;
+    if (!shm->can_pull || mode == SEND_GATE || mode == SEND_KEEP)
+        return false;
+    if (!shm->pull_from_bytes)
+        return true;
+    /* Three readers of one chunk copy less than three that each call the kernel. */
+    return readers < 3 &&
+           (run->task->coll.caller == CALLER_OVERLAPS || (mode == SEND_BUSY && !chunks_are_faster(run, bytes)));
 }

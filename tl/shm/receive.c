@@ -1,6 +1,8 @@
 /* Copies what one member sends into a buffer. */
 #include "tl/shm/receive.h"
 
+#include "tl/shm/copy.h"
+
 struct inflow {
     struct flow flow;
     struct inlet inlet;
@@ -11,10 +13,7 @@ static void inflow_take(struct shm *shm, struct inlet *inlet, const struct part 
 {
     struct inflow *in = container_of(inlet, struct inflow, inlet);
     struct buffer to = buffer_at(in->to, inlet->received - part->bytes);
-    if (inlet->bytes >= shm->stream_from_bytes && !to.accessor)
-        exec_copy_streaming(buffer_address(to), part->data, part->bytes);
-    else
-        run_check(in->flow.run, buffer_write(to, part->data, part->bytes));
+    run_check(in->flow.run, copy_to_stay(shm, to, buffer_plain(part->data), part->bytes, inlet->bytes));
     part_release(shm, inlet->claim.route->channel, part);
     if (part->is_last)
         flow_end(shm, &in->flow);

@@ -8,8 +8,9 @@
 struct part {
     const char *data;
     size_t bytes;
-    uint32_t chunk; /* of the sender's pool, which is held until the part is released; or NO_CHUNK */
+    uint32_t chunk; /* which is held until the part is released; or NO_CHUNK */
     bool is_last, is_ask;
+    uint8_t use; /* enum chunk_use */
 };
 
 /* A part that outlives its cell: in shm->early, or in a merge. Data that lay in the ring follows it. */
@@ -42,7 +43,7 @@ void inlet_reply(struct shm *shm, struct inlet *inlet, enum cell_kind kind, stru
 struct kept_part *kept_part_new(struct shm *shm, size_t bytes);
 struct kept_part *keep_part(struct shm *shm, const struct part *part);
 void kept_part_release(struct shm *shm, struct channel *channel, struct kept_part *kept);
-void part_release(const struct shm *shm, struct channel *channel, const struct part *part);
+void part_release(struct shm *shm, struct channel *channel, const struct part *part);
 
 /* Reads the oldest message of a channel. False if there is none, or no memory to move it aside. */
 bool read_message(struct shm *shm, struct channel *channel);

@@ -83,8 +83,11 @@ enum send_mode {
     SEND_IDLE, /* the sender has nothing else to do, so two copies at once beat one by the kernel */
     SEND_BUSY, /* it has data to take in too, so the reader had better do all the work */
     SEND_GATE, /* the buffer is being overwritten, so it is read once, in order */
-    SEND_KEEP, /* packing it is dear, so each packed part also goes to the sender's own block of dst */
+    SEND_KEEP, /* reading it is dear, so each part also goes to the sender's own block of dst */
 };
+
+/* In pull.c: whether data had better be copied by its readers, straight from the sender, if it is long enough. */
+bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes);
 
 /* In send.c. `ranks` NULL stands for all other members. Gives the flow, or NULL if everything has gone out. */
 struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
@@ -102,6 +105,9 @@ bool window_is_open(struct shm *shm);
 /* In letter.c: one message that fits the ring, now or as soon as there is room. `run` is NULL for a notice. */
 void send_letter(struct shm *shm, struct run *run, struct channel *channel, enum cell_kind kind,
                  const struct envelope *envelope, const void *payload, size_t length);
+
+/* In copy.c. */
+void run_copy(struct run *run, struct buffer to, struct buffer from, size_t bytes);
 
 /* In receive.c. */
 void run_receive(struct run *run, unsigned label, rank_t rank, struct buffer to, size_t bytes);

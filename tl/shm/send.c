@@ -1,4 +1,5 @@
 /* Sends one buffer to one or several members. */
+#include "tl/shm/copy.h"
 #include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
 
@@ -54,7 +55,7 @@ static void publish(const struct outflow *out, rank_t index, enum cell_kind kind
 static void publish_to_all(const struct outflow *out, enum cell_kind kind, const void *payload, size_t length)
 {
     for (rank_t i = 0; i < out->count; i++) {
-        memcpy(cell_payload(channel_next(channel_of(out, i)), length), payload, length);
+        memcpy(channel_payload(channel_of(out, i), length), payload, length);
         publish(out, i, kind, length);
     }
 }
@@ -62,6 +63,11 @@ static void publish_to_all(const struct outflow *out, enum cell_kind kind, const
 static bool fits_ring(const struct shm *shm, rank_t readers, size_t bytes)
 {
     return bytes <= (readers == 1 ? shm->inline_bytes : min_size(shm->inline_bytes, SHARED_FROM_BYTES));
+}
+
+static uint32_t spares_for(const struct outflow *out)
+{
+    return out->count == 1 ? channel_of(out, 0)->spare_count : 0;
 }
 
 static bool may_go_unasked(struct shm *shm, const struct outflow *out)
@@ -72,9 +78,10 @@ static bool may_go_unasked(struct shm *shm, const struct outflow *out)
         if (!channel_has_credit(channel_of(out, i)))
             return false;
     }
+    size_t chunks = divide_up(out->bytes, shm->chunks.chunk_bytes);
     /* A quarter of the pool is kept for data whose readers have posted. */
-    return fits_ring(shm, out->count, out->bytes) ||
-           chunks_available(&shm->chunks, divide_up(out->bytes, shm->chunks.chunk_bytes) + shm->chunks.count / 4);
+    return fits_ring(shm, out->count, out->bytes) || chunks <= spares_for(out) ||
+           chunks_available(&shm->chunks, chunks - spares_for(out) + shm->chunks.count / 4);
 }
 
 static void ask(struct shm *shm, struct outflow *out)
@@ -90,23 +97,25 @@ static void ask(struct shm *shm, struct outflow *out)
     out->state = ASKED;
 }
 
-static bool pack(const struct outflow *out, void *to, size_t bytes)
+static bool pack(const struct shm *shm, const struct outflow *out, void *to, size_t bytes)
 {
     const struct task *task = out->flow.run->task;
-    ucc_status_t status = buffer_read(buffer_at(out->from, out->sent), to, bytes);
+    struct buffer from = buffer_at(out->from, out->sent);
+    ucc_status_t status = copy_to_share(shm, to, from, bytes, out->bytes);
     if (status == UCC_OK && out->keeps)
-        status = buffer_write(buffer_at(pattern_own_place(task, task->coll.kind), out->sent), to, bytes);
+        status = copy_to_stay(shm, buffer_at(pattern_own_place(task, task->coll.kind), out->sent),
+                              from.accessor ? buffer_plain(to) : from, bytes, out->bytes);
     return run_check(out->flow.run, status);
 }
 
-/* These two return whether they sent `bytes`. If not, the flow is queued or has failed. */
+/* These three return whether they sent `bytes`. If not, the flow is queued or has failed. */
 static bool send_by_rings(struct shm *shm, struct outflow *out, size_t bytes)
 {
     if (!make_room(shm, out, bytes))
         return false;
     for (rank_t i = 0; i < out->count; i++) {
-        void *payload = cell_payload(channel_next(channel_of(out, i)), bytes);
-        if (!pack(out, payload, bytes))
+        void *payload = channel_payload(channel_of(out, i), bytes);
+        if (!pack(shm, out, payload, bytes))
             return false;
         publish(out, i, out->sent + bytes == out->bytes ? CELL_WHOLE : CELL_PART, bytes);
     }
@@ -118,9 +127,9 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     struct chunks *chunks = &shm->chunks;
     if (!make_room(shm, out, sizeof(struct chunk_note)))
         return false;
-    struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes};
-    char *chunk = chunks->data + note.index * chunks->chunk_bytes;
-    if (!pack(out, chunk, bytes))
+    struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes,
+                              out->count == 1 ? CHUNK_SOLE : CHUNK_SHARED};
+    if (!pack(shm, out, chunks->data + note.index * chunks->chunk_bytes, bytes))
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         if (!channel_of(out, i)->is_gone)
@@ -130,9 +139,22 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     return true;
 }
 
+static bool send_by_spare(struct shm *shm, struct outflow *out, size_t bytes)
+{
+    struct channel *channel = channel_of(out, 0);
+    struct chunk_note note = {channel->spares[channel->spare_count - 1], (uint32_t)bytes,
+                              out->sent + bytes == out->bytes, CHUNK_RETURNED};
+    if (!make_room(shm, out, sizeof note) ||
+        !pack(shm, out, channel->chunks + note.index * shm->chunks.chunk_bytes, bytes))
+        return false;
+    channel->spare_count--;
+    publish_to_all(out, CELL_CHUNK, &note, sizeof note);
+    return true;
+}
+
 bool window_is_open(struct shm *shm)
 {
-    if (!chunks_available(&shm->chunks, shm->chunks.count - shm->window_chunks + 1))
+    if (!chunks_within_window(&shm->chunks, shm->window_chunks))
         return shm->starved_polls >= STARVED_POLLS;
     shm->starved_polls = 0;
     return true;
@@ -142,13 +164,14 @@ static bool send_part(struct shm *shm, struct outflow *out)
 {
     size_t bytes = out->bytes - out->sent;
     bool needs_chunk = shm->chunks.count && !fits_ring(shm, out->count, out->bytes);
-    if (needs_chunk && out->state == ASKED && !window_is_open(shm)) {
+    bool by_spare = needs_chunk && spares_for(out);
+    if (needs_chunk && !by_spare && out->state == ASKED && !window_is_open(shm)) {
         list_append(&shm->starved, &out->flow.queue);
         return false;
     }
-    bool by_chunk = needs_chunk && chunks_available(&shm->chunks, 1);
-    bytes = min_size(bytes, by_chunk ? shm->chunks.chunk_bytes : shm->inline_bytes);
-    if (!(by_chunk ? send_by_chunk(shm, out, bytes) : send_by_rings(shm, out, bytes)))
+    bool by_chunk = needs_chunk && !by_spare && chunks_available(&shm->chunks, 1);
+    bytes = min_size(bytes, by_spare || by_chunk ? shm->chunks.chunk_bytes : shm->inline_bytes);
+    if (!(by_spare ? send_by_spare : by_chunk ? send_by_chunk : send_by_rings)(shm, out, bytes))
         return false;
     out->sent += bytes;
     if (out->follower) {
@@ -266,10 +289,9 @@ struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, r
                          size_t bytes, enum send_mode mode)
 {
     struct shm *shm = run_group(run)->shm;
-    /* Three readers of one chunk copy less than three that each call the kernel. */
-    bool pays = (mode == SEND_BUSY && count < 3) || !shm->pull_from_bytes;
-    bool may_offer = shm->can_pull && !from.accessor && mode != SEND_GATE && bytes && pays;
-    if (count > 1 && mode != SEND_GATE && (bytes <= LETTER_BYTES || (may_offer && bytes >= shm->pull_from_bytes))) {
+    bool may_offer = !from.accessor && bytes && prefers_pull(run, mode, count, bytes);
+    bool is_pulled = may_offer && bytes >= shm->pull_from_bytes;
+    if (count > 1 && mode != SEND_GATE && mode != SEND_KEEP && (bytes <= LETTER_BYTES || is_pulled)) {
         for (rank_t i = 0; i < count; i++)
             run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, mode);
         return NULL;

@@ -1,6 +1,6 @@
 /* Gives the ranks of each host one segment. Its first rank makes it and hands it round; each rank then reserves and
  * first touches its own area, which holds all that it writes. */
-#include "tl/shm/shm.h"
+#include "tl/shm/sizes.h"
 #include "util/anonymous_file.h"
 #include "util/log.h"
 #include "util/random.h"
@@ -13,11 +13,9 @@
 #include <unistd.h>
 
 enum {
-    POOL_BYTES = 2 * MIB,
     RINGS_BYTES = 768 * KIB, /* of all the rings that a rank writes, without their slack */
     LARGEST_RING = 64 * KIB,
     SMALLEST_RING = KIB,
-    PARKED_LOOKS = 256,
     AREA_ALIGNMENT = 64 * KIB, /* a multiple of every page size */
 };
 
@@ -64,35 +62,6 @@ static void give_up(struct shm *shm, const char *step, int error)
 static bool is_neighbour(const struct fabric *fabric, rank_t rank)
 {
     return fabric->peers[rank].host == fabric->peers[fabric->rank].host;
-}
-
-/* Half of L1, so that a chunk and what it is copied to fit there together. */
-static uint32_t choose_chunk_bytes(const struct topo *topo)
-{
-    uint32_t bytes = POOL_BYTES / MOST_CHUNKS;
-    while (bytes * (size_t)4 <= topo->l1_bytes && bytes < 32 * KIB)
-        bytes *= 2;
-    return bytes;
-}
-
-static void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
-{
-    const struct topo *topo = &shm->fabric->topo;
-    /* With too few cores a sender should leave its data and go, and not wait for its reader's turn. */
-    size_t eager_bytes = shm->fabric->crowded ? POOL_BYTES / 4 : topo->l2_bytes / 8;
-    shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
-    /* And there the two copies cannot overlap either. */
-    size_t pull_from_bytes = shm->fabric->crowded ? topo->l2_bytes / 8 : shm->eager_bytes + 1;
-    shm->can_pull &= settings->single_copy != SINGLE_COPY_NEVER;
-    shm->pull_from_bytes = settings->single_copy == SINGLE_COPY_ALWAYS ? 0 : pull_from_bytes;
-    if (!shm->can_pull)
-        shm->pull_from_bytes = SIZE_MAX;
-    size_t window = max_size(topo->l2_bytes / 8 / shm->chunks.chunk_bytes, 4 * (size_t)(shm->host_ranks - 1));
-    shm->window_chunks = (uint32_t)min_size(shm->fabric->crowded ? SIZE_MAX : window, shm->chunks.count);
-    shm->parked_looks = shm->fabric->crowded ? 0 : PARKED_LOOKS;
-    shm->direct_bytes = min_size(shm->inline_bytes, min_size(shm->eager_bytes, shm->pull_from_bytes));
-    shm->pull_piece_bytes = max_size(topo->l2_bytes / 4, 64 * (size_t)KIB);
-    shm->stream_from_bytes = max_size(topo->l3_bytes, topo->l2_bytes);
 }
 
 static void introduce(struct shm *shm)

@@ -27,10 +27,11 @@ struct shm {
     /* The one small collective that has sent everything and reads its rings by itself: see direct.h. */
     struct task *parked;
     enum direct (*resume)(struct shm *shm, struct task *task);
-    rank_t parked_step;    /* how many answers it has taken */
-    unsigned parked_looks; /* at its ring, in one call of progress */
-    size_t direct_bytes;   /* the longest message of the direct path */
-    size_t inline_bytes;   /* the most that one message in a ring holds */
+    rank_t parked_step;     /* how many answers it has taken */
+    unsigned parked_looks;  /* at its ring, in one call of progress */
+    unsigned awaited_tries; /* before it is parked, if its caller waits anyway */
+    size_t direct_bytes;    /* the longest message of the direct path */
+    size_t inline_bytes;    /* the most that one message in a ring holds */
 
     struct list active; /* channels that are awaited or blocked */
     struct list ready;  /* flows that can go on */
@@ -50,6 +51,7 @@ struct shm {
     unsigned starved_polls;   /* since a chunk last came free */
     size_t eager_bytes;       /* the most that is sent before its reader has posted */
     size_t pull_from_bytes;   /* from which a reader copies straight out of the sender; SIZE_MAX for never */
+    size_t far_from_bytes;    /* from which a message is unlikely to be in a near cache */
     size_t pull_piece_bytes;  /* that is pulled at a time to be reduced */
     size_t stream_from_bytes; /* from which a destination would only push everything else out of the cache */
     bool can_pull;

@@ -1,0 +1,53 @@
+/* A long copy within this rank, in turns with the flows that peers are waiting for. */
+#include "tl/shm/copy.h"
+
+#include "tl/shm/run.h"
+
+struct copy {
+    struct flow flow;
+    struct buffer to, from;
+    size_t bytes, done;
+};
+
+static void copy_advance(struct shm *shm, struct flow *flow)
+{
+    struct copy *copy = (struct copy *)flow;
+    size_t bytes = min_size(copy->bytes - copy->done, shm->pull_piece_bytes);
+    if (!run_check(flow->run, copy_to_stay(shm, buffer_at(copy->to, copy->done), buffer_at(copy->from, copy->done),
+                                           bytes, copy->bytes)))
+        return;
+    copy->done += bytes;
+    (copy->done == copy->bytes ? flow_end : flow_wake)(shm, flow);
+}
+
+static void copy_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+{
+    (void)flow;
+    (void)visit;
+    (void)argument;
+}
+
+static void copy_destroy(struct shm *shm, struct flow *flow)
+{
+    pool_put(shm->pool, flow, sizeof(struct copy));
+}
+
+static const struct flow_ops copy_ops = {copy_advance, copy_visit_awaited, copy_destroy};
+
+void run_copy(struct run *run, struct buffer to, struct buffer from, size_t bytes)
+{
+    struct shm *shm = run_group(run)->shm;
+    if (bytes <= shm->eager_bytes || to.accessor || from.accessor || buffer_same(to, from) ||
+        run->task->coll.caller == CALLER_OVERLAPS) {
+        run_check(run, copy_to_stay(shm, to, from, bytes, bytes));
+        return;
+    }
+    struct copy *copy = flow_new(run, &copy_ops, sizeof *copy);
+    if (!copy)
+        return;
+    copy->to = to;
+    copy->from = from;
+    copy->bytes = bytes;
+    copy->done = 0;
+    flow_wake(shm, &copy->flow);
+}

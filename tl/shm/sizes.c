@@ -1,0 +1,56 @@
+#include "tl/shm/sizes.h"
+
+enum { LARGEST_CHUNK = 32 * KIB, PARKED_LOOKS = 256, AWAITED_TRIES = 8 };
+
+/* As much as L1 holds: handing over a chunk costs a few transfers of a line, whatever its size. */
+uint32_t choose_chunk_bytes(const struct topo *topo)
+{
+    uint32_t bytes = POOL_BYTES / MOST_CHUNKS;
+    while (bytes * (size_t)2 <= topo->l1_bytes && bytes < LARGEST_CHUNK)
+        bytes *= 2;
+    return bytes;
+}
+
+/* All readers together keep at most a quarter of a pool. Nobody writes to another NUMA domain's memory. */
+static void allow_spares(struct shm *shm)
+{
+    const struct fabric *fabric = shm->fabric;
+    for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
+        struct channel *channel = &shm->channels[host_rank];
+        if (fabric->peers[channel->peer].placement.numa == fabric->peers[fabric->rank].placement.numa)
+            channel->most_spares = shm->chunks.count / 4 / (shm->host_ranks - 1);
+    }
+}
+
+static void choose_pulling(struct shm *shm, enum single_copy single_copy)
+{
+    size_t l2_bytes = shm->fabric->topo.l2_bytes;
+    shm->can_pull &= single_copy != SINGLE_COPY_NEVER;
+    shm->pull_piece_bytes = max_size(l2_bytes / 4, 64 * (size_t)KIB);
+    if (!shm->can_pull || single_copy == SINGLE_COPY_ALWAYS) {
+        shm->pull_from_bytes = shm->can_pull ? 0 : SIZE_MAX;
+        return;
+    }
+    /* With too few cores, the two copies through a chunk cannot run at once. */
+    shm->pull_from_bytes = shm->fabric->crowded ? l2_bytes / 8 : shm->eager_bytes + 1;
+}
+
+void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
+{
+    const struct topo *topo = &shm->fabric->topo;
+    bool crowded = shm->fabric->crowded;
+    /* With too few cores a sender should leave its data and go, and not wait for its reader's turn. */
+    size_t eager_bytes = min_size(POOL_BYTES / 4, crowded ? SIZE_MAX : topo->l2_bytes / 4);
+    shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
+    choose_pulling(shm, settings->single_copy);
+    /* Nothing stays in the cache of a core that ranks take turns on. */
+    if (!crowded)
+        allow_spares(shm);
+    size_t window = max_size(topo->l2_bytes / 4 / shm->chunks.chunk_bytes, 4 * (size_t)(shm->host_ranks - 1));
+    shm->window_chunks = (uint32_t)min_size(crowded ? SIZE_MAX : window, shm->chunks.count);
+    shm->parked_looks = crowded ? 0 : PARKED_LOOKS;
+    shm->awaited_tries = crowded ? 0 : AWAITED_TRIES;
+    shm->direct_bytes = min_size(shm->inline_bytes, min_size(shm->eager_bytes, shm->pull_from_bytes));
+    shm->far_from_bytes = 2 * topo->l2_bytes + 1;
+    shm->stream_from_bytes = exec_streaming_pays ? max_size(topo->l3_bytes, topo->l2_bytes) : SIZE_MAX;
+}
