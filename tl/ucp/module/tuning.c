@@ -67,6 +67,8 @@ static ucs_status_t open_context(const char *resources, struct wire_needs needs,
     /* The protocol has its own rendezvous, and never lends UCX the user's memory. */
     prefer(config, "RNDV_THRESH", "inf");
     prefer(config, "ZCOPY_THRESH", "inf");
+    /* Else UCX 1.22 copies all but the shortest messages before it hands them to the kernel. */
+    prefer(config, "BCOPY_THRESH", "inf");
     /* UCX's shared memory does not bear a kill: one may leave a segment behind, or block the queue of a survivor.
      * POSIX segments are filled before they are unlinked, so those of System V run the smaller risk. */
     prefer(config, "TLS", needs.shared_memory ? "^posix" : "^posix,sysv");
