@@ -54,6 +54,9 @@ static void tune_shared_memory(ucp_config_t *config)
     /* Without it, peer error mode sends to ranks of the same host through TCP. */
     if (!user_set("POSIX_", "ERROR_HANDLING") && !user_set("SYSV_", "ERROR_HANDLING"))
         prefer(config, "MM_ERROR_HANDLING", "y");
+    /* Data goes round one buffer for each entry, and the 256 of newer versions outgrow the cache. */
+    if (!user_set("POSIX_", "FIFO_SIZE") && !user_set("SYSV_", "FIFO_SIZE"))
+        prefer(config, "MM_FIFO_SIZE", "64");
 }
 
 /* `resources` is what ucp_context_print_info says, or "" for none of our settings of a transport. */
