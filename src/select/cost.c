@@ -9,6 +9,9 @@ enum { SCRATCH_SEGMENTS = 16, WIDEST_SEGMENT = 1 << 30, NARROWEST_PIPELINE_SHIFT
 /* Of two algorithms that move the same bytes, prefer the one that needs few connections and causes no incast. */
 static const double ALL_PAIRS_PENALTY = 1.1;
 
+/* In a tree, a rank that is late holds up all behind it, though they need nothing of its own. */
+static const double RELAY_PENALTY = 1.5;
+
 /* The length that is cut into segments: of the vector, or of an average block. */
 static size_t extent_of(const struct shape *shape)
 {
@@ -52,8 +55,10 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
     double crowding = candidate->flags & ALL_PAIRS && job.size > 2 ? ALL_PAIRS_PENALTY : 1;
     double work = crowding * (messages * model->overhead + cost.bytes / (double)model->bandwidth) +
                   cost.local / (double)model->local_bandwidth;
+    double relays = coll_has_root(shape->kind) ? larger(cost.rounds - 1, 0) : 0;
+    double rounds = cost.rounds + relays * (RELAY_PENALTY - 1);
     /* Later segments hide their latency behind the earlier ones. */
-    double time = cost.rounds * model->latency + work * ((double)(segments - 1) + larger(cost.stages, 1));
+    double time = rounds * model->latency + work * ((double)(segments - 1) + larger(cost.stages, 1));
     return time < DBL_MAX ? time : DBL_MAX; /* a figure may be set to inf */
 }
 
