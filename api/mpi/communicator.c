@@ -1,6 +1,7 @@
 /* Teams follow communicators. A team needs an id that its ranks share, and a non-blocking call may not wait to agree
  * on one. So a communicator gets a name when it is made, from its parent's and its place among the children, which
- * costs no communication. One that is made in another way gets its name in its first call that may wait. */
+ * costs no communication. One that not all ranks of a parent make agrees on its name at once, and one that we did not
+ * see being made does so in its first call that may wait. */
 #include "offload.h"
 
 #include <stdlib.h>
@@ -48,13 +49,23 @@ static int forget(MPI_Comm comm, int keyval, void *attribute, void *unused)
     return MPI_SUCCESS;
 }
 
-static struct communicator *attach(MPI_Comm comm)
+/* MPI_Comm_idup's result may not be touched yet, so it gets this as the copy of its parent's attribute. */
+static _Thread_local struct communicator *heir;
+
+static int bequeath(MPI_Comm comm, int keyval, void *unused, void *attribute, void *copy, int *copied)
+{
+    (void)comm, (void)keyval, (void)unused, (void)attribute;
+    *(struct communicator **)copy = heir;
+    *copied = heir != NULL;
+    heir = NULL;
+    return MPI_SUCCESS;
+}
+
+static struct communicator *communicator_new(MPI_Comm comm)
 {
     struct communicator *communicator = calloc(1, sizeof *communicator);
-    if (!communicator || PMPI_Comm_set_attr(comm, key, communicator) != MPI_SUCCESS) {
-        free(communicator);
+    if (!communicator)
         return NULL;
-    }
     communicator->comm = comm;
     communicator->holders = 1;
     lock_tables();
@@ -63,16 +74,28 @@ static struct communicator *attach(MPI_Comm comm)
     return communicator;
 }
 
+static struct communicator *attach(MPI_Comm comm)
+{
+    struct communicator *communicator = communicator_new(comm);
+    if (!communicator || PMPI_Comm_set_attr(comm, key, communicator) == MPI_SUCCESS)
+        return communicator;
+    communicator_release(communicator);
+    return NULL;
+}
+
 static struct communicator *attached(MPI_Comm comm)
 {
-    void *attribute;
+    struct communicator *communicator;
     int found;
-    return PMPI_Comm_get_attr(comm, key, &attribute, &found) == MPI_SUCCESS && found ? attribute : NULL;
+    if (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found)
+        return NULL;
+    communicator->comm = comm; /* which an heir does not know */
+    return communicator;
 }
 
 int communicators_start(void)
 {
-    int error = PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, forget, &key, NULL);
+    int error = PMPI_Comm_create_keyval(bequeath, forget, &key, NULL);
     if (error || !(world = attach(MPI_COMM_WORLD)))
         return MPI_ERR_NO_MEM;
     world->named = true;
@@ -193,23 +216,83 @@ int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result
     return communicator->team ? MPI_SUCCESS : prepare(communicator, may_wait);
 }
 
-/* All ranks of the parent make its children in one order, also those ranks that get none. */
-static int name_child(int error, MPI_Comm comm, const MPI_Comm *new_comm)
+static int report_error(MPI_Comm comm, int error)
 {
-    struct communicator *parent = error || !offload.active ? NULL : attached(comm);
-    if (!parent || !parent->named)
-        return error;
-    uint64_t name = derive_name(parent->name, ++parent->children);
-    if (*new_comm == MPI_COMM_NULL)
-        return MPI_SUCCESS;
-    struct communicator *child = attach(*new_comm);
-    if (!child) {
-        PMPI_Comm_call_errhandler(comm, MPI_ERR_NO_MEM);
-        return MPI_ERR_NO_MEM;
-    }
+    PMPI_Comm_call_errhandler(comm, error);
+    return error;
+}
+
+/* All ranks of the parent make its children in one order, also those ranks that get none. False if it has no name. */
+static bool name_next_child(MPI_Comm comm, uint64_t *name)
+{
+    struct communicator *parent = offload.active && comm != MPI_COMM_NULL ? attached(comm) : NULL;
+    if (parent && parent->named)
+        *name = derive_name(parent->name, ++parent->children);
+    return parent && parent->named;
+}
+
+static int christen(struct communicator *child, uint64_t name, MPI_Comm parent)
+{
+    if (!child)
+        return report_error(parent, MPI_ERR_NO_MEM);
     child->name = name;
     child->named = true;
     return MPI_SUCCESS;
+}
+
+static int name_child(int error, MPI_Comm comm, const MPI_Comm *child)
+{
+    uint64_t name;
+    if (error || !name_next_child(comm, &name) || *child == MPI_COMM_NULL)
+        return error;
+    return christen(attach(*child), name, comm);
+}
+
+static int agree_at_once(int error, MPI_Comm comm, const MPI_Comm *child)
+{
+    struct communicator *unused;
+    if (error)
+        return error;
+    int outcome = communicator_find(*child, true, &unused);
+    return outcome > 0 ? report_error(comm, outcome) : MPI_SUCCESS;
+}
+
+static int appoint_heir(MPI_Comm comm)
+{
+    uint64_t name;
+    return name_next_child(comm, &name) ? christen(heir = communicator_new(MPI_COMM_NULL), name, comm) : MPI_SUCCESS;
+}
+
+static int dismiss_heir(int error)
+{
+    if (heir)
+        communicator_release(heir);
+    heir = NULL;
+    return error;
+}
+
+int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *child, MPI_Request *request)
+{
+    int error = appoint_heir(comm);
+    return error ? error : dismiss_heir(PMPI_Comm_idup(comm, child, request));
+}
+
+#if MPI_VERSION >= 4
+int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI_Request *request)
+{
+    int error = appoint_heir(comm);
+    return error ? error : dismiss_heir(PMPI_Comm_idup_with_info(comm, info, child, request));
+}
+#endif
+
+int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *child)
+{
+    return agree_at_once(PMPI_Comm_create_group(comm, group, tag, child), comm, child);
+}
+
+int MPI_Intercomm_merge(MPI_Comm comm, int high, MPI_Comm *child)
+{
+    return agree_at_once(PMPI_Intercomm_merge(comm, high, child), comm, child);
 }
 
 #define LIST(...) __VA_ARGS__
@@ -228,4 +311,14 @@ CONSTRUCTOR(Comm_split_type, (int type, int order, MPI_Info info, MPI_Comm *chil
 CONSTRUCTOR(Cart_create, (int count, const int sizes[], const int periods[], int reorder, MPI_Comm *child),
             (count, sizes, periods, reorder, child))
 CONSTRUCTOR(Cart_sub, (const int remaining[], MPI_Comm *child), (remaining, child))
+CONSTRUCTOR(Graph_create, (int count, const int ends[], const int edges[], int reorder, MPI_Comm *child),
+            (count, ends, edges, reorder, child))
+CONSTRUCTOR(Dist_graph_create,
+            (int count, const int from[], const int degrees[], const int to[], const int weights[], MPI_Info info,
+             int reorder, MPI_Comm *child),
+            (count, from, degrees, to, weights, info, reorder, child))
+CONSTRUCTOR(Dist_graph_create_adjacent,
+            (int ins, const int from[], const int in_weights[], int outs, const int to[], const int out_weights[],
+             MPI_Info info, int reorder, MPI_Comm *child),
+            (ins, from, in_weights, outs, to, out_weights, info, reorder, child))
 // clang-format on

@@ -84,7 +84,7 @@ int error_of(ucc_status_t status);
 /* ---- communicator.c ---- */
 
 struct communicator {
-    MPI_Comm comm; /* MPI_COMM_NULL once the program has freed it */
+    MPI_Comm comm; /* MPI_COMM_NULL once the program has freed it, and until a duplicate is complete */
     int rank, size;
     ucc_team_h team; /* NULL until first used */
     int refusal;     /* why it will never have one, or 0 */

@@ -94,10 +94,42 @@ static bool report_wanted(void)
     return value && *value && !strchr("0nNfF", *value) && strcasecmp(value, "off") != 0;
 }
 
+/* A slower rank may still need this one's transports for the end of a collective. */
+static void await_all_ranks(void)
+{
+    MPI_Request barrier;
+    int done = PMPI_Ibarrier(offload.own_world, &barrier) != MPI_SUCCESS;
+    while (!done && PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS)
+        ucc_context_progress(offload.context);
+}
+
+/* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first. Libraries clean up in those
+ * callbacks, and may still hold our requests. So we stop in the callback of the earliest attribute. */
+static int stop(MPI_Comm comm, int key, void *attribute, void *unused)
+{
+    (void)comm, (void)key, (void)attribute, (void)unused;
+    if (offload.active) {
+        await_all_ranks();
+        offload.active = false;
+        requests_stop();
+        destroy_context();
+    }
+    if (offload.reports)
+        report_print();
+    offload.reports = false;
+    return MPI_SUCCESS;
+}
+
+static int stop_at_finalize(void)
+{
+    int key, error = PMPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, stop, &key, NULL);
+    return error ? error : PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
+}
+
 static int start(int error)
 {
     int level, rank, size;
-    if (error || (error = PMPI_Comm_dup(MPI_COMM_WORLD, &offload.own_world)))
+    if (error || (error = PMPI_Comm_dup(MPI_COMM_WORLD, &offload.own_world)) || (error = stop_at_finalize()))
         return error;
     PMPI_Comm_set_errhandler(offload.own_world, MPI_ERRORS_RETURN);
     PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
@@ -123,27 +155,4 @@ int MPI_Init(int *argc, char ***argv)
 int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
 {
     return start(PMPI_Init_thread(argc, argv, required, provided));
-}
-
-/* A slower rank may still need this one's transports for the end of a collective. */
-static void await_all_ranks(void)
-{
-    MPI_Request barrier;
-    int done = PMPI_Ibarrier(offload.own_world, &barrier) != MPI_SUCCESS;
-    while (!done && PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS)
-        ucc_context_progress(offload.context);
-}
-
-int MPI_Finalize(void)
-{
-    if (offload.active) {
-        await_all_ranks();
-        offload.active = false;
-        requests_stop();
-        destroy_context();
-    }
-    if (offload.reports)
-        report_print();
-    offload.reports = false;
-    return PMPI_Finalize();
 }

@@ -33,6 +33,7 @@ class UnderAnyMpi:
     def check_scenarios(self, ranks, *names, **settings):
         result = self.offload(ranks, "semantics", *names, **settings)
         self.assertEqual(re.findall(r"(\w+) passed", result.stdout), list(names))
+        self.assertEqual("cleaned up" in result.stdout, "late" in names)
         offloaded, passed = report_of(result)
         self.assertTrue(offloaded)
         return passed
@@ -44,7 +45,8 @@ class UnderAnyMpi:
         self.check_collectives(3, "collectives", "derived")
 
     def test_semantics(self):
-        self.assertEqual(self.check_scenarios(3, "starvation", "requests", "errors", "communicators", "datatypes"), {})
+        self.assertEqual(self.check_scenarios(3, "starvation", "requests", "errors", "communicators", "constructors",
+                                              "datatypes", "late"), {})
 
     def test_threads(self):
         self.assertEqual(self.check_scenarios(2, "threads", "requests"), {})
