@@ -9,8 +9,8 @@ struct text {
 
 enum part { PART_KINDS, PART_MEMORY, PART_BYTES, PART_SIZES, PART_SCORE, PART_ALGORITHM };
 
-static const char *const memory_names[] = {"host", "cuda",         "cuda_managed", "cudamanaged",
-                                           "rocm", "rocm_managed", "rocmmanaged"};
+static const char *const memory_names[] = {"host", "cuda",         "cuda_managed", "cuda-managed", "cudamanaged",
+                                           "rocm", "rocm_managed", "rocm-managed", "rocmmanaged"};
 
 static size_t length_of(struct text text)
 {
@@ -56,7 +56,7 @@ static bool read_number(struct text text, bool with_unit, uint64_t *value)
     if (unit && __builtin_mul_overflow(*value, UINT64_C(1) << 10 * (unit - units + 1), value))
         return false;
     struct text rest = {unit ? at + 1 : at, text.end};
-    return !length_of(rest) || (with_unit && is_word(rest, "b"));
+    return !length_of(rest) || (with_unit && is_word(rest, "b")) || (unit && is_word(rest, "ib"));
 }
 
 /* The functions that read a part return what is wrong with it, or NULL. */

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import tempfile
 import unittest
@@ -69,6 +70,7 @@ class UccInfo(unittest.TestCase):
         self.assertEqual(components("allreduce", "--ranks", "1"), {"tl/self"})
         self.assertEqual(components("bcast", "--ranks", "4"), {"tl/shm"})
         self.assertEqual(components("bcast", "--ranks", "4", UCC_TLS="ucp"), {"tl/ucp"})
+        self.assertEqual(components("bcast", "--ranks", "1025"), {"tl/ucp"})
         self.assertEqual(components("barrier", "--ranks", "4", "--hosts", "4"), {"tl/ucp"})
         self.assertEqual(components("barrier", "--hosts", "2", UCC_TLS="shm"), {None})
         self.assertIn("cl/hier", components("allreduce", "--ranks", "64", "--hosts", "4"))
@@ -81,6 +83,19 @@ class UccInfo(unittest.TestCase):
                 found = facts("--choose=bcast", "--bytes=4k", "--ranks=8", "--hosts=8", UCC_CONFIG_FILE=file.name)
             (only,) = found["choose"]["ranges"]
             self.assertEqual((only["first_bytes"], only["choice"]["algorithm"]), (4096, name))
+
+    def test_each_listed_number_forces_the_algorithm_beside_it(self):
+        listed = re.findall(r"^  (\w+) +(0:.*)", run("-A").stdout, re.MULTILINE)
+        self.assertEqual(len(listed), 16)
+        for kind, entries in listed:
+            for number, name in (entry.split(":") for entry in entries.split()):
+                found = facts("--choose", kind, "--bytes=4k", "--hosts=2", UCC_TL_UCP_TUNE=f"{kind}:@{number}")
+                self.assertEqual(found["choose"]["ranges"][0]["choice"]["algorithm"], name, (kind, number))
+
+    def test_rules_take_the_units_of_settings(self):
+        for size in "4096", "4k", "4KB", "4KiB", "4096b":
+            found = facts("--choose=bcast", "--hosts=2", UCC_TL_UCP_TUNE=f"bcast:host,cuda-managed:0-{size}:@chain")
+            self.assertEqual(found["choose"]["ranges"][0]["last_bytes"], 4096, size)
 
     def test_bad_input_is_named(self):
         for arguments, part in [

@@ -1,5 +1,6 @@
 /* What the library would choose for a collective. It asks the code that real teams ask. */
 #include "core/cl.h"
+#include "tl/shm/shm.h"
 #include "util/config_store.h"
 #include "view.h"
 
@@ -106,7 +107,7 @@ static unsigned transports_for(const struct team_traits *traits, const struct co
     const struct context_settings *settings = config_values(config, &context_setting_table);
     if (traits->size == 1)
         return 1U << TL_SELF;
-    bool shm = traits->hosts == 1 && (settings->tls >> TL_SHM & 1);
+    bool shm = traits->hosts == 1 && traits->size <= SHM_MOST_RANKS && (settings->tls >> TL_SHM & 1);
     bool ucp = (settings->tls >> TL_UCP & 1) && (!shm || (tl_ucp.wanted && tl_ucp.wanted(config)));
     return (shm ? 1U << TL_SHM : 0) | (ucp ? 1U << TL_UCP : 0);
 }

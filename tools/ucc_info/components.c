@@ -1,5 +1,6 @@
 /* The layers and transports: whether they can run, how they rank, and their algorithms. */
 #include "core/cl.h"
+#include "tl/ucp/algorithms/plans.h"
 #include "util/module.h"
 #include "view.h"
 
@@ -118,6 +119,24 @@ static void print_scores(const json_t *facts)
 const struct view scores_view = {
     {'s', "scores", NULL, "the scores of the layers and transports"}, NULL, collect_scores, print_scores};
 
+static const char BY_NUMBER[] = "numbered";
+
+static void append_name(json_t *kinds, enum coll_kind kind, const char *name)
+{
+    if (!json_object_get(kinds, coll_names[kind]))
+        json_object_set_new(kinds, coll_names[kind], json_array());
+    json_array_append_new(json_object_get(kinds, coll_names[kind]), json_string(name));
+}
+
+/* A number in a TUNE rule is that of one of UCC's algorithms, and not a place in our own list. */
+static json_t *list_by_number(void)
+{
+    json_t *kinds = json_object();
+    for (size_t i = 0; i < ucp_catalogue.alias_count; i++)
+        append_name(kinds, ucp_catalogue.aliases[i].kind, ucp_catalogue.aliases[i].ours);
+    return kinds;
+}
+
 static json_t *collect_algorithms(const struct config *config)
 {
     (void)config;
@@ -127,14 +146,12 @@ static json_t *collect_algorithms(const struct config *config)
         json_t *kinds = json_object();
         for (enum coll_kind kind = 0; component.algorithm_at && kind < COLL_KINDS; kind++) {
             const struct algorithm *algorithm;
-            for (unsigned index = 0; (algorithm = component.algorithm_at(kind, index)); index++) {
-                if (index == 0)
-                    json_object_set_new(kinds, coll_names[kind], json_array());
-                json_array_append_new(json_object_get(kinds, coll_names[kind]), json_string(algorithm->name));
-            }
+            for (unsigned index = 0; (algorithm = component.algorithm_at(kind, index)); index++)
+                append_name(kinds, kind, algorithm->name);
         }
         set_for_component(facts, &component, kinds);
     }
+    json_object_set_new(facts, BY_NUMBER, list_by_number());
     return facts;
 }
 
@@ -144,12 +161,19 @@ static void print_algorithms(const json_t *facts)
     json_t *kinds, *names, *name;
     size_t index;
     json_object_foreach ((json_t *)facts, component, kinds) {
-        if (json_object_size(kinds))
+        bool numbered = strcmp(component, BY_NUMBER) == 0;
+        if (numbered)
+            puts("What UCC's numbers stand for in UCC_TL_UCP_TUNE:");
+        else if (json_object_size(kinds))
             printf("%s algorithms:\n", component);
         json_object_foreach (kinds, kind, names) {
             printf("  %-16s", kind);
-            json_array_foreach (names, index, name)
-                printf(" %zu:%s", index, json_string_value(name));
+            json_array_foreach (names, index, name) {
+                if (numbered)
+                    printf(" %zu:%s", index, json_string_value(name));
+                else
+                    printf(" %s", json_string_value(name));
+            }
             putchar('\n');
         }
     }
