@@ -54,6 +54,17 @@ static ucc_status_t load_shipped(const char *name, const char *file)
     return load(path, file);
 }
 
+/* The profile also keeps its totals in a file, whose name ends in .json. */
+static ucc_status_t check_files_differ(const char *profile, const char *timeline)
+{
+    size_t length = strlen(profile);
+    if (length && strncmp(profile, timeline, length) == 0 &&
+        (!timeline[length] || strcmp(timeline + length, ".json") == 0))
+        return log_failure(UCC_ERR_INVALID_PARAM, "UCC_PROFILE and UCC_TIMELINE would both write the file %s",
+                           timeline);
+    return UCC_OK;
+}
+
 static char *trim(char *text)
 {
     text += strspn(text, " \t");
@@ -88,7 +99,9 @@ ucc_status_t intercept_load_tools(const struct config *config)
     const struct lib_settings *settings = config_values(config, &lib_setting_table);
     if (pthread_mutex_lock(&lock) != 0)
         return UCC_OK; /* a tool that is starting has opened a library of its own */
-    ucc_status_t status = load_shipped("timeline", settings->timeline);
+    ucc_status_t status = check_files_differ(settings->profile, settings->timeline);
+    if (status == UCC_OK)
+        status = load_shipped("timeline", settings->timeline);
     if (status == UCC_OK)
         status = load_shipped("profile", settings->profile);
     if (status == UCC_OK)

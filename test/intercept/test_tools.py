@@ -62,9 +62,19 @@ class Loading(InScratch):
             ("UCC_TOOLS", PATHS["ECHO"], "the tool echo did not start: Invalid parameter"),
             ("UCC_PROFILE", "absent/profile", "absent/profile: No such file"),
             ("UCC_TIMELINE", ".", "Is a directory"),
+            ("UCC_PROFILE", "/dev/null", "must be a regular file"),
         ]:
             (line,) = self.play("two_libraries", status=1, **{setting: value}).splitlines()
             self.assertIn(part, line)
+
+    def test_the_two_tools_cannot_share_a_file(self):
+        for timeline in "run", "run.json":
+            (line,) = self.play("two_libraries", status=1, UCC_PROFILE="run", UCC_TIMELINE=timeline).splitlines()
+            self.assertIn(f"both write the file {timeline}", line)
+
+    def test_a_timeline_is_valid_before_any_collective(self):
+        self.play("two_libraries", status=1, UCC_TIMELINE="timeline", UCC_TOOLS="./absent.so")
+        self.assertEqual(self.events(), [])
 
     def test_example_turns_a_hang_into_a_failure_that_the_others_see(self):
         self.play("absent", ranks=2, UCC_TOOLS=PATHS["DEADLINE"] + "=0.05", **BOTH)

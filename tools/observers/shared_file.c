@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static void log_problem(const struct shared_file *file)
@@ -20,6 +21,11 @@ bool shared_file_create(struct shared_file *file, const char *path, const char *
     if (!located || length >= PATH_MAX) {
         errno = located ? ENAMETOOLONG : errno;
         log_problem(file);
+        return false;
+    }
+    struct stat found;
+    if (stat(file->path, &found) == 0 && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode)) {
+        services->log_error("cannot write %s: all ranks add to it, so it must be a regular file", file->path);
         return false;
     }
     FILE *stream = shared_file_open(file);

@@ -1,5 +1,5 @@
 /* UCC_TIMELINE: every collective of every rank, in one file of Chrome's trace events, which Perfetto opens.
- * The file is whole JSON after each addition. */
+ * The file is whole JSON from the start, and after each addition. */
 #include "shared_file.h"
 #include "watch.h"
 
@@ -31,14 +31,14 @@ struct timeline {
 };
 
 /* Leaves the stream where the next event goes, and returns the file's epoch in seconds. */
-static int64_t seek_to_end(const struct timeline *timeline, FILE *stream)
+static int64_t seek_to_end(FILE *stream)
 {
     char opening[sizeof OPENING + 24];
     if (fgets(opening, sizeof opening, stream) && strncmp(opening, OPENING, strlen(OPENING)) == 0 &&
         fseeko(stream, -(off_t)strlen(closing), SEEK_END) == 0)
         return strtoll(opening + strlen(OPENING), NULL, 10);
-    /* A day early, so that no other rank's event comes before it. */
-    int64_t epoch = (timeline->runs[0].posted + timeline->clock_to_wall) / NS_PER_SECOND - INT64_C(24) * 3600;
+    /* A day early, so that no event comes before it on a host whose clock is behind. */
+    int64_t epoch = nanoseconds(CLOCK_REALTIME) / NS_PER_SECOND - INT64_C(24) * 3600;
     rewind(stream);
     fprintf(stream, OPENING "%" PRId64 "}}", epoch);
     return epoch;
@@ -109,7 +109,7 @@ static bool append_runs(struct timeline *timeline)
     FILE *stream = shared_file_open(&timeline->file);
     if (!stream)
         return false;
-    int64_t offset = timeline->clock_to_wall - seek_to_end(timeline, stream) * NS_PER_SECOND;
+    int64_t offset = timeline->clock_to_wall - seek_to_end(stream) * NS_PER_SECOND;
     for (size_t i = 0; i < timeline->count; i++)
         write_run(timeline, stream, &timeline->runs[i], offset);
     fputs(closing, stream);
@@ -137,7 +137,7 @@ static ucc_status_t start(tutti_link_t *self, const char *path)
     struct timeline *timeline = calloc(1, sizeof *timeline);
     if (!timeline)
         return UCC_ERR_NO_MEMORY;
-    if (!shared_file_create(&timeline->file, path, "", self->services)) {
+    if (!shared_file_create(&timeline->file, path, "", self->services) || !append_runs(timeline)) {
         free(timeline);
         return UCC_ERR_IO_ERROR;
     }
