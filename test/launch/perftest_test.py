@@ -58,6 +58,16 @@ class Interface(unittest.TestCase):
             self.assertAlmostEqual(row[2], time["avg"], delta=0.011)
             self.assertAlmostEqual(result["bus_bandwidth_gbs"]["avg"] * time["avg"] * 1000 / row[1], 4 / 3, delta=0.01)
 
+    def test_counts_from_a_file(self):
+        path = scratch_folder(self) / "counts"
+        options = ["-c", "alltoallv", "--json", "--gen", f"file:name={path}@nrep=2"]
+        path.write_bytes(b"\xef\xbb\xbf# two calls\r\n0 8, 1K 0\r\n\r\n1 1 1 1")
+        results = json.loads(perftest(*options, ranks=2).stdout)["results"]
+        self.assertEqual([(row["count"], row["iterations"], row["correct"]) for row in results],
+                         [(258, 2, True), (1, 2, True)])
+        self.assertIn("counts:2: in place", perftest(*options, "-i", ranks=2, status=2).stderr)
+        self.assertIn("counts:2: there are 4 counts, and 3 ranks need 9", perftest(*options, status=2).stderr)
+
     def test_runs_alone_with_its_defaults(self):
         result = json.loads(run(PERFTEST, "--json").stdout)["results"]
         self.assertEqual([(row["count"], row["bytes"], row["iterations"]) for row in result], [(128, 512, 1000)])

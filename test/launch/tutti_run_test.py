@@ -16,6 +16,10 @@ class Starting(unittest.TestCase):
     def test_each_rank_knows_itself(self):
         self.assertEqual(sorted(shell(3, "echo $TUTTI_RANK/$TUTTI_SIZE").stdout.split()), ["0/3", "1/3", "2/3"])
 
+    def test_spellings_of_the_count(self):
+        for words in ["-n2"], ["-np", 2], ["--ranks=2"], ["-kn", 2]:
+            self.assertEqual(run(TUTTI_RUN, *words, "echo", "x").stdout, "x\nx\n")
+
     def test_arguments_reach_the_program_untouched(self):
         self.assertEqual(run(TUTTI_RUN, "-n", 1, "printf", "[%s]", "-n", "$a b", "--help").stdout, "[-n][$a b][--help]")
 

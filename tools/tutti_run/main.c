@@ -14,7 +14,7 @@ static const char usage[] =
     "Usage: tutti_run -n RANKS [OPTION]... PROGRAM [ARGUMENT]...\n"
     "Runs RANKS copies of PROGRAM on this host, which tutti_world_create joins into one team.\n"
     "\n"
-    "  -n, --ranks RANKS  the number of processes\n"
+    "  -n, --ranks RANKS  the number of processes; also -np, as for mpirun\n"
     "  -k, --keep-going   leave the other ranks running when one fails\n"
     "      --no-bind      do not give each rank its own share of the cores\n"
     "  -h, --help         print this text\n"
@@ -34,13 +34,12 @@ static rank_t parse_size(const char *text)
 
 static struct job parse_options(int argc, char **argv)
 {
-    static const struct option options[] = {{"ranks", required_argument, NULL, 'n'},
-                                            {"keep-going", no_argument, NULL, 'k'},
-                                            {"no-bind", no_argument, NULL, 'B'},
-                                            {"help", no_argument, NULL, 'h'},
-                                            {0}};
+    static const struct option options[] = {
+        {"ranks", required_argument, NULL, 'n'}, {"np", required_argument, NULL, 'n'},
+        {"keep-going", no_argument, NULL, 'k'},  {"no-bind", no_argument, NULL, 'B'},
+        {"help", no_argument, NULL, 'h'},        {0}};
     struct job job = {.bind = true};
-    for (int option; (option = getopt_long(argc, argv, "+n:kh", options, NULL)) != -1;) {
+    for (int option; (option = getopt_long_only(argc, argv, "+n:kh", options, NULL)) != -1;) {
         switch (option) {
         case 'n': job.size = parse_size(optarg); break;
         case 'k': job.keep_going = true; break;

@@ -8,6 +8,8 @@
 static uint64_t block_count(const struct test_case *test, uint32_t from, uint32_t to)
 {
     const struct options *options = &test->bench->options;
+    if (test->matrix)
+        return test->matrix[(size_t)from * test->bench->world->size + to];
     if (!options->uneven)
         return test->count;
     uint32_t a = options->collective->receives == BLOCK_PER_RANK ? from : to;
@@ -96,10 +98,10 @@ void case_set_root(struct test_case *test, uint32_t root)
     describe_buffers(test, in_place);
 }
 
-void case_init(struct test_case *test, const struct bench *bench, uint64_t count)
+void case_init(struct test_case *test, const struct bench *bench, uint64_t count, const uint64_t *matrix)
 {
     const struct options *options = &bench->options;
-    *test = (struct test_case){.bench = bench, .count = count};
+    *test = (struct test_case){.bench = bench, .count = count, .matrix = matrix};
     test->args = (ucc_coll_args_t){.mask = UCC_COLL_ARGS_FIELD_FLAGS,
                                    .coll_type = options->collective->type,
                                    .op = options->op,

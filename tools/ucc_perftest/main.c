@@ -104,12 +104,13 @@ static struct result merge_results(const tutti_world_t *world, struct result own
     return merged;
 }
 
-static struct result measure(const struct bench *bench, uint64_t count)
+/* Returns whether the results were right. */
+static bool measure(struct bench *bench, uint64_t count, const uint64_t *matrix)
 {
     uint64_t sets = bench->options.buffer_sets;
     struct test_case *tests = allocate_zeroed(sets, sizeof *tests);
     for (struct test_case *test = tests; test < tests + sets; test++) {
-        case_init(test, bench, count);
+        case_init(test, bench, count, matrix);
         map_buffers(test);
         if (bench->options.persistent)
             require(ucc_collective_init(&test->args, &test->request, bench->world->team), "ucc_collective_init");
@@ -122,7 +123,33 @@ static struct result measure(const struct bench *bench, uint64_t count)
         case_cleanup(test);
     }
     free(tests);
-    return result;
+    report_result(bench, &result);
+    return result.correct;
+}
+
+static bool measure_counts(struct bench *bench)
+{
+    const struct options *options = &bench->options;
+    bool correct = true;
+    for (uint64_t count = options->first_count; correct && count <= options->last_count;
+         count = count ? count * options->factor : 1)
+        correct = measure(bench, count, NULL);
+    return correct;
+}
+
+/* A matrix is reported under its mean count. */
+static bool measure_matrices(struct bench *bench)
+{
+    size_t cells = (size_t)bench->world->size * bench->world->size;
+    bool correct = true;
+    for (size_t i = 0; correct && i < bench->options.matrices.count; i++) {
+        const uint64_t *matrix = bench->options.matrices.counts + i * cells;
+        double mean = 0;
+        for (size_t cell = 0; cell < cells; cell++)
+            mean += (double)matrix[cell] / (double)cells;
+        correct = measure(bench, (uint64_t)llround(mean), matrix);
+    }
+    return correct;
 }
 
 /* The options can be parsed only once there is a world. */
@@ -150,16 +177,11 @@ int main(int argc, char **argv)
     bench.reference = reference_create(options, world->rank, world->size);
 
     report_begin(&bench);
-    bool correct = true;
-    for (uint64_t count = options->first_count; correct && count <= options->last_count;
-         count = count ? count * options->factor : 1) {
-        struct result result = measure(&bench, count);
-        report_result(&bench, &result);
-        correct = result.correct;
-    }
+    bool correct = options->matrices.count ? measure_matrices(&bench) : measure_counts(&bench);
     report_end(&bench, correct);
 
     reference_destroy(bench.reference);
+    free(options->matrices.counts);
     if (bench.engine)
         require(ucc_ee_destroy(bench.engine), "ucc_ee_destroy");
     require(tutti_world_destroy(world), "tutti_world_destroy");

@@ -77,6 +77,7 @@ static const char usage[] =
     "  -N COUNT       take turns between this many sets of buffers (1)\n"
     "  -F             print the bus bandwidth too\n"
     "  --gen SPEC     exp:min=COUNT[@max=COUNT] is the same as -b and -e;\n"
+    "                 file:name=FILE[@nrep=CALLS] times an alltoallv for each line of RANKS x RANKS counts;\n"
     "                 uneven gives the blocks of a v collective from 0 to twice the count\n"
     "  --seed NUMBER  for the data and for uneven blocks (1)\n"
     "  --json[=FILE]  write JSON to FILE, or in place of the table\n"
@@ -84,9 +85,9 @@ static const char usage[] =
     "\n"
     "PERFTEST_UCC_X overrides the setting UCC_X. The exit status is 1 after an error or a wrong result.\n";
 
-static bool speaks; /* all ranks find the same mistake, and one says so */
+static bool speaks;
 
-__attribute__((format(printf, 1, 2), noreturn)) static void refuse(const char *format, ...)
+void refuse(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -125,7 +126,7 @@ static void choose_operation(struct options *options, const char *text)
     options->op_name = operations[index].name;
 }
 
-static uint64_t number(const char *option, const char *text, uint64_t least, uint64_t most)
+uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most)
 {
     static const char units[] = "KMG";
     char *end;
@@ -137,24 +138,33 @@ static uint64_t number(const char *option, const char *text, uint64_t least, uin
     return value << shift;
 }
 
-/* With the most ranks and the widest type, a buffer's size still fits 64 bits. */
-static const uint64_t MOST_ELEMENTS = 1ULL << 36;
+/* Cuts "@KEY=VALUE" off the end of the text, and gives the value or NULL. */
+static const char *cut_suffix(char *text, const char *key)
+{
+    char *found = strstr(text, key);
+    if (found)
+        *found = '\0';
+    return found ? found + strlen(key) : NULL;
+}
 
 static void parse_generator(struct options *options, char *text)
 {
-    static const char first[] = "exp:min=", last[] = "@max=";
+    static const char powers[] = "exp:min=", file[] = "file:name=";
     if (strcmp(text, "uneven") == 0) {
         options->uneven = true;
-        return;
+    } else if (strncmp(text, powers, strlen(powers)) == 0) {
+        const char *last = cut_suffix(text, "@max=");
+        if (last)
+            options->last_count = parse_number("--gen max", last, 0, MOST_ELEMENTS);
+        options->first_count = parse_number("--gen min", text + strlen(powers), 0, MOST_ELEMENTS);
+    } else if (strncmp(text, file, strlen(file)) == 0) {
+        const char *calls = cut_suffix(text, "@nrep=");
+        if (calls)
+            options->iterations = parse_number("--gen nrep", calls, 1, UINT32_MAX);
+        options->matrix_path = text + strlen(file);
+    } else {
+        refuse("--gen takes exp:min=COUNT[@max=COUNT], file:name=FILE[@nrep=CALLS] or uneven, not '%s'", text);
     }
-    if (strncmp(text, first, strlen(first)) != 0)
-        refuse("--gen takes exp:min=COUNT[@max=COUNT] or uneven, not '%s'", text);
-    char *rest = strstr(text, last);
-    if (rest) {
-        options->last_count = number("--gen max", rest + strlen(last), 0, MOST_ELEMENTS);
-        *rest = '\0';
-    }
-    options->first_count = number("--gen min", text + strlen(first), 0, MOST_ELEMENTS);
 }
 
 static void parse_option(struct options *options, int option, char *text, uint32_t size)
@@ -165,15 +175,15 @@ static void parse_option(struct options *options, int option, char *text, uint32
     case 'o': choose_operation(options, text); break;
     case 'm': options->memory = choose_memory(text); break;
     case 'M': options->mapping = (enum mapping)choose("mapping", text, mappings, sizeof *mappings); break;
-    case 'b': options->first_count = number("-b", text, 0, MOST_ELEMENTS); break;
-    case 'e': options->last_count = number("-e", text, 0, MOST_ELEMENTS); break;
-    case 'f': options->factor = number("-f", text, 2, 1 << 20); break;
-    case 'n': options->iterations = number("-n", text, 1, UINT32_MAX); break;
-    case 'w': options->warmups = number("-w", text, 0, UINT32_MAX); break;
-    case 'r': options->root = number("-r", text, 0, size - 1); break;
-    case 'S': options->root_shift = number("-S", text, 0, INT32_MAX); break;
-    case 'N': options->buffer_sets = number("-N", text, 1, 1024); break;
-    case 's': options->seed = number("--seed", text, 0, UINT32_MAX); break;
+    case 'b': options->first_count = parse_number("-b", text, 0, MOST_ELEMENTS); break;
+    case 'e': options->last_count = parse_number("-e", text, 0, MOST_ELEMENTS); break;
+    case 'f': options->factor = parse_number("-f", text, 2, 1 << 20); break;
+    case 'n': options->iterations = parse_number("-n", text, 1, UINT32_MAX); break;
+    case 'w': options->warmups = parse_number("-w", text, 0, UINT32_MAX); break;
+    case 'r': options->root = parse_number("-r", text, 0, size - 1); break;
+    case 'S': options->root_shift = parse_number("-S", text, 0, INT32_MAX); break;
+    case 'N': options->buffer_sets = parse_number("-N", text, 1, 1024); break;
+    case 's': options->seed = parse_number("--seed", text, 0, UINT32_MAX); break;
     case 'g': parse_generator(options, text); break;
     case 'j': options->json = text ? text : "-"; break;
     case 'i': options->in_place = true; break;
@@ -218,6 +228,10 @@ struct options parse_options(int argc, char **argv, const tutti_world_t *world)
         refuse("a persistent request has one root, so -p and -S do not go together");
     if (options.uneven && !(options.collective->traits & VARIES))
         refuse("--gen uneven needs a v collective, which %s is not", options.collective->name);
+    if (options.matrix_path && options.collective->type != UCC_COLL_TYPE_ALLTOALLV)
+        refuse("--gen file needs -c alltoallv");
+    if (options.matrix_path)
+        options.matrices = read_matrices(options.matrix_path, world->size, options.in_place);
     if (options.collective->sends == NO_BLOCK)
         options.first_count = options.last_count = 0;
     return options;

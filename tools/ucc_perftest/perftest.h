@@ -32,7 +32,24 @@ extern const struct memory *const memories[]; /* ends with NULL */
 
 void *allocate_zeroed(size_t count, size_t size);
 
+/* ---- matrices.c: the counts of --gen file ---- */
+
+struct matrices {
+    uint64_t *counts; /* for each matrix, sender and receiver; NULL without a file */
+    size_t count;
+};
+
+/* Exits after a mistake. */
+struct matrices read_matrices(const char *path, uint32_t ranks, bool must_be_symmetric);
+
 /* ---- options.c ---- */
+
+/* With the most ranks and the widest type, a buffer's size still fits 64 bits. */
+#define MOST_ELEMENTS (1ULL << 36)
+
+/* These two exit after a mistake. All ranks find the same one, and rank 0 says so. */
+__attribute__((format(printf, 1, 2), noreturn)) void refuse(const char *format, ...);
+uint64_t parse_number(const char *option, const char *text, uint64_t least, uint64_t most);
 
 enum blocks { NO_BLOCK, ONE_BLOCK, BLOCK_PER_RANK };
 enum { REDUCES = 1, VARIES = 2, ROOT_SENDS = 4, ROOT_RECEIVES = 8 };
@@ -66,6 +83,8 @@ struct options {
     uint64_t iterations, warmups; /* BY_SIZE unless given */
     bool in_place, persistent, triggered, bandwidth, uneven;
     const char *json; /* a path, "-" or NULL */
+    const char *matrix_path;
+    struct matrices matrices;
 };
 
 #define BY_SIZE UINT64_MAX
@@ -80,6 +99,7 @@ struct bench {
     struct reference *reference;
     bool table; /* these two only on rank 0 */
     FILE *json;
+    uint64_t reported;
 };
 
 /* main.c. Both exit when they fail. */
@@ -115,12 +135,13 @@ struct test_case {
     struct buffer source, destination;
     struct side sent, received;
     uint64_t count;
+    const uint64_t *matrix; /* or NULL */
     uint32_t root;
     ucc_coll_args_t args;
     ucc_coll_req_h request; /* kept only when persistent */
 };
 
-void case_init(struct test_case *test, const struct bench *bench, uint64_t count);
+void case_init(struct test_case *test, const struct bench *bench, uint64_t count, const uint64_t *matrix);
 void case_set_root(struct test_case *test, uint32_t root);
 void case_fill(const struct test_case *test, uint64_t round);
 /* Describes the first wrong element on the standard error. */
@@ -140,7 +161,7 @@ struct result {
 };
 
 void report_begin(struct bench *bench);
-void report_result(const struct bench *bench, const struct result *result);
+void report_result(struct bench *bench, const struct result *result);
 void report_end(const struct bench *bench, bool correct);
 
 #endif

@@ -60,7 +60,7 @@ static double gigabytes_a_second(double bytes, double microseconds)
     return microseconds > 0 ? bytes / microseconds * 1e-3 : 0;
 }
 
-void report_result(const struct bench *bench, const struct result *result)
+void report_result(struct bench *bench, const struct result *result)
 {
     const struct options *options = &bench->options;
     uintmax_t count = result->count, bytes = count * options->datatype->size;
@@ -79,8 +79,8 @@ void report_result(const struct bench *bench, const struct result *result)
                 "%s\n  {\"count\": %ju, \"bytes\": %ju, \"iterations\": %ju, \"correct\": %s, "
                 "\"time_us\": {\"avg\": %.3f, \"min\": %.3f, \"max\": %.3f}, "
                 "\"bus_bandwidth_gbs\": {\"avg\": %.6g, \"min\": %.6g, \"max\": %.6g}}",
-                count == options->first_count ? "" : ",", count, bytes, (uintmax_t)result->iterations,
-                truth(result->correct), result->mean, result->least, result->most, mean, least, most);
+                bench->reported++ ? "," : "", count, bytes, (uintmax_t)result->iterations, truth(result->correct),
+                result->mean, result->least, result->most, mean, least, most);
 }
 
 void report_end(const struct bench *bench, bool correct)
