@@ -40,6 +40,8 @@ class BuildWithCMake(build_ext):
     def build_extension(self, extension: Extension) -> None:
         torch, version = installed_torch()
         includes = [torch / "include", Path(sysconfig.get_path("include"))]
+        if not (includes[1] / "Python.h").exists():
+            raise SetupError(f"there is no {includes[1]}/Python.h: on Debian or Ubuntu, install python3-dev")
         if not (torch / "include/ATen").exists():  # conda keeps them with its other headers
             includes.append((torch / "lib/libc10.so").resolve().parent.parent / "include")
         settings = {

@@ -30,7 +30,10 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION libs)
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON) # which also makes the package run ldconfig
+  # CPack would write these two itself, but with a warning for each module.
+  file(WRITE ${PROJECT_BINARY_DIR}/package/shlibs "libucc 1 tutti (>= ${PROJECT_VERSION})\n")
+  file(WRITE ${PROJECT_BINARY_DIR}/package/triggers "activate-noawait ldconfig\n")
+  set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${PROJECT_BINARY_DIR}/package/shlibs ${PROJECT_BINARY_DIR}/package/triggers)
   if(TUTTI_WITH_CUDA)
     # The module loads only where the driver is, so the package must neither need it nor depend on it.
     file(COPY_FILE ${CUDA_cuda_driver_LIBRARY} ${PROJECT_BINARY_DIR}/package/libcuda.so.1)
