@@ -39,8 +39,10 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
 {
     const struct topo *topo = &shm->fabric->topo;
     bool crowded = shm->fabric->crowded;
-    /* With too few cores a sender should leave its data and go, and not wait for its reader's turn. */
-    size_t eager_bytes = min_size(POOL_BYTES / 4, crowded ? SIZE_MAX : topo->l2_bytes / 4);
+    /* What goes to a few readers should fit half of L2 together. With too few cores a sender should leave its data
+     * and go, and not wait for its reader's turn. */
+    size_t readers = min_size(shm->host_ranks - 1, 4);
+    size_t eager_bytes = min_size(POOL_BYTES / 4, crowded ? SIZE_MAX : topo->l2_bytes / 2 / readers);
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
     choose_pulling(shm, settings->single_copy);
     /* Nothing stays in the cache of a core that ranks take turns on. */
