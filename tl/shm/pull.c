@@ -1,5 +1,4 @@
 /* The single copy from one process to another, and when it pays. */
-#include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
 
 #include <sys/uio.h>
@@ -23,16 +22,15 @@ bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t 
     return true;
 }
 
-/* Two ranks that pass the same chunks to and fro beat the kernel where the copy in or out of a chunk does other work
- * too, and where the data is so far away that our prefetching counts. */
+/* Two ranks that pass the same chunks to and fro beat the kernel. In an alltoall each then makes three copies for the
+ * kernel's two, which only pays where the data is so far away that our prefetching counts. */
 static bool chunks_are_faster(const struct run *run, size_t bytes)
 {
     const struct shm_group *group = run_group(run);
     enum coll_kind kind = run->task->coll.kind;
     if (run->task->group->size != 2 || !group->partner->channel->most_spares)
         return false;
-    return coll_reduces(kind) || pattern_is_multicast(kind) ||
-           (!coll_has_root(kind) && bytes >= group->shm->far_from_bytes);
+    return (kind != COLL_ALLTOALL && kind != COLL_ALLTOALLV) || bytes >= group->shm->far_from_bytes;
 }
 
 bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes)

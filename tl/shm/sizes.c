@@ -53,6 +53,6 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
     shm->parked_looks = crowded ? 0 : PARKED_LOOKS;
     shm->awaited_tries = crowded ? 0 : AWAITED_TRIES;
     shm->direct_bytes = min_size(shm->inline_bytes, min_size(shm->eager_bytes, shm->pull_from_bytes));
-    shm->far_from_bytes = 2 * topo->l2_bytes + 1;
+    shm->far_from_bytes = 3 * topo->l2_bytes;
     shm->stream_from_bytes = exec_streaming_pays ? max_size(topo->l3_bytes, topo->l2_bytes) : SIZE_MAX;
 }
