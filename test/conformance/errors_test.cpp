@@ -377,11 +377,14 @@ TEST(Stalls, OneReportNamesTheCollectiveAndTheMissingRanks)
     Team team(impatient, first_ranks(6), [](ucc_team_params_t &params, int) { params.id = 4242; });
     Collective collective(team, tagged(allreduce, 0x7a6));
     collective.init();
-    double start = now();
     std::string log = capture_log([&] {
         for (int rank : {0, 1, 3, 4})
             ASSERT_OK(collective.at(rank)->post());
-        wait_gently(team, [&] { return now() - start > 1.5; });
+        // In steps, so that time in which the machine holds up this process does not count.
+        for (int step = 0; step < 30; step++) {
+            double start = now();
+            wait_gently(team, [&] { return now() - start > 0.05; });
+        }
     });
     EXPECT_EQ(occurrences(log, "\n"), 1);
     for (const char *part : {"4242", "0x7a6", "allreduce", "2 of 6 ranks.*rank 2.*rank 5"})

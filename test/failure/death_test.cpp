@@ -235,8 +235,10 @@ TEST(NoDeath, AForkedChildThatExits)
         ASSERT_RIGHT(run(team, spec));
         if (rank == 3) {
             pid_t child = fork();
+            // As its exit handlers might.
             if (child == 0)
-                exit(0);
+                exit(ucc_team_destroy(team.handle(rank)) != UCC_OK ||
+                     ucc_context_destroy(team.context(rank)) != UCC_OK);
             waitpid(child, nullptr, 0);
             sleep_for(0.4);
         }

@@ -1,23 +1,30 @@
-# Built only on request, with clang: cmake --build build --target fuzz_settings fuzz_tune
-if(CMAKE_C_COMPILER_ID STREQUAL Clang)
-  file(GLOB parser ${PROJECT_SOURCE_DIR}/src/util/config*.c)
-  add_executable(fuzz_settings EXCLUDE_FROM_ALL settings.c ../config/tables.c ${parser}
-                 ${PROJECT_SOURCE_DIR}/src/util/log.c ${PROJECT_SOURCE_DIR}/src/core/settings.c)
-  add_executable(fuzz_tune EXCLUDE_FROM_ALL tune.c ${PROJECT_SOURCE_DIR}/src/select/tune.c)
-  foreach(fuzzer fuzz_settings fuzz_tune)
-    target_compile_options(${fuzzer} PRIVATE -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-    target_link_options(${fuzzer} PRIVATE -fsanitize=fuzzer,address,undefined)
-    target_link_libraries(${fuzzer} PRIVATE tutti_static)
-  endforeach()
+# tools/soak builds these on request. Clang instruments the sources under test; the rest is the library as it is built.
+find_program(CLANG clang)
+
+# fuzzer(NAME SOURCE...) makes bin/fuzz_NAME from NAME.c and those sources, which may be patterns.
+function(fuzzer name)
+  list(TRANSFORM ARGN PREPEND ${PROJECT_SOURCE_DIR}/)
+  file(GLOB sources ${ARGN})
+  set(program ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/fuzz_${name})
+  add_custom_command(OUTPUT ${program} COMMAND_EXPAND_LISTS VERBATIM
+    COMMAND ${CLANG} -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__
+            "-I$<JOIN:$<TARGET_PROPERTY:fuzz_sources,INCLUDE_DIRECTORIES>,;-I>"
+            "-D$<JOIN:$<TARGET_PROPERTY:fuzz_sources,COMPILE_DEFINITIONS>,;-D>"
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${sources} $<TARGET_FILE:tutti_static> ${INIH_ARCHIVE} -o ${program}
+    DEPENDS ${name}.c input.h ${sources} tutti_static)
+  add_custom_target(fuzz_${name} DEPENDS ${program})
+endfunction()
+
+if(CLANG)
+  fuzzer(settings test/config/tables.c src/util/config*.c src/core/settings.c)
+  fuzzer(tune src/select/tune.c)
+  fuzzer(wire test/ucp/mock.c src/core/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
+         tl/ucp/link.c)
+  fuzzer(notices tools/bench_counts/job.c src/core/notice.c src/core/failure.c src/core/probe.c src/core/refusal.c
+         src/core/muster.c src/core/journal.c src/core/tag_uses.c src/core/describe.c src/core/watchdog.c
+         src/util/pool.c)
 endif()
 
-if(CMAKE_C_COMPILER_ID STREQUAL Clang)
-  add_executable(fuzz_wire EXCLUDE_FROM_ALL wire.c ${PROJECT_SOURCE_DIR}/src/util/pool.c)
-  target_compile_options(fuzz_wire PRIVATE -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all)
-  target_link_options(fuzz_wire PRIVATE -fsanitize=fuzzer,address,undefined)
-  target_link_libraries(fuzz_wire PRIVATE ucp_on_mock)
-endif()
-
-# Never built: it gives clang-tidy the flags for these files under any compiler.
-add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL settings.c tune.c wire.c)
+# Never built: it holds the flags for these files, also for clang-tidy.
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL notices.c settings.c tune.c wire.c)
 target_link_libraries(fuzz_sources PRIVATE tutti_internal ucp_on_mock)

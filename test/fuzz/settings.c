@@ -1,8 +1,23 @@
-/* Any bytes as a settings file: fuzz_settings -dict=test/fuzz/settings.dict -max_total_time=60 */
+/* Any bytes as a settings file, and as an environment variable. */
 #include "util/config_store.h"
 #include "util/log.h"
 
 #include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+static void read_as_variable(struct config *config, const uint8_t *data, size_t size)
+{
+    char *variables[] = {strndup((const char *)data, size), NULL}, **real = environ;
+    environ = variables;
+    ucc_status_t status = config_read_environment(config);
+    if (size % 16 == 0) /* its search for a similar name is slow */
+        config_warn_of_misspelt_variables(config);
+    environ = real;
+    free(variables[0]);
+    if (status != UCC_OK && status != UCC_ERR_INVALID_PARAM)
+        abort();
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
@@ -17,6 +32,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fclose(stream);
     if (status != UCC_OK && status != UCC_ERR_INVALID_PARAM)
         abort();
+    read_as_variable(config, data, size);
 
     /* Whatever was accepted, also before an error, must be fit to copy and to apply. */
     struct config *clone = config_clone(config);

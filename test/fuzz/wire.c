@@ -1,35 +1,36 @@
 /* Feeds the protocol of tl/ucp arbitrary messages from a peer, while it has sends and receives in progress. */
 #include "mock.h"
+#include "test/fuzz/input.h"
 
 #include <stdlib.h>
 
 enum { TRANSFERS = 8 };
 static const size_t lengths[TRANSFERS] = {0, 1, 5, 12, 40, 3, 9, 70};
 
-struct input {
-    const uint8_t *at, *end;
-};
-
-/* Mostly one byte, so that keys and lengths often match; 255 is followed by a whole word. */
-static uint64_t next_number(struct input *input)
+/* Each field is a difference from what the peer might well send for transfer `i`. */
+static void receive_message(struct input *input, size_t i)
 {
-    uint64_t number = input->at < input->end ? *input->at++ : 0;
-    if (number == UINT8_MAX && input->end - input->at >= (ptrdiff_t)sizeof number) {
-        memcpy(&number, input->at, sizeof number);
-        input->at += sizeof number;
-    }
-    return number;
-}
-
-static void receive_message(struct input *input)
-{
-    uint64_t fields[11];
-    for (size_t i = 0; i < ARRAY_LENGTH(fields); i++)
-        fields[i] = next_number(input);
-    struct packet packet = {make_tag(fields[0] % 32, fields[1], fields[2] ^ 1, fields[3]), fields[4] % (16 * KIB)};
-    struct header header = {{fields[5], fields[6], .bytes = fields[7]}, fields[8], fields[9], fields[10]};
+    static const enum message_kind kinds[] = {MESSAGE_EAGER, MESSAGE_OFFER, MESSAGE_GRANT,
+                                              MESSAGE_DONE,  MESSAGE_PUSH,  MESSAGE_CHUNK};
+    uint64_t choice = next_below(input, ARRAY_LENGTH(kinds)), fields[10];
+    enum message_kind kind = choice < ARRAY_LENGTH(kinds) ? kinds[choice] : choice % 32;
+    for (size_t field = 0; field < ARRAY_LENGTH(fields); field++)
+        fields[field] = next_below(input, field < 3 ? 3 : 1);
+    size_t carried = min_size(lengths[i], MOCK_PAYLOAD),
+           inlined = kind <= MESSAGE_OFFER && fields[0] == 1 ? carried : 0;
+    size_t argument = kind > MESSAGE_OFFER ? fields[0] : fields[0] == 2 ? carried : fields[0] & ~1U;
+    size_t bytes = kind < MESSAGE_PUSH ? sizeof(struct header) + inlined
+                   : fields[2]         ? carried
+                                       : lengths[i] % MOCK_PAYLOAD;
+    struct packet packet = {make_tag(kind, kind == MESSAGE_CHUNK ? fields[1] : 0, 1 ^ fields[3], argument),
+                            (bytes ^ fields[4]) % (16 * KIB)};
+    struct header header = {{i % MOCK_TEAMS ^ fields[5], i, .bytes = fields[6]},
+                            (kind == MESSAGE_GRANT ? 4 * fields[2] : lengths[i]) ^ fields[7],
+                            fields[8],
+                            fields[9]};
     memcpy(packet.data, &header, sizeof header);
     mock_inject(0, &packet);
+    protocol_progress(&mock.ranks[0].protocol);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
@@ -56,7 +57,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         } else if (choice % 8 == 4) {
             protocol_progress(&mock.ranks[0].protocol);
         } else {
-            receive_message(&input);
+            receive_message(&input, i);
         }
         if (!transfers[i].pending) {
             free(buffers[i]);

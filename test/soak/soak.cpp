@@ -15,13 +15,14 @@
 
 using namespace harness;
 
-static const char usage[] = "usage: soak PART CONFIGURATION HOSTS AMOUNT SEED\n"
-                            "  kills        AMOUNT jobs, in each of which one rank is killed\n"
-                            "  cuts         AMOUNT jobs, in each of which the link of host 2 is cut\n"
-                            "  faults       every AMOUNT-th allocation and system call fails, in turn\n"
-                            "  collectives  AMOUNT checked collectives\n"
-                            "  teams        AMOUNT teams made, used and destroyed\n"
-                            "HOSTS is how many hosts of test/hosts/fake_hosts to use, or 0.\n";
+static const char usage[] =
+    "usage: soak PART CONFIGURATION HOSTS AMOUNT SEED\n"
+    "  kills        AMOUNT jobs, in each of which one rank is killed\n"
+    "  cuts         AMOUNT jobs, in each of which the link of host 2 is cut\n"
+    "  faults       every AMOUNT-th allocation and system call fails in turn, from one that SEED picks\n"
+    "  collectives  AMOUNT checked collectives\n"
+    "  teams        AMOUNT teams made, used and destroyed\n"
+    "HOSTS is how many hosts of test/hosts/fake_hosts to use, or 0.\n";
 
 struct Part {
     Options options;
@@ -186,7 +187,7 @@ static void inject_faults(const Part &part)
     int runs = 0, survived = 0, size = part.options.hosts == Hosts::real ? 2 : 4;
     // Rank 0 often has more to do than the others.
     for (int victim : {0, 1}) {
-        for (uint64_t nth = 1 + mix(part.seed, victim) % part.amount;; nth += part.amount) {
+        for (uint64_t nth = 1 + (part.seed + victim) % part.amount;; nth += part.amount) {
             Processes ranks(size);
             ranks.start([&](int rank) {
                 faults_arm(rank == victim ? FAULTS_ALLOCATIONS | FAULTS_SYSTEM_CALLS : 0, static_cast<long>(nth));
@@ -222,6 +223,9 @@ static void stay_flat(const Part &part, const std::function<void(Job &, const Te
     Team team(job, job.size());
     for (ucc_coll_type_t kind : all_kinds())
         check(run(team, {kind, 1 << 18}));
+    // The team's table of tags reaches its full size.
+    for (uint64_t tag = 0; tag < 1100; tag++)
+        check(run(team, {UCC_COLL_TYPE_FANIN, 1, UCC_DT_INT32, UCC_OP_SUM, 0, Placement::separate, tag}));
     Footprint early{};
     for (uint64_t index = 0; index < part.amount; index++) {
         if (index == part.amount / 10)

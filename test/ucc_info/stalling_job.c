@@ -2,7 +2,8 @@
  *   b       a barrier                  7, 8  an allreduce with that tag     s  wait for the last post
  *   c       a bcast from itself        o     a barrier on a second team     p  a barrier of the ranks 0 and 1
  *   m       300 barriers, finished     w     progress for 0.3 s             f  fork a child that lives on
- *   t       a barrier that times out   r     barriers without end, after the line is printed */
+ *   t       a barrier that times out   r     barriers without end, after the line is printed
+ *   x       an init that is refused    d     destroy the second team */
 #include <stdlib.h>
 #include <ucc/api/tutti.h>
 #include <unistd.h>
@@ -49,6 +50,12 @@ static void play(char step)
     case 'p': args.mask = UCC_COLL_ARGS_FIELD_ACTIVE_SET; break;
     case 't': args.mask = UCC_COLL_ARGS_FIELD_FLAGS; break;
     case 's': tutti_collective_wait(world->context, last); return;
+    case 'x':
+        args.coll_type = UCC_COLL_TYPE_BCAST;
+        args.root = world->size;
+        require(ucc_collective_init(&args, &last, world->team) != UCC_OK);
+        return;
+    case 'd': require(ucc_team_destroy(second_team) == UCC_OK); return;
     case 'm': run_barriers(300); return;
     case 'w':
         for (int i = 0; i < 300; i++, usleep(1000))

@@ -82,6 +82,21 @@ class Live(unittest.TestCase):
             "its last was barrier number 299, which has ended"
         )
 
+    def test_refused_init(self):
+        self.start("b", "x")
+        self.expect("the init of barrier number 0 was refused on rank 1")
+
+    def test_rank_that_cannot_be_seen(self):
+        self.start("o", "d")
+        (verdict,) = self.teams()[1]["verdicts"]
+        self.assertRegex(verdict, "^rank 0 waits in barrier number 0, and 1 of its 2 ranks cannot be seen: ")
+
+    def test_rank_that_does_not_call_progress(self):
+        self.start("bo", "osb")
+        self.expect(
+            "all ranks have posted barrier number 0; it is still running, or one of them is not calling progress"
+        )
+
     def test_failed_team(self):
         self.start("ts", "-")
         self.expect("the team has failed on rank 0, whose log has the cause: Timed out")

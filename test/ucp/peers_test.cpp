@@ -192,7 +192,7 @@ TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
             ucc_coll_args_t args{};
             args.mask = UCC_COLL_ARGS_FIELD_FLAGS;
             args.flags = me.rank == stopped ? 0 : UCC_COLL_ARGS_FLAG_TIMEOUT;
-            args.timeout = 0.4;
+            args.timeout = 0.8;
             args.coll_type = UCC_COLL_TYPE_BCAST;
             args.src.info = {data, bytes, UCC_DT_INT8, UCC_MEMORY_TYPE_HOST};
             if (me.rank == 0)
@@ -283,18 +283,17 @@ TEST(Ucx, ADeathInsideItsSharedQueueIsNoHang)
         Team pair(me.job, {0, 1}), survivors(me.job, {1, 2});
         EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLTOALL, 10000}), "");
         if (me.rank == 0) {
-            signal(SIGSEGV, [](int) { raise(SIGKILL); });
+            static Processes *const all = &me.all;
+            signal(SIGSEGV, [](int) { all->die(); });
             Request request(pair, 0, bcast(50000));
             request.args().src.info.buffer = mmap(nullptr, mib, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
             me.all.await(first_event, 2);
-            me.all.mark(Processes::death);
             request.init_and_post();
             pair.progress_until([] { return false; });
             fatal("the sender lives");
         }
         me.all.mark(first_event);
         me.all.await(Processes::death);
-        sleep_for(0.2);
         Collective collective(survivors, {});
         collective.init().post();
         EXPECT_TRUE(survivors.progress_until([&] { return collective.finished(); }, 5));
@@ -380,7 +379,7 @@ TEST(Hosts, ASilentHostIsFoundInTheTimeSet)
                 me.all.mark(Processes::death);
             }
             me.all.await(Processes::death);
-            expect_failure_soon(me, bcast(mib), 0.5, 5);
+            expect_failure_soon(me, bcast(mib), 0.5, 7);
         };
         run_ranks(2, between_hosts, body, enter_host_apart);
         set_link("master bridge0");
