@@ -53,6 +53,24 @@ TEST(Completion, BarrierFaninAndFanoutWaitForWhomTheyMust)
     }
 }
 
+TEST(Completion, AReaderFetchesALongMessageFromASenderThatOverlaps)
+{
+    NEEDS_ONE_PROCESS();
+    if (config().name != "shm" && config().name != "shm_roomy")
+        GTEST_SKIP();
+    Team team(job(), 2);
+    Collective collective(team, {UCC_COLL_TYPE_BCAST, 10 * large_count});
+    collective.at(0)->args().mask |= UCC_COLL_ARGS_FIELD_FLAGS;
+    collective.at(0)->args().flags = UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU;
+    collective.init();
+    ASSERT_OK(collective.at(0)->post());
+    ASSERT_OK(collective.at(1)->post());
+    for (int poll = 0; poll < 10; poll++)
+        ucc_context_progress(team.context(1));
+    EXPECT_EQ(collective.at(1)->test(), UCC_OK);
+    ASSERT_RIGHT(collective.finish());
+}
+
 TEST(Completion, PeersNeedNothingMoreOfARankThatHasCompleted)
 {
     NEEDS_ONE_PROCESS();

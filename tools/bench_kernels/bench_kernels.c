@@ -25,8 +25,21 @@ static const struct kernel {
     {UCC_DT_FLOAT16, UCC_OP_SUM, 2}, {UCC_DT_BFLOAT16, UCC_OP_SUM, 2},
     {UCC_DT_INT32, UCC_OP_SUM, 2},   {UCC_DT_UINT8, UCC_OP_MAX, 2},
     {UCC_DT_INT32, UCC_OP_AVG, 2},   {UCC_DT_FLOAT64_COMPLEX, UCC_OP_PROD, 2},
-    {UCC_DT_UINT8, UCC_OP_SUM, 1},
 };
+
+static void copy_by_libc(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+static void (*plain_copy)(void *, const void *, size_t) = copy_by_libc;
+
+static const struct copy {
+    const char *name;
+    void (**function)(void *to, const void *from, size_t bytes);
+} copies[] = {{"memcpy", &plain_copy}, {"prefetching copy", &exec_copy_far}, {"streaming copy", &exec_copy_streaming}};
+
+enum { COPIES = ARRAY_LENGTH(copies), ROWS = COPIES + ARRAY_LENGTH(kernels) };
 
 static void *out, *in[MOST_INPUTS];
 
@@ -37,18 +50,17 @@ static double seconds(void)
     return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
 }
 
-/* Seconds for one call, with `work` steps of other code after each. No kernel means memcpy. */
-static double time_calls(const struct kernel *kernel, size_t bytes, size_t calls, unsigned work)
+/* Seconds for one call, with `work` steps of other code after each. The copies' rows come first. */
+static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
 {
+    const struct kernel *kernel = row < COPIES ? NULL : &kernels[row - COPIES];
     const struct reduction *reduction = kernel ? exec_reductions[kernel->type >> UCC_DATATYPE_SHIFT][kernel->op] : NULL;
     size_t count = reduction ? bytes / reduction->element_size : 0;
     uint64_t hash = 0;
     double start = seconds();
     for (size_t call = 0; call < calls; call++) {
         if (!kernel)
-            memcpy(out, in[0], bytes);
-        else if (kernel->inputs == 1)
-            exec_copy_streaming(out, in[0], bytes);
+            (*copies[row].function)(out, in[0], bytes);
         else
             reduction->fold(reduction, out, (const void *const *)in, kernel->inputs, count, kernel->inputs);
         for (unsigned step = 0; step < work; step++)
@@ -58,9 +70,9 @@ static double time_calls(const struct kernel *kernel, size_t bytes, size_t calls
     return (seconds() - start) / (double)calls;
 }
 
-/* A variant's best times. Row 0 is memcpy. */
+/* A variant's best times. */
 struct table {
-    double rows[1 + ARRAY_LENGTH(kernels)][ARRAY_LENGTH(sizes)];
+    double rows[ROWS][ARRAY_LENGTH(sizes)];
     double amid_scalar_code[ARRAY_LENGTH(sizes_amid_scalar_code)];
 };
 
@@ -73,10 +85,9 @@ static void measure(struct table *table)
 {
     for (size_t row = 0; row < ARRAY_LENGTH(table->rows); row++)
         for (size_t i = 0; i < ARRAY_LENGTH(sizes); i++)
-            keep_best(&table->rows[row][i], time_calls(row ? &kernels[row - 1] : NULL, sizes[i],
-                                                       divide_up(BYTES_PER_TIMING, sizes[i] + KIB), 0));
+            keep_best(&table->rows[row][i], time_calls(row, sizes[i], divide_up(BYTES_PER_TIMING, sizes[i] + KIB), 0));
     for (size_t i = 0; i < ARRAY_LENGTH(sizes_amid_scalar_code); i++)
-        keep_best(&table->amid_scalar_code[i], time_calls(&kernels[0], sizes_amid_scalar_code[i], 500, SCALAR_STEPS));
+        keep_best(&table->amid_scalar_code[i], time_calls(COPIES, sizes_amid_scalar_code[i], 500, SCALAR_STEPS));
 }
 
 static void print_row(const char *name, unsigned streams, const double *times)
@@ -90,12 +101,13 @@ static void print_row(const char *name, unsigned streams, const double *times)
 static void print_table(const struct table *table)
 {
     printf("\n%-34s%8s%10s%10s%10s\n", exec_variant_name(), "16 B", "4 KiB", "64 KiB", "32 MiB");
-    print_row("memcpy", 2, table->rows[0]);
+    for (size_t i = 0; i < COPIES; i++)
+        print_row(copies[i].name, 2, table->rows[i]);
     for (size_t i = 0; i < ARRAY_LENGTH(kernels); i++) {
         char name[64];
         snprintf(name, sizeof name, "%s %s of %u", exec_datatype_names[kernels[i].type >> UCC_DATATYPE_SHIFT],
                  exec_op_names[kernels[i].op], kernels[i].inputs);
-        print_row(kernels[i].inputs == 1 ? "streaming copy" : name, kernels[i].inputs + 1, table->rows[i + 1]);
+        print_row(name, kernels[i].inputs + 1, table->rows[COPIES + i]);
     }
     printf("microseconds for a float32 sum of 2 and %d steps of scalar code:", SCALAR_STEPS);
     for (size_t i = 0; i < ARRAY_LENGTH(sizes_amid_scalar_code); i++)
