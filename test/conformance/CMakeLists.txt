@@ -4,7 +4,7 @@ target_link_libraries(suite_main PUBLIC harness GTest::gtest)
 target_compile_options(suite_main PUBLIC -O0)
 
 add_library(conformance_cases OBJECT collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp
-            requests_test.cpp)
+            requests_test.cpp threads_test.cpp)
 target_link_libraries(conformance_cases PUBLIC suite_main)
 add_executable(conformance)
 target_link_libraries(conformance PRIVATE conformance_cases suite_main harness_faults)
