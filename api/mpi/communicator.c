@@ -89,7 +89,8 @@ static struct communicator *attached(MPI_Comm comm)
     int found;
     if (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found)
         return NULL;
-    communicator->comm = comm; /* which an heir does not know */
+    if (communicator->comm == MPI_COMM_NULL) /* an heir */
+        communicator->comm = comm;
     return communicator;
 }
 

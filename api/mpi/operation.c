@@ -106,6 +106,9 @@ int operation_init(struct operation *operation, const struct call *call, uint64_
             return MPI_SUCCESS;
         outcome = status == UCC_ERR_NOT_SUPPORTED ? PASS_REFUSED : error_of(status);
     }
+    /* The others would wait for this call, or take our next for it. */
+    if (outcome == MPI_ERR_NO_MEM)
+        tutti_team_abort(operation->communicator->team);
     side_release(&operation->send);
     side_release(&operation->receive);
     return outcome;

@@ -113,8 +113,10 @@ static int create(const struct call *call, bool persistent, struct request **res
     if (outcome)
         return outcome;
     struct entry *entry = take_entry();
-    if (!entry)
+    if (!entry) {
+        tutti_team_abort(communicator->team); /* as in operation_init */
         return MPI_ERR_NO_MEM;
+    }
     struct request *request = *result = &entry->request;
     request->operation.communicator = communicator;
     request->persistent = persistent;

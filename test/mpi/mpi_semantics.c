@@ -1,120 +1,29 @@
 /* mpi_semantics SCENARIO...: what a program may rely on in MPI beyond the results of single collectives.
  * For 2 or more ranks. Rank 0 prints "SCENARIO passed" after each. */
-#include <mpi.h>
+#include "scenarios.h"
+
 #include <pthread.h>
-#include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#define EXPECT(condition) expect(condition, #condition, __LINE__)
-#define WORLD MPI_COMM_WORLD
-
 enum { LARGE = 1 << 20, THREADS = 3 };
-static int rank, size, rank_sum, next, previous;
+int rank, size, rank_sum, next, previous;
 
-static void expect(bool holds, const char *condition, int line)
+void expect(bool holds, const char *condition, const char *file, int line)
 {
     if (!holds) {
-        fprintf(stderr, "rank %d, line %d: expected %s\n", rank, line, condition);
+        fprintf(stderr, "rank %d, %s:%d: expected %s\n", rank, file, line, condition);
         MPI_Abort(WORLD, 1);
     }
 }
 
-static void sum_ranks(MPI_Comm comm, int expected)
+void sum_ranks(MPI_Comm comm, int expected)
 {
     int sum = -1;
     MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm);
     EXPECT(sum == expected);
-}
-
-enum way { WAIT, TEST, WAITALL, TESTALL, WAITANY, TESTANY, WAITSOME, TESTSOME, GET_STATUS, GET_STATUS_MANY, WAYS };
-enum { REQUESTS = 5 };
-
-#if MPI_VERSION * 10 + MPI_SUBVERSION >= 41
-static void peek_at_all(MPI_Request requests[], MPI_Status statuses[])
-{
-    int flag = 0, index, done, indices[REQUESTS];
-    while (!flag)
-        MPI_Request_get_status_all(REQUESTS, requests, &flag, statuses);
-    MPI_Request_get_status_any(1, requests, &index, &flag, MPI_STATUS_IGNORE);
-    EXPECT(flag && index == 0);
-    MPI_Request_get_status_some(REQUESTS, requests, &done, indices, statuses);
-    unsigned reported = 0;
-    for (int i = 0; i < done; i++)
-        reported |= 1U << indices[i];
-    EXPECT((reported & 7) == 7); /* MPICH leaves out its own persistent send once it has been asked about it */
-}
-#else
-#define peek_at_all(requests, statuses) (void)0
-#endif
-
-/* Completes some requests, and returns how many, with their places in `indices`; MPI_UNDEFINED when none is active. */
-static int complete(enum way way, int step, MPI_Request requests[], int indices[], MPI_Status statuses[])
-{
-    int flag = 0, done = 0;
-    if (way == WAITANY || way == TESTANY) {
-        flag = 1;
-        way == WAITANY ? MPI_Waitany(REQUESTS, requests, indices, statuses)
-                       : MPI_Testany(REQUESTS, requests, indices, &flag, statuses);
-        return flag && *indices == MPI_UNDEFINED ? MPI_UNDEFINED : flag;
-    }
-    if (way == WAITSOME || way == TESTSOME) {
-        (way == WAITSOME ? MPI_Waitsome : MPI_Testsome)(REQUESTS, requests, &done, indices, statuses);
-        return done;
-    }
-    if (step)
-        return MPI_UNDEFINED;
-    if (way == GET_STATUS_MANY)
-        peek_at_all(requests, statuses);
-    while (way == TESTALL && !flag)
-        MPI_Testall(REQUESTS, requests, &flag, statuses);
-    if (way == WAITALL || way == GET_STATUS_MANY)
-        MPI_Waitall(REQUESTS, requests, statuses);
-    for (int i = 0; i < REQUESTS - 1; i++) {
-        indices[i] = i;
-        for (flag = 0; !flag && (way == TEST || way == GET_STATUS);)
-            way == TEST ? MPI_Test(&requests[i], &flag, &statuses[i])
-                        : MPI_Request_get_status(requests[i], &flag, &statuses[i]);
-        if (way == WAIT || way == GET_STATUS)
-            MPI_Wait(&requests[i], &statuses[i]);
-    }
-    return REQUESTS - 1;
-}
-
-/* Each request is reported once, and only when its data is there. */
-static void mixed_requests(void)
-{
-    for (int round = 0; round < 2 * WAYS; round++) {
-        int sum = -1, received = -1, shared = rank == 0 ? round : -1, seen[REQUESTS] = {0}, indices[REQUESTS];
-        MPI_Request requests[REQUESTS] = {[REQUESTS - 1] = MPI_REQUEST_NULL};
-        MPI_Status statuses[REQUESTS];
-        usleep(rank == round / WAYS ? 2000 : 0);
-        MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD, &requests[0]);
-        MPI_Irecv(&received, 1, MPI_INT, previous, 7, WORLD, &requests[1]);
-#if MPI_VERSION >= 4
-        MPI_Bcast_init(&shared, 1, MPI_INT, 0, WORLD, MPI_INFO_NULL, &requests[2]);
-        MPI_Send_init(&rank, 1, MPI_INT, next, 7, WORLD, &requests[3]);
-        MPI_Startall(2, &requests[2]);
-#else
-        MPI_Ibcast(&shared, 1, MPI_INT, 0, WORLD, &requests[2]);
-        MPI_Isend(&rank, 1, MPI_INT, next, 7, WORLD, &requests[3]);
-#endif
-        for (int step = 0, done; (done = complete(round % WAYS, step, requests, indices, statuses)) != MPI_UNDEFINED;
-             step++)
-            for (int i = 0; i < done; i++) {
-                seen[indices[i]]++;
-                EXPECT(indices[i] != 0 || sum == rank_sum);
-                EXPECT(indices[i] != 1 || (received == previous && statuses[i].MPI_TAG == 7));
-                EXPECT(indices[i] != 2 || shared == round);
-            }
-        for (int i = 0; i < REQUESTS - 1; i++) {
-            EXPECT(seen[i] == 1 && (requests[i] != MPI_REQUEST_NULL) == (MPI_VERSION >= 4 && i >= 2));
-            if (requests[i] != MPI_REQUEST_NULL)
-                MPI_Request_free(&requests[i]);
-        }
-    }
 }
 
 static void no_starvation(void)
@@ -184,6 +93,24 @@ static void errors(void)
     sum_ranks(WORLD, rank_sum);
 }
 
+/* Rank 0 has no memory to pack its data. The others must not take its next call for that one. */
+static void no_memory(void)
+{
+    MPI_Comm comm;
+    MPI_Datatype gapped, vast;
+    int value = rank;
+    MPI_Comm_dup(WORLD, &comm);
+    MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
+    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &gapped);
+    MPI_Type_contiguous(1 << 26, gapped, &vast);
+    MPI_Type_commit(&vast);
+    if (rank == 0)
+        EXPECT(MPI_Bcast(&value, 1 << 30, vast, 0, comm) == MPI_ERR_NO_MEM);
+    EXPECT(MPI_Bcast(&value, 1, MPI_INT, 0, comm) != MPI_SUCCESS);
+    MPI_Type_free(&gapped), MPI_Type_free(&vast);
+    MPI_Comm_free(&comm);
+}
+
 static void add(void *in, void *inout, int *count, MPI_Datatype *type)
 {
     (void)type;
@@ -225,113 +152,6 @@ static void left_to_mpi(void)
     MPI_Error_class(MPI_Bcast(&result, 1, MPI_INT, size, copy), &result);
     EXPECT(result == MPI_ERR_ROOT);
     MPI_Comm_free(&part), MPI_Comm_free(&across), MPI_Comm_free(&ring), MPI_Comm_free(&copy);
-}
-
-static long resident_pages(void)
-{
-    char line[128], *resident;
-    FILE *file = fopen("/proc/self/statm", "r");
-    EXPECT(file && fgets(line, sizeof line, file));
-    fclose(file);
-    strtol(line, &resident, 10);
-    return strtol(resident, NULL, 10);
-}
-
-static void communicators(void)
-{
-    MPI_Comm comms[2];
-    MPI_Request requests[2];
-    int sums[2];
-    /* First used in opposite orders, and freed before their collectives end. */
-    MPI_Comm_dup(WORLD, &comms[0]);
-    MPI_Comm_split(comms[0], 0, -rank, &comms[1]);
-    for (int step = 0; step < 2; step++) {
-        int i = (step + rank) % 2;
-        MPI_Iallreduce(&rank, &sums[i], 1, MPI_INT, i ? MPI_MAX : MPI_SUM, comms[i], &requests[i]);
-    }
-    MPI_Comm_free(&comms[0]), MPI_Comm_free(&comms[1]);
-    MPI_Status statuses[2];
-    MPI_Waitall(2, requests, statuses);
-    EXPECT(sums[0] == rank_sum && sums[1] == size - 1);
-
-    MPI_Group group;
-    MPI_Comm_group(WORLD, &group);
-    MPI_Comm_create_group(WORLD, group, 0, &comms[0]);
-    sum_ranks(comms[0], rank_sum);
-    MPI_Group_free(&group); /* the communicator stays, for MPI_Finalize to deal with */
-}
-
-/* However a communicator is made, its first non-blocking call is offloaded. */
-static void constructors(void)
-{
-    enum { MADE = 7 };
-    MPI_Comm made[MADE], part, across, never_used;
-    MPI_Request requests[MADE];
-    MPI_Status statuses[MADE];
-    MPI_Group group;
-    int sums[MADE], ends[size], edges[size], one = 1;
-    for (int i = 0; i < size; i++)
-        ends[i] = i + 1, edges[i] = (i + 1) % size;
-    MPI_Comm_idup(WORLD, &made[0], &requests[0]);
-    MPI_Comm_idup(WORLD, &never_used, &requests[1]);
-    MPI_Waitall(2, requests, statuses);
-    MPI_Comm_dup(made[0], &made[1]);
-    MPI_Comm_group(WORLD, &group);
-    MPI_Comm_create_group(WORLD, group, 0, &made[2]);
-    MPI_Group_free(&group);
-    MPI_Comm_split(WORLD, rank == 0, rank, &part);
-    MPI_Intercomm_create(part, 0, WORLD, rank == 0, 0, &across);
-    MPI_Intercomm_merge(across, rank == 0, &made[3]);
-    MPI_Graph_create(WORLD, size, ends, edges, false, &made[4]);
-    MPI_Dist_graph_create(WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, false, &made[5]);
-    MPI_Dist_graph_create_adjacent(WORLD, 1, &previous, &one, 1, &next, &one, MPI_INFO_NULL, false, &made[6]);
-    for (int step = 0; step < MADE; step++) {
-        int i = (step + rank) % MADE;
-        sums[i] = rank + i;
-        MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_INT, MPI_SUM, made[i], &requests[i]);
-    }
-    MPI_Waitall(MADE, requests, statuses);
-    for (int i = 0; i < MADE; i++) {
-        EXPECT(sums[i] == rank_sum + size * i);
-        MPI_Comm_free(&made[i]);
-    }
-    MPI_Comm_free(&part), MPI_Comm_free(&across); /* never_used stays for MPI_Finalize */
-}
-
-static int last_sum;
-
-static int clean_up(MPI_Comm comm, int key, void *request, void *unused)
-{
-    (void)comm, (void)key, (void)unused;
-    MPI_Wait(request, MPI_STATUS_IGNORE);
-    EXPECT(last_sum == rank_sum);
-    sum_ranks(WORLD, rank_sum);
-    if (rank == 0)
-        printf("cleaned up\n");
-    return MPI_SUCCESS;
-}
-
-/* A library that ends its work when MPI_Finalize deletes an attribute of MPI_COMM_SELF. */
-static void late_clean_up(void)
-{
-    static MPI_Request request;
-    int key;
-    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
-    MPI_Comm_set_attr(MPI_COMM_SELF, key, &request);
-    MPI_Iallreduce(&rank, &last_sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
-}
-
-static void teams_are_freed(void)
-{
-    long before = 0;
-    for (int round = 0; round < 5000; round++) {
-        MPI_Comm comm;
-        before = round == 1000 ? resident_pages() : before;
-        MPI_Comm_dup(WORLD, &comm);
-        sum_ranks(comm, rank_sum);
-        MPI_Comm_free(&comm);
-    }
-    EXPECT((resident_pages() - before) * sysconf(_SC_PAGESIZE) < 1 << 20);
 }
 
 static MPI_Datatype committed(MPI_Datatype type)
@@ -428,17 +248,10 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"requests", mixed_requests},
-                     {"starvation", no_starvation},
-                     {"errors", errors},
-                     {"left", left_to_mpi},
-                     {"communicators", communicators},
-                     {"constructors", constructors},
-                     {"late", late_clean_up},
-                     {"freed", teams_are_freed},
-                     {"datatypes", datatypes},
-                     {"threads", threads},
-                     {"huge", huge}};
+    } scenarios[] = {{"requests", mixed_requests},   {"starvation", no_starvation}, {"errors", errors},
+                     {"no_memory", no_memory},       {"left", left_to_mpi},         {"communicators", communicators},
+                     {"constructors", constructors}, {"late", late_clean_up},       {"freed", teams_are_freed},
+                     {"datatypes", datatypes},       {"threads", threads},          {"huge", huge}};
     int level, wanted = argc > 1 && strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);
     MPI_Comm_rank(WORLD, &rank);

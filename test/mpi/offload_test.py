@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder, system_mpirun
 
-COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", SOURCE / "test/mpi/mpi_semantics.c"
+COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/mpi").glob("*.c"))
 
 
 def report_of(result):
@@ -46,7 +46,7 @@ class UnderAnyMpi:
 
     def test_semantics(self):
         self.assertEqual(self.check_scenarios(3, "starvation", "requests", "errors", "communicators", "constructors",
-                                              "datatypes", "late"), {})
+                                              "datatypes", "no_memory", "late"), {})
 
     def test_threads(self):
         self.assertEqual(self.check_scenarios(2, "threads", "requests"), {})
@@ -73,7 +73,7 @@ class SystemOpenMpi(UnderAnyMpi, unittest.TestCase):
         if "libmpi.so.40" not in run("ldd", cls.library).stdout:
             raise unittest.SkipTest("the default MPI is not Open MPI")
         run("mpicc.openmpi", COLLECTIVES, "-o", cls.folder / "collectives")
-        run("mpicc.openmpi", SEMANTICS, "-o", cls.folder / "semantics")
+        run("mpicc.openmpi", *SEMANTICS, "-o", cls.folder / "semantics")
 
     def launch(self, ranks, settings, *command):
         exports = [word for name, value in settings.items() for word in ("-x", f"{name}={value}")]
@@ -81,7 +81,7 @@ class SystemOpenMpi(UnderAnyMpi, unittest.TestCase):
                    "-n", ranks, *command)
 
     def test_linked_and_not_preloaded(self):
-        run("mpicc.openmpi", SEMANTICS, "-o", self.folder / "linked", f"-L{LIB}", "-ltutti_mpi", f"-Wl,-rpath,{LIB}")
+        run("mpicc.openmpi", *SEMANTICS, "-o", self.folder / "linked", f"-L{LIB}", "-ltutti_mpi", f"-Wl,-rpath,{LIB}")
         offloaded, _ = report_of(self.offload(2, "linked", "communicators", LD_PRELOAD=""))
         self.assertEqual(offloaded, {"allreduce": 6})
 
@@ -97,7 +97,7 @@ class OnMpichInterface(UnderAnyMpi):
         flags = ["-isystem", mpich / "include", f"-L{mpich}/lib", "-Wl,--allow-shlib-undefined", "-lmpi"]
         library = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror",
                    f"-I{SOURCE}/api", *(SOURCE / "api/mpi").glob("*.c"), f"-L{LIB}", "-lucc", f"-Wl,-rpath,{LIB}"]
-        builds = {cls.library.name: library, "collectives": [COLLECTIVES], "semantics": [SEMANTICS],
+        builds = {cls.library.name: library, "collectives": [COLLECTIVES], "semantics": SEMANTICS,
                   "large": [COLLECTIVES, "-DLARGE_COUNTS"]}
         with ThreadPoolExecutor(2) as pool:
             list(pool.map(lambda name: run("cc", *builds[name], *flags, "-o", cls.folder / name), builds))

@@ -1,0 +1,113 @@
+/* Teams follow communicators, from their making to MPI_Finalize. */
+#include "scenarios.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static long resident_pages(void)
+{
+    char line[128], *resident;
+    FILE *file = fopen("/proc/self/statm", "r");
+    EXPECT(file && fgets(line, sizeof line, file));
+    fclose(file);
+    strtol(line, &resident, 10);
+    return strtol(resident, NULL, 10);
+}
+
+void communicators(void)
+{
+    MPI_Comm comms[2];
+    MPI_Request requests[2];
+    int sums[2];
+    /* First used in opposite orders, and freed before their collectives end. */
+    MPI_Comm_dup(WORLD, &comms[0]);
+    MPI_Comm_split(comms[0], 0, -rank, &comms[1]);
+    for (int step = 0; step < 2; step++) {
+        int i = (step + rank) % 2;
+        MPI_Iallreduce(&rank, &sums[i], 1, MPI_INT, i ? MPI_MAX : MPI_SUM, comms[i], &requests[i]);
+    }
+    MPI_Comm_free(&comms[0]), MPI_Comm_free(&comms[1]);
+    MPI_Status statuses[2];
+    MPI_Waitall(2, requests, statuses);
+    EXPECT(sums[0] == rank_sum && sums[1] == size - 1);
+
+    MPI_Group group;
+    MPI_Comm_group(WORLD, &group);
+    MPI_Comm_create_group(WORLD, group, 0, &comms[0]);
+    sum_ranks(comms[0], rank_sum);
+    MPI_Group_free(&group); /* the communicator stays, for MPI_Finalize to deal with */
+}
+
+/* However a communicator is made, its first non-blocking call is offloaded. */
+void constructors(void)
+{
+    enum { MADE = 7 };
+    MPI_Comm made[MADE], part, across, never_used;
+    MPI_Request requests[MADE];
+    MPI_Status statuses[MADE];
+    MPI_Group group;
+    int sums[MADE], ends[size], edges[size], one = 1;
+    for (int i = 0; i < size; i++)
+        ends[i] = i + 1, edges[i] = (i + 1) % size;
+    MPI_Comm_idup(WORLD, &made[0], &requests[0]);
+    MPI_Comm_idup(WORLD, &never_used, &requests[1]);
+    MPI_Waitall(2, requests, statuses);
+    MPI_Comm_dup(made[0], &made[1]);
+    MPI_Comm_group(WORLD, &group);
+    MPI_Comm_create_group(WORLD, group, 0, &made[2]);
+    MPI_Group_free(&group);
+    MPI_Comm_split(WORLD, rank == 0, rank, &part);
+    MPI_Intercomm_create(part, 0, WORLD, rank == 0, 0, &across);
+    MPI_Intercomm_merge(across, rank == 0, &made[3]);
+    MPI_Graph_create(WORLD, size, ends, edges, false, &made[4]);
+    MPI_Dist_graph_create(WORLD, 1, &rank, &one, &next, &one, MPI_INFO_NULL, false, &made[5]);
+    MPI_Dist_graph_create_adjacent(WORLD, 1, &previous, &one, 1, &next, &one, MPI_INFO_NULL, false, &made[6]);
+    for (int step = 0; step < MADE; step++) {
+        int i = (step + rank) % MADE;
+        sums[i] = rank + i;
+        MPI_Iallreduce(MPI_IN_PLACE, &sums[i], 1, MPI_INT, MPI_SUM, made[i], &requests[i]);
+    }
+    MPI_Waitall(MADE, requests, statuses);
+    for (int i = 0; i < MADE; i++) {
+        EXPECT(sums[i] == rank_sum + size * i);
+        MPI_Comm_free(&made[i]);
+    }
+    MPI_Comm_free(&part), MPI_Comm_free(&across); /* never_used stays for MPI_Finalize */
+}
+
+static int last_sum;
+
+static int clean_up(MPI_Comm comm, int key, void *request, void *unused)
+{
+    (void)comm, (void)key, (void)unused;
+    MPI_Wait(request, MPI_STATUS_IGNORE);
+    EXPECT(last_sum == rank_sum);
+    sum_ranks(WORLD, rank_sum);
+    if (rank == 0)
+        printf("cleaned up\n");
+    return MPI_SUCCESS;
+}
+
+/* A library that ends its work when MPI_Finalize deletes an attribute of MPI_COMM_SELF. */
+void late_clean_up(void)
+{
+    static MPI_Request request;
+    int key;
+    MPI_Comm_create_keyval(MPI_COMM_NULL_COPY_FN, clean_up, &key, NULL);
+    MPI_Comm_set_attr(MPI_COMM_SELF, key, &request);
+    MPI_Iallreduce(&rank, &last_sum, 1, MPI_INT, MPI_SUM, WORLD, &request);
+}
+
+void teams_are_freed(void)
+{
+    long before = 0;
+    for (int round = 0; round < 5000; round++) {
+        MPI_Comm comm;
+        before = round == 1000 ? resident_pages() : before;
+        MPI_Comm_dup(WORLD, &comm);
+        sum_ranks(comm, rank_sum);
+        MPI_Comm_free(&comm);
+    }
+    EXPECT((resident_pages() - before) * sysconf(_SC_PAGESIZE) < 1 << 20);
+}
