@@ -171,7 +171,8 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
         blocks[rank].offset = start * each;
         *total += blocks[rank].bytes;
         hash = hash_word(hash, blocks[rank].bytes);
-        *elements = max_size(*elements, start + count);
+        /* A negative displacement wraps round, which only plain addresses may do. */
+        *elements = max_size(*elements, start + count < start ? SIZE_MAX : start + count);
     }
     if (packed || request->task.coll.kind == COLL_ALLGATHERV)
         request->task.envelope.root = (rank_t)hash;

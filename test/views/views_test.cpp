@@ -219,6 +219,13 @@ TEST_F(Refusals, Views)
     args.op = UCC_OP_SUM;
     args.dst.info.mem_type = UCC_MEMORY_TYPE_CUDA;
     EXPECT_NE(init(args), "");
+
+    uint64_t count = 4, before_the_view = -2;
+    args = arguments(UCC_COLL_TYPE_ALLGATHERV, count, from.data(), UCC_DT_FLOAT32, nullptr, 0);
+    args.mask = UCC_COLL_ARGS_FIELD_FLAGS;
+    args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT;
+    args.dst.info_v = {&to[2048], &count, &before_the_view, reals.type, UCC_MEMORY_TYPE_HOST};
+    EXPECT_SAYS(init(args), "overflow");
 }
 
 TEST_F(Refusals, GenericDatatypes)
