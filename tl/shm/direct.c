@@ -76,6 +76,8 @@ static bool send_all(const struct shm_group *group, const struct task *task)
     enum coll_kind kind = task->coll.kind;
     struct peers peers = pattern_peers(task, kind, true);
     struct block blocks[MOST_DIRECT_RANKS];
+    if (!direct_can_keep(group->shm, task, kind))
+        return false;
     for (rank_t i = 0, to = peers.first; i < peers.count; i++, to = next_member(task->group, to)) {
         blocks[i] = pattern_sent(task, kind, to);
         if ((pattern_is_multicast(kind) && blocks[i].bytes * (peers.count - 1) > COPIES_BYTES) ||

@@ -34,6 +34,15 @@ static ALWAYS_INLINE void direct_send(const struct task *task, const struct rout
         channel_prepare(channel, block.bytes);
 }
 
+/* A long block of one's own is better copied in turns with the transfers. */
+static ALWAYS_INLINE bool direct_can_keep(const struct shm *shm, const struct task *task, enum coll_kind kind)
+{
+    /* In these it is as long as what is sent. */
+    if (kind == COLL_ALLGATHER || kind == COLL_ALLGATHERV || kind == COLL_ALLTOALL || kind == COLL_SCATTER)
+        return true;
+    return !pattern_keeps_block(task, kind) || pattern_sent(task, kind, task->group->rank).bytes <= shm->eager_bytes;
+}
+
 static ALWAYS_INLINE void direct_keep_block(const struct task *task, enum coll_kind kind)
 {
     if (!pattern_keeps_block(task, kind))

@@ -45,6 +45,8 @@ static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct
                                            enum direct (*resume)(struct shm *, struct task *))
 {
     const struct route *route = group->partner;
+    if (unlikely(!direct_can_keep(group->shm, task, kind)))
+        return run_start(task, flat_begin_step, 0);
     if (takes_part(task, kind, true)) {
         struct block block = pattern_is_multicast(kind) ? own : pattern_sent(task, kind, rank ^ 1);
         if (unlikely(!direct_can_send(group->shm, route->channel, kind, block.bytes)))
