@@ -51,7 +51,9 @@ static void stage_done(struct task *task)
 static bool choose_transport(struct task *task, size_t bytes)
 {
     struct group *group = task->group;
-    struct shape shape = {task->coll.kind, bytes, task->coll.reduction, group->traits, group->transports};
+    /* Stages keep their partial results in host memory, so tl/cuda would only add its exchange to each. */
+    unsigned transports = group->transports & ~(1U << TL_CUDA);
+    struct shape shape = {task->coll.kind, bytes, task->coll.reduction, group->traits, transports};
     return cl_basic.offer(&shape, group_config(group), &task->choice) != SCORE_NONE;
 }
 

@@ -21,18 +21,6 @@ const char *last_error(void)
     return cuGetErrorString(last_result, &text) == CUDA_SUCCESS ? text : "unknown error";
 }
 
-bool enter(const struct device *device)
-{
-    return device && succeeded(cuCtxPushCurrent(device->context));
-}
-
-bool leave(bool result)
-{
-    CUcontext ours;
-    cuCtxPopCurrent(&ours);
-    return result;
-}
-
 struct allocation allocation_at(const void *address)
 {
     struct allocation found = {.ordinal = -1};
@@ -52,43 +40,52 @@ struct allocation allocation_at(const void *address)
 }
 
 /* The highest priority, so that a collective does not queue behind the computation that it overlaps. */
-static bool open_queue(struct device *device, struct device_queue *queue, char *bounce)
+static bool furnish(struct side *side)
 {
     int least, greatest;
-    *queue = (struct device_queue){device, NULL, PTHREAD_MUTEX_INITIALIZER, {bounce, bounce + BOUNCE_BYTES}};
-    queue->passed = memset(bounce + 2 * (size_t)BOUNCE_BYTES, 0, sizeof *queue->passed);
-    return succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
-           succeeded(cuStreamCreateWithPriority(&queue->stream, CU_STREAM_NON_BLOCKING, greatest)) &&
-           succeeded(cuEventCreate(&queue->bounced[0], CU_EVENT_DISABLE_TIMING)) &&
-           succeeded(cuEventCreate(&queue->bounced[1], CU_EVENT_DISABLE_TIMING));
+    return succeeded(kernels_load()) && succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
+           succeeded(cuStreamCreateWithPriority(&side->stream, CU_STREAM_NON_BLOCKING, greatest));
 }
 
-static bool furnish(struct device *device)
+static bool allocate_words(struct device *device)
 {
-    const size_t gate_bytes = GATES * sizeof(struct device_gate), queue_bytes = 2 * BOUNCE_BYTES + 4 * KIB;
     void *pinned;
-    if (!succeeded(kernels_load()) || !succeeded(cuMemHostAlloc(&pinned, gate_bytes + QUEUES * queue_bytes,
-                                                                CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)))
+    if (!device->fetched && !succeeded(cuMemAlloc(&device->fetched, STATIONS * sizeof(struct order))))
         return false;
-    for (size_t i = 0; i < QUEUES; i++) {
-        if (!open_queue(device, &device->queues[i], (char *)pinned + gate_bytes + i * queue_bytes)) {
-            cuMemFreeHost(pinned);
-            return false;
-        }
-    }
-    device->gates = memset(pinned, 0, gate_bytes);
+    if (!succeeded(cuMemHostAlloc(&pinned, sizeof(struct words), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)))
+        return false;
+    device->words = memset(pinned, 0, sizeof(struct words));
     return true;
 }
 
 static bool start(struct device *device, int ordinal)
 {
-    CUdevice handle;
     CUuuid uuid;
-    if (!succeeded(cuDeviceGet(&handle, ordinal)) || !succeeded(cuDeviceGetUuid(&uuid, handle)) ||
-        (!device->context && !succeeded(cuDevicePrimaryCtxRetain(&device->context, handle))))
+    struct side *side = device->side = &device->shared;
+    if (!succeeded(cuDeviceGet(&device->handle, ordinal)) || !succeeded(cuDeviceGetUuid(&uuid, device->handle)) ||
+        (!side->context && !succeeded(cuDevicePrimaryCtxRetain(&side->context, device->handle))))
         return false;
     memcpy(&device->identity, uuid.bytes, sizeof device->identity);
-    return enter(device) && leave(furnish(device));
+    pthread_mutex_init(&device->lock, NULL);
+    return enter(side->context) && leave((side->stream || furnish(side)) && allocate_words(device));
+}
+
+/* Half of a context's memory is stacks, which the driver grows again as far as our kernels need. */
+bool open_own_side(struct device *device)
+{
+    struct side side = {0};
+#if CUDA_VERSION >= 13000
+    CUresult created = cuCtxCreate(&side.context, NULL, 0, device->handle);
+#else
+    CUresult created = cuCtxCreate(&side.context, 0, device->handle);
+#endif
+    if (!succeeded(created))
+        return false;
+    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && furnish(&side)))
+        device->own = side;
+    else
+        cuCtxDestroy(side.context);
+    return device->own.stream;
 }
 
 struct device *device_open(int ordinal)
@@ -104,13 +101,4 @@ struct device *device_open(int ordinal)
         pthread_mutex_unlock(&lock);
     }
     return ready[ordinal] ? &devices[ordinal] : NULL;
-}
-
-struct device_queue *thread_queue(struct device *device)
-{
-    static atomic_uint threads;
-    static _Thread_local unsigned number;
-    if (!number)
-        number = ++threads;
-    return &device->queues[number % QUEUES];
 }

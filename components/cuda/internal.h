@@ -8,31 +8,46 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { QUEUES = 2, BOUNCE_BYTES = 256 * KIB, GATES = 1024 };
+enum { GATES = 16384, STATIONS = 256, ERRANDS = 2 };
 
-struct device_queue {
-    struct device *device;
-    CUstream stream;
-    pthread_mutex_t lock; /* of the rest */
-    char *bounce[2];      /* pinned: the host works on one while the device works on the other */
-    CUevent bounced[2];
-    uint32_t fences, *passed; /* the last is pinned too */
+struct gate_words {
+    _Alignas(CACHE_LINE) uint32_t reached;
+    uint32_t lifted, opened;
+};
+
+/* See stations.c. The numbers of this use end with `last`. */
+struct station {
+    _Alignas(CACHE_LINE) uint32_t arrived;
+    uint32_t released, awaited, last, closed;
+    struct order orders[ERRANDS];
 };
 
 /* In pinned memory, which is never freed: a stream may look at a gate after it has been closed. */
-struct device_gate {
-    _Alignas(CACHE_LINE) uint32_t reached;
-    uint32_t lifted, held;
-    struct device *device; /* NULL while it is free */
+struct words {
+    uint64_t passed; /* the last fence */
+    uint64_t ignored;
+    struct gate_words gates[GATES];
+    struct station stations[STATIONS];
+};
+
+struct side {
+    CUcontext context;
     CUstream stream;
 };
 
-/* All that may wait for a held stream is done when a device opens, before it has any gate. */
 struct device {
-    CUcontext context;
-    uint64_t identity; /* the same in every process */
-    struct device_queue queues[QUEUES];
-    struct device_gate *gates;
+    CUdevice handle;
+    uint64_t identity;       /* the same in every process */
+    struct side shared, own; /* the application's primary context, and from the first hold on our own */
+    struct words *words;
+    CUdeviceptr fetched; /* an order for each station */
+    size_t next_gate, next_station;
+    atomic_bool has_streams, has_other_process;
+
+    pthread_mutex_t lock; /* of the rest */
+    atomic_uint holds;    /* falls without the lock */
+    struct side *side;    /* of the last work */
+    uint64_t fences;
 };
 
 struct allocation {
@@ -51,32 +66,51 @@ const char *last_error(void);
 
 struct allocation allocation_at(const void *address);
 struct device *device_open(int ordinal);
-struct device_queue *thread_queue(struct device *device);
+bool open_own_side(struct device *device);
 
-/* Makes the device's context current until `leave`, which returns its argument. */
-bool enter(const struct device *device);
+/* Makes a context current until `leave`, which returns its argument. */
+bool enter(CUcontext context);
 bool leave(bool result);
+
+/* The same for the context that is safe to use now, and it stays so. */
+bool device_enter(struct device *device);
+bool device_leave(struct device *device, bool result);
 
 static inline CUdeviceptr device_pointer(const void *address)
 {
     return (CUdeviceptr)(uintptr_t)address;
 }
 
-bool transfer_read(const struct device_view *view, size_t offset, void *to, size_t bytes);
-bool transfer_write(const struct device_view *view, size_t offset, const void *from, size_t bytes);
-bool transfer_copy(void *to, const void *from, size_t bytes);
+bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_t *fence);
+bool enqueue_copy(struct device *device, const struct device_copy *copy, uint64_t *fence);
+ucc_status_t test_fence(struct device *device, uint64_t fence);
+void drain(struct device *device);
 
-struct device_queue *export_range(const void *address, size_t bytes, struct device_export *result);
-char *import_range(struct device_queue *queue, const struct device_export *range, size_t bytes,
+struct device_home home_of(const struct device *device);
+bool export_range(struct device *device, const void *address, size_t bytes, struct device_export *result);
+char *import_range(struct device *device, const struct device_export *range, size_t bytes,
                    struct device_mapping **result);
 void release_mapping(struct device_mapping *mapping);
 void close_idle_mappings(void);
 
-struct device_gate *gate_open(void *stream);
-void gate_close(struct device_gate *gate);
-bool gate_hold(struct device_gate *gate);
+struct device *device_of_stream(void *stream);
+bool gate_open(struct device *device, struct device_gate *gate);
+bool gate_announce_hold(struct device_gate *gate);
+bool gate_enqueue(const struct device_gate *gate, void *stream, bool marks);
 bool gate_reached(const struct device_gate *gate);
-void gate_lift(struct device_gate *gate);
+void gate_lift(const struct device_gate *gate, bool was_enqueued);
+
+/* Has the stream write a word, and then wait for one. Either may be NULL. */
+bool enqueue_signals(CUstream stream, const uint32_t *written, uint32_t value, const uint32_t *awaited, uint32_t least);
+
+/* The first leaves the gate without one if the next is busy. */
+void station_open(struct device_gate *gate);
+void station_close(struct station *station);
+bool station_enqueue(const struct device_gate *gate, CUstream stream);
+bool takes_errand(const struct device_gate *gate);
+void start_errand(const struct device_gate *gate, const struct device_errand *errand, bool is_last);
+bool errand_done(const struct device_gate *gate);
+void await_errands(struct device *device);
 
 /* For calls that wait for every stream. False if one is held; otherwise none will be until gates_allow. */
 bool gates_forbid(void);

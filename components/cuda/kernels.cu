@@ -4,12 +4,13 @@
 #include <algorithm>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
+#include <tuple>
 #include <type_traits>
 
 namespace
 {
 
-constexpr unsigned block_threads = 256, vector_bytes = 16;
+constexpr unsigned block_threads = 256, vector_bytes = 16, order_words = sizeof(order) / sizeof(uint64_t);
 constexpr size_t most_blocks = 1 << 20;
 
 template <typename T> using Sum = std::conditional_t<sizeof(T) == 2 && !std::is_integral_v<T>, float, T>;
@@ -105,9 +106,7 @@ template <typename T, unsigned n, unsigned alignment> __device__ void fold_at(co
 }
 
 // `head` single elements, then `vectors` aligned vectors, then the remaining elements.
-template <typename T>
-__global__ void __launch_bounds__(block_threads)
-    fold_kernel(const __grid_constant__ device_fold fold, size_t head, size_t vectors)
+template <typename T> __device__ void fold_all(const device_fold &fold, size_t head, size_t vectors)
 {
     constexpr unsigned n = vector_bytes / sizeof(T);
     size_t first = size_t(blockIdx.x) * block_threads + threadIdx.x, step = size_t(gridDim.x) * block_threads;
@@ -119,30 +118,84 @@ __global__ void __launch_bounds__(block_threads)
         fold_at<T, 1, 1>(fold, i < head ? i : i + vectors * n);
 }
 
-__global__ void pack_kernel(const __grid_constant__ device_view view, size_t offset, char *packed, size_t bytes,
-                            bool unpack)
+template <typename T>
+__global__ void __launch_bounds__(block_threads)
+    fold_kernel(const __grid_constant__ device_fold fold, size_t head, size_t vectors)
 {
-    size_t i = size_t(blockIdx.x) * block_threads + threadIdx.x;
-    if (i >= bytes)
-        return;
-    char *place = view.address + (offset + i) % view.run;
-    size_t rest = (offset + i) / view.run;
+    fold_all<T>(fold, head, vectors);
+}
+
+template <typename Unit> __device__ void move(char *to, const char *from)
+{
+    *reinterpret_cast<Unit *>(to) = *reinterpret_cast<const Unit *>(from);
+}
+
+// `unit` divides every address, stride and length.
+__global__ void __launch_bounds__(block_threads) copy_kernel(const __grid_constant__ device_copy copy, unsigned unit)
+{
+    const device_view &view = copy.view;
+    size_t first = size_t(blockIdx.x) * block_threads + threadIdx.x, step = size_t(gridDim.x) * block_threads;
 #pragma unroll 1
-    for (unsigned axis = 0; axis < view.dimensions; rest /= view.extents[axis++])
-        place += ptrdiff_t(rest % view.extents[axis]) * view.strides[axis];
-    *(unpack ? place : packed + i) = *(unpack ? packed + i : place);
+    for (size_t i = first * unit; i < copy.bytes; i += step * unit) {
+        size_t at = copy.offset + i, rest = view.dimensions ? at / view.run : 0;
+        char *place = view.address + (at - rest * view.run);
+#pragma unroll 1
+        for (unsigned axis = 0; axis < view.dimensions; rest /= view.extents[axis++])
+            place += ptrdiff_t(rest % view.extents[axis]) * view.strides[axis];
+        char *to = copy.unpacks ? place : copy.packed + i, *from = copy.unpacks ? copy.packed + i : place;
+        switch (unit) {
+        case 16: move<uint4>(to, from); break;
+        case 8: move<uint64_t>(to, from); break;
+        case 4: move<uint32_t>(to, from); break;
+        case 2: move<uint16_t>(to, from); break;
+        default: *to = *from;
+        }
+    }
+}
+
+__device__ __noinline__ void copy_plain(char *to, const char *from, size_t bytes)
+{
+    size_t first = size_t(blockIdx.x) * block_threads + threadIdx.x, step = size_t(gridDim.x) * block_threads;
+    size_t head = min(bytes, (uintptr_t(to) - uintptr_t(from)) % vector_bytes ? bytes : -uintptr_t(to) % vector_bytes);
+    size_t body = (bytes - head) / vector_bytes * vector_bytes;
+#pragma unroll 1
+    for (size_t i = first * vector_bytes; i < body; i += step * vector_bytes)
+        move<uint4>(to + head + i, from + head + i);
+#pragma unroll 1
+    for (size_t i = first; i < bytes - body; i += step)
+        to[i < head ? i : i + body] = from[i < head ? i : i + body];
+}
+
+// Reads of one place in host memory take turns, at microseconds each, so one block fetches the order for all.
+__global__ void fetch_kernel(uint64_t *to, const volatile uint64_t *pinned)
+{
+    to[threadIdx.x] = pinned[threadIdx.x];
+}
+
+template <typename T> __global__ void __launch_bounds__(block_threads) errand_kernel(const order *__restrict__ fetched)
+{
+    __shared__ order own;
+    static_assert(order_words <= block_threads);
+    if (threadIdx.x < order_words)
+        reinterpret_cast<uint64_t *>(&own)[threadIdx.x] = reinterpret_cast<const uint64_t *>(fetched)[threadIdx.x];
+    __syncthreads();
+    if (own.errand.fold.count)
+        fold_all<T>(own.errand.fold, own.head, own.vectors);
+    for (unsigned i = 0; i < own.errand.copies; i++)
+        copy_plain(own.errand.parts[i].to, own.errand.parts[i].from, own.errand.parts[i].bytes);
 }
 
 struct Folder {
     ucc_datatype_t datatype;
     void (*kernel)(device_fold, size_t, size_t);
+    void (*errand)(const order *);
     size_t element_size;
     bool integral;
 };
 
 template <typename T> constexpr Folder folder(ucc_datatype_t datatype)
 {
-    return {datatype, fold_kernel<T>, sizeof(T), std::is_integral_v<T>};
+    return {datatype, fold_kernel<T>, errand_kernel<T>, sizeof(T), std::is_integral_v<T>};
 }
 
 const Folder folders[] = {
@@ -166,6 +219,16 @@ unsigned blocks_for(size_t items)
     return unsigned(std::clamp<size_t>((items + block_threads - 1) / block_threads, 1, most_blocks));
 }
 
+std::pair<size_t, size_t> split(const device_fold &fold)
+{
+    size_t skew = uintptr_t(fold.in[0]) % vector_bytes, size = folder_for(fold.datatype)->element_size;
+    auto skewed_alike = [&](const char *address) { return uintptr_t(address) % vector_bytes == skew; };
+    bool vectorised = skew % size == 0 && std::all_of(fold.in, fold.in + fold.inputs, skewed_alike) &&
+                      std::all_of(fold.out, fold.out + fold.outputs, skewed_alike);
+    size_t head = vectorised ? std::min(fold.count, (vector_bytes - skew) % vector_bytes / size) : fold.count;
+    return {head, (fold.count - head) * size / vector_bytes};
+}
+
 // The runtime numbers its errors as the driver does.
 CUresult outcome()
 {
@@ -177,9 +240,12 @@ CUresult outcome()
 CUresult kernels_load()
 {
     cudaFuncAttributes unused;
-    cudaFuncGetAttributes(&unused, pack_kernel);
-    for (const Folder &each : folders)
+    cudaFuncGetAttributes(&unused, copy_kernel);
+    cudaFuncGetAttributes(&unused, fetch_kernel);
+    for (const Folder &each : folders) {
         cudaFuncGetAttributes(&unused, each.kernel);
+        cudaFuncGetAttributes(&unused, each.errand);
+    }
     return outcome();
 }
 
@@ -191,19 +257,47 @@ bool kernels_can_fold(ucc_datatype_t datatype, ucc_reduction_op_t op)
 
 CUresult kernels_fold(CUstream stream, const device_fold *fold)
 {
-    const Folder &chosen = *folder_for(fold->datatype);
-    size_t skew = uintptr_t(fold->in[0]) % vector_bytes, size = chosen.element_size;
-    auto skewed_alike = [&](const char *address) { return uintptr_t(address) % vector_bytes == skew; };
-    bool vectorised = skew % size == 0 && std::all_of(fold->in, fold->in + fold->inputs, skewed_alike) &&
-                      std::all_of(fold->out, fold->out + fold->outputs, skewed_alike);
-    size_t head = vectorised ? std::min(fold->count, (vector_bytes - skew) % vector_bytes / size) : fold->count;
-    size_t vectors = (fold->count - head) * size / vector_bytes;
-    chosen.kernel<<<blocks_for(std::max(head, vectors)), block_threads, 0, stream>>>(*fold, head, vectors);
+    auto [head, vectors] = split(*fold);
+    folder_for(fold->datatype)
+        ->kernel<<<blocks_for(std::max(head, vectors)), block_threads, 0, stream>>>(*fold, head, vectors);
     return outcome();
 }
 
-CUresult kernels_pack(CUstream stream, const device_view *view, size_t offset, char *packed, size_t bytes, bool unpack)
+// It may find nothing to do, so it has no more blocks than a large GPU runs at once.
+CUresult kernels_errand(CUstream stream, const device_gate *gate, const order *pinned, CUdeviceptr fetched)
 {
-    pack_kernel<<<blocks_for(bytes), block_threads, 0, stream>>>(*view, offset, packed, bytes, unpack);
+    fetch_kernel<<<1, order_words, 0, stream>>>(reinterpret_cast<uint64_t *>(fetched),
+                                                reinterpret_cast<const uint64_t *>(pinned));
+    unsigned blocks = std::min(blocks_for(gate->bytes / vector_bytes), 2048U);
+    folder_for(gate->datatype)->errand<<<blocks, block_threads, 0, stream>>>(reinterpret_cast<const order *>(fetched));
+    return outcome();
+}
+
+void kernels_prepare(order *pinned, const device_errand *errand)
+{
+    pinned->errand = *errand;
+    if (errand->fold.count)
+        std::tie(pinned->head, pinned->vectors) = split(errand->fold);
+}
+
+// Plain memory whose ends are skewed alike goes as a head, aligned vectors and a tail.
+CUresult kernels_copy(CUstream stream, const device_copy *copy)
+{
+    const device_view &view = copy->view;
+    size_t head = std::min(copy->bytes, -uintptr_t(copy->packed) % vector_bytes);
+    bool splits = !view.dimensions && (uintptr_t(view.address) + copy->offset + head) % vector_bytes == 0;
+    size_t tail = (copy->bytes - head) % vector_bytes;
+    device_copy part = *copy;
+    for (size_t bytes : {splits ? head : copy->bytes, splits ? copy->bytes - head - tail : 0, splits ? tail : 0}) {
+        size_t all = vector_bytes | uintptr_t(part.packed) | bytes | (uintptr_t(view.address) + part.offset);
+        for (unsigned axis = 0; axis < view.dimensions; axis++)
+            all |= size_t(view.strides[axis]) | view.run | part.offset;
+        unsigned unit = unsigned(all & -all);
+        part.bytes = bytes;
+        if (bytes)
+            copy_kernel<<<blocks_for(bytes / unit), block_threads, 0, stream>>>(part, unit);
+        part.offset += bytes;
+        part.packed += bytes;
+    }
     return outcome();
 }

@@ -17,51 +17,59 @@ static bool describe(int ordinal, struct device_facts *facts)
            succeeded(cuDeviceTotalMem(&facts->bytes, device));
 }
 
-static bool enqueue_fold(struct device_queue *queue, const struct device_fold *fold)
+static struct device *device_at(const void *address)
 {
-    return enter(queue->device) && leave(succeeded(kernels_fold(queue->stream, fold)));
+    struct allocation allocation = allocation_at(address);
+    return device_open(allocation.type == UCC_MEMORY_TYPE_HOST ? -1 : allocation.ordinal);
 }
 
-static bool enqueue_copy(struct device_queue *queue, void *to, const void *from, size_t bytes)
+static char *allocate(struct device *device, bool pinned, size_t bytes)
 {
-    return enter(queue->device) &&
-           leave(succeeded(cuMemcpyDtoDAsync(device_pointer(to), device_pointer(from), bytes, queue->stream)));
+    void *host = NULL;
+    CUdeviceptr address = 0;
+    if (!device_enter(device) ||
+        !device_leave(device, succeeded(pinned ? cuMemHostAlloc(&host, bytes,
+                                                                CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)
+                                               : cuMemAlloc(&address, bytes))))
+        return NULL;
+    return pinned ? host : (char *)(uintptr_t)address; // NOLINT(performance-no-int-to-ptr)
 }
 
-/* A word that the device writes costs less than an event, and testing it takes none of the driver's locks. */
-static bool enqueue_fence(struct device_queue *queue, uint32_t *fence)
+static bool release(struct device *device, bool pinned, char *address)
 {
-    pthread_mutex_lock(&queue->lock);
-    *fence = ++queue->fences;
-    bool queued = enter(queue->device) &&
-                  leave(succeeded(cuStreamWriteValue32(queue->stream, device_pointer(queue->passed), *fence, 0)));
-    pthread_mutex_unlock(&queue->lock);
-    return queued;
+    if (!gates_forbid())
+        return false;
+    if (enter(device->shared.context))
+        leave(succeeded(pinned ? cuMemFreeHost(address) : cuMemFree(device_pointer(address))));
+    gates_allow();
+    return true;
 }
 
-static ucc_status_t test_fence(struct device_queue *queue, uint32_t fence)
+static bool has_streams(const struct device *device)
 {
-    enum { TESTS_PER_QUERY = 1024 };
-    static _Thread_local unsigned tests;
-    if ((int32_t)(__atomic_load_n(queue->passed, __ATOMIC_ACQUIRE) - fence) >= 0)
-        return UCC_OK;
-    CUresult result = ++tests % TESTS_PER_QUERY ? CUDA_ERROR_NOT_READY : cuStreamQuery(queue->stream);
-    return result == CUDA_ERROR_NOT_READY || succeeded(result) ? UCC_INPROGRESS : UCC_ERR_NO_MESSAGE;
+    return device->has_streams;
 }
 
-static void drain(struct device_queue *queue)
+static _Thread_local bool lent;
+
+static void lend_context(struct device *device)
 {
-    for (size_t i = 0; i < QUEUES; i++)
-        cuStreamSynchronize(queue->device->queues[i].stream);
+    lent = enter(device->shared.context);
+}
+
+static void reclaim_context(void)
+{
+    lent = lent && leave(false);
 }
 
 MODULE_EXPORT const struct device_module tutti_module = {
     .last_error = last_error,
     .classify = classify,
     .describe = describe,
-    .read = transfer_read,
-    .write = transfer_write,
-    .copy = transfer_copy,
+    .device_at = device_at,
+    .allocate = allocate,
+    .release = release,
+    .home_of = home_of,
     .export_range = export_range,
     .import_range = import_range,
     .release_mapping = release_mapping,
@@ -69,12 +77,18 @@ MODULE_EXPORT const struct device_module tutti_module = {
     .can_fold = kernels_can_fold,
     .enqueue_fold = enqueue_fold,
     .enqueue_copy = enqueue_copy,
-    .enqueue_fence = enqueue_fence,
     .test_fence = test_fence,
     .drain = drain,
+    .has_streams = has_streams,
+    .lend_context = lend_context,
+    .reclaim_context = reclaim_context,
+    .device_of_stream = device_of_stream,
     .open_gate = gate_open,
-    .close_gate = gate_close,
-    .hold = gate_hold,
+    .announce_hold = gate_announce_hold,
+    .enqueue_gate = gate_enqueue,
     .reached = gate_reached,
     .lift = gate_lift,
+    .takes_errand = takes_errand,
+    .start_errand = start_errand,
+    .errand_done = errand_done,
 };

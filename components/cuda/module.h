@@ -25,6 +25,14 @@ struct device_view {
     ptrdiff_t strides[TUTTI_VIEW_MAX_DIMENSIONS];
 };
 
+/* Packs bytes of a view, or unpacks them. Without dimensions the view is plain memory. */
+struct device_copy {
+    struct device_view view;
+    size_t offset, bytes; /* packed */
+    char *packed;         /* on the device, or else pinned */
+    bool is_pinned, unpacks;
+};
+
 /* Every output = ((in[0] op in[1]) op in[2]) ..., with the bits of the host's fold. An output may be an input. */
 struct device_fold {
     ucc_datatype_t datatype;
@@ -35,18 +43,45 @@ struct device_fold {
     char *out[DEVICE_MOST_RANKS];
 };
 
+/* A fold, unless its count is 0, and then plain copies. */
+struct device_errand {
+    struct device_fold fold;
+    unsigned copies;
+    struct {
+        char *to;
+        const char *from;
+        size_t bytes;
+    } parts[DEVICE_MOST_RANKS];
+};
+
+struct device_home {
+    uint64_t process, gpu;
+};
+
 /* What another rank needs to reach a range of device memory. */
 struct device_export {
-    uint64_t process, gpu;
+    struct device_home home;
     uint64_t base, size, allocation; /* the last differs once an address has been freed and reused */
     uint64_t offset;
     char handle[64];
 };
 
-/* A queue of one device's kernels and copies, a peer's mapped allocation, and a user's stream. */
-struct device_queue;
+/* A GPU, and a peer's mapped allocation. */
+struct device;
 struct device_mapping;
-struct device_gate;
+
+/* Where one collective meets the application's streams. */
+struct device_gate {
+    struct device *device;
+    struct gate_words *words;
+    uint32_t number;
+    bool holds;
+
+    /* For errands, set before the hold is announced: the datatype of their folds, and about how many bytes, or 0. */
+    ucc_datatype_t datatype;
+    size_t bytes;
+    struct station *station;
+};
 
 struct device_module {
     const char *(*last_error)(void);
@@ -57,34 +92,51 @@ struct device_module {
     /* False past the last device. */
     bool (*describe)(int ordinal, struct device_facts *facts);
 
-    /* Each is complete on return. `offset` counts packed bytes. */
-    bool (*read)(const struct device_view *view, size_t offset, void *to, size_t bytes);
-    bool (*write)(const struct device_view *view, size_t offset, const void *from, size_t bytes);
-    bool (*copy)(void *to, const void *from, size_t bytes);
+    /* NULL for host memory. */
+    struct device *(*device_at)(const void *address);
 
-    /* The queue of the device that holds the range, or NULL if peers cannot reach it. */
-    struct device_queue *(*export_range)(const void *address, size_t bytes, struct device_export *result);
-    /* NULL if the queue's device cannot reach it. Within a process *mapping stays NULL. */
-    char *(*import_range)(struct device_queue *queue, const struct device_export *range, size_t bytes,
+    /* Memory on the device, or pinned for all devices. Releasing is refused while a stream is held. */
+    char *(*allocate)(struct device *device, bool pinned, size_t bytes);
+    bool (*release)(struct device *device, bool pinned, char *address);
+
+    struct device_home (*home_of)(const struct device *device);
+    /* False if peers cannot reach the range, or if it is on another device. */
+    bool (*export_range)(struct device *device, const void *address, size_t bytes, struct device_export *result);
+    /* NULL if the device cannot reach it. Within a process *mapping stays NULL. */
+    char *(*import_range)(struct device *device, const struct device_export *range, size_t bytes,
                           struct device_mapping **mapping);
     void (*release_mapping)(struct device_mapping *mapping);
     void (*close_idle_mappings)(void);
 
+    /* A device works in order, and its fences count from 1. None of this work waits for anything else. */
     bool (*can_fold)(ucc_datatype_t datatype, ucc_reduction_op_t op);
-    bool (*enqueue_fold)(struct device_queue *queue, const struct device_fold *fold);
-    bool (*enqueue_copy)(struct device_queue *queue, void *to, const void *from, size_t bytes);
-    bool (*enqueue_fence)(struct device_queue *queue, uint32_t *fence);
-    ucc_status_t (*test_fence)(struct device_queue *queue, uint32_t fence);
-    /* Waits for all that this process has queued on that device. No kernel of ours waits for anything. */
-    void (*drain)(struct device_queue *queue);
+    bool (*enqueue_fold)(struct device *device, const struct device_fold *fold, uint64_t *fence);
+    bool (*enqueue_copy)(struct device *device, const struct device_copy *copy, uint64_t *fence);
+    ucc_status_t (*test_fence)(struct device *device, uint64_t fence);
+    /* Waits for all that this process has given that device, errands too. */
+    void (*drain)(struct device *device);
 
-    /* A stream reaches the holds of a gate in the order in which they were made, and stays at each until it is lifted.
-     */
-    struct device_gate *(*open_gate)(void *stream);
-    void (*close_gate)(struct device_gate *gate);
-    bool (*hold)(struct device_gate *gate);
+    /* Brackets the calls of another library that uses CUDA in the application's context. That is safe only on a
+     * device whose streams we have never been given. */
+    bool (*has_streams)(const struct device *device);
+    void (*lend_context)(struct device *device);
+    void (*reclaim_context)(void);
+
+    /* One stream marks a gate when it comes to it. Once a hold is announced, any stream of the device that is given
+     * the gate waits until it is lifted, which also closes it. `device_of_stream` and `enqueue_gate` may wait for a
+     * stream that is held, so their caller must hold no lock that progress needs. */
+    struct device *(*device_of_stream)(void *stream);
+    bool (*open_gate)(struct device *device, struct device_gate *gate);
+    bool (*announce_hold)(struct device_gate *gate);
+    bool (*enqueue_gate)(const struct device_gate *gate, void *stream, bool marks);
     bool (*reached)(const struct device_gate *gate);
-    void (*lift)(struct device_gate *gate);
+    void (*lift)(const struct device_gate *gate, bool was_enqueued);
+
+    /* A stream that stands at a gate may run two errands meanwhile. Only one stream may be given the gate with its
+     * `station`. */
+    bool (*takes_errand)(const struct device_gate *gate);
+    void (*start_errand)(const struct device_gate *gate, const struct device_errand *errand, bool is_last);
+    bool (*errand_done)(const struct device_gate *gate);
 };
 
 #endif

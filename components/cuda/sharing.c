@@ -11,6 +11,7 @@ enum { KEPT_HANDLES = 256, KEPT_MAPPINGS = 128 };
 struct device_mapping {
     struct list link; /* the least recently used first */
     struct device *device;
+    CUcontext context; /* that opened it */
     struct device_export range;
     CUdeviceptr address;
     unsigned users;
@@ -21,6 +22,18 @@ static struct list mappings = {&mappings, &mappings};
 static size_t mapping_count;
 static uint64_t this_process;
 
+static void name_process(void)
+{
+    this_process = random_word();
+}
+
+struct device_home home_of(const struct device *device)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, name_process);
+    return (struct device_home){this_process, device->identity};
+}
+
 static bool find_handle(struct device *device, const struct allocation *allocation, struct device_export *result)
 {
     static struct {
@@ -30,7 +43,8 @@ static bool find_handle(struct device *device, const struct allocation *allocati
     size_t slot = allocation->id % KEPT_HANDLES;
     if (kept[slot].id != allocation->id) {
         kept[slot].id = 0;
-        if (!enter(device) || !leave(succeeded(cuIpcGetMemHandle(&kept[slot].handle, allocation->base))))
+        if (!device_enter(device) ||
+            !device_leave(device, succeeded(cuIpcGetMemHandle(&kept[slot].handle, allocation->base))))
             return false;
         kept[slot].id = allocation->id;
     }
@@ -39,30 +53,26 @@ static bool find_handle(struct device *device, const struct allocation *allocati
     return true;
 }
 
-struct device_queue *export_range(const void *address, size_t bytes, struct device_export *result)
+bool export_range(struct device *device, const void *address, size_t bytes, struct device_export *result)
 {
     struct allocation allocation = allocation_at(address);
     size_t offset = device_pointer(address) - allocation.base;
-    if (allocation.type != UCC_MEMORY_TYPE_CUDA || !allocation.exportable || bytes > allocation.size - offset)
-        return NULL;
-    struct device *device = device_open(allocation.ordinal);
-    if (!device || device->context != allocation.context)
-        return NULL;
+    if (allocation.type != UCC_MEMORY_TYPE_CUDA || !allocation.exportable || bytes > allocation.size - offset ||
+        !allocation.context ||
+        (allocation.context != device->shared.context && allocation.context != device->own.context))
+        return false;
     pthread_mutex_lock(&lock);
-    if (!this_process)
-        this_process = random_word() | 1;
-    *result =
-        (struct device_export){this_process, device->identity, allocation.base, allocation.size, allocation.id, offset};
+    *result = (struct device_export){home_of(device), allocation.base, allocation.size, allocation.id, offset};
     bool found = find_handle(device, &allocation, result);
     pthread_mutex_unlock(&lock);
-    return found ? thread_queue(device) : NULL;
+    return found;
 }
 
 static void try_to_close(struct device_mapping *mapping)
 {
     if (mapping->users || !gates_forbid())
         return;
-    if (enter(mapping->device))
+    if (enter(mapping->context))
         leave(succeeded(cuIpcCloseMemHandle(mapping->address)));
     gates_allow();
     list_remove(&mapping->link);
@@ -73,7 +83,7 @@ static void try_to_close(struct device_mapping *mapping)
 /* Two allocations of a process overlap only if the older has been freed. */
 static bool is_stale(const struct device_export *old, const struct device_export *range)
 {
-    return old->process == range->process && old->allocation != range->allocation &&
+    return old->home.process == range->home.process && old->allocation != range->allocation &&
            old->base < range->base + range->size && range->base < old->base + old->size;
 }
 
@@ -81,13 +91,24 @@ static struct device_mapping *find_mapping(struct device *device, const struct d
 {
     for (struct list *node = mappings.prev; node != &mappings; node = node->prev) {
         struct device_mapping *mapping = container_of(node, struct device_mapping, link);
-        if (mapping->device == device && mapping->range.process == range->process &&
+        if (mapping->device == device && mapping->range.home.process == range->home.process &&
             mapping->range.allocation == range->allocation && mapping->range.size == range->size) {
             list_remove(node);
             return mapping;
         }
     }
     return NULL;
+}
+
+static bool map(struct device_mapping *mapping)
+{
+    CUipcMemHandle handle;
+    memcpy(&handle, mapping->range.handle, sizeof handle);
+    if (!device_enter(mapping->device))
+        return false;
+    mapping->context = mapping->device->side->context;
+    return device_leave(mapping->device,
+                        succeeded(cuIpcOpenMemHandle(&mapping->address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)));
 }
 
 static struct device_mapping *open_mapping(struct device *device, const struct device_export *range)
@@ -101,27 +122,26 @@ static struct device_mapping *open_mapping(struct device *device, const struct d
     if (!mapping)
         return NULL;
     *mapping = (struct device_mapping){.device = device, .range = *range};
-    CUipcMemHandle handle;
-    memcpy(&handle, range->handle, sizeof handle);
-    if (!enter(device) ||
-        !leave(succeeded(cuIpcOpenMemHandle(&mapping->address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)))) {
+    if (!map(mapping)) {
         free(mapping);
         return NULL;
     }
     mapping_count++;
+    if (range->home.gpu == device->identity)
+        device->has_other_process = true;
     return mapping;
 }
 
-char *import_range(struct device_queue *queue, const struct device_export *range, size_t bytes,
+char *import_range(struct device *device, const struct device_export *range, size_t bytes,
                    struct device_mapping **result)
 {
     if (range->offset > range->size || bytes > range->size - range->offset)
         return NULL;
-    CUdeviceptr base = range->gpu == queue->device->identity ? range->base : 0;
-    if (range->process != this_process) {
+    CUdeviceptr base = range->home.gpu == device->identity ? range->base : 0;
+    if (range->home.process != home_of(device).process) {
         pthread_mutex_lock(&lock);
-        struct device_mapping *mapping = find_mapping(queue->device, range);
-        *result = mapping = mapping ? mapping : open_mapping(queue->device, range);
+        struct device_mapping *mapping = find_mapping(device, range);
+        *result = mapping = mapping ? mapping : open_mapping(device, range);
         base = mapping ? mapping->address : 0;
         if (mapping) {
             mapping->users++;

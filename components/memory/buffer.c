@@ -1,6 +1,6 @@
 #include "memory/buffer.h"
 
-#include "memory/device.h"
+#include "memory/staging.h"
 
 ucc_status_t buffer_copy(struct buffer to, struct buffer from, size_t bytes)
 {
@@ -10,8 +10,9 @@ ucc_status_t buffer_copy(struct buffer to, struct buffer from, size_t bytes)
         return buffer_read(from, buffer_address(to), bytes);
     if (!from.accessor)
         return buffer_write(to, buffer_address(from), bytes);
-    if (to.accessor == &device_accessor && from.accessor == &device_accessor)
-        return device_copy(to, from, bytes);
+    struct staging *staging = staging_of(to);
+    if (staging && staging_of(from) && (staged_is_plain(to) || staged_is_plain(from)) && staging_device(staging))
+        return staging_copy(to, from, bytes);
 
     char bounce[16 * KIB];
     ucc_status_t status = UCC_OK;

@@ -6,6 +6,7 @@
 
 #include <link.h>
 #include <pthread.h>
+#include <sched.h>
 #include <stdatomic.h>
 #include <unistd.h>
 
@@ -70,15 +71,8 @@ ucc_memory_type_t device_classify(const void *address)
     return device_module() ? module->classify(address) : UCC_MEMORY_TYPE_HOST;
 }
 
-static ucc_status_t outcome(bool succeeded)
+struct device_view device_view_of(struct accessor *accessor)
 {
-    return succeeded ? UCC_OK : log_failure(UCC_ERR_NO_MESSAGE, "cannot copy CUDA memory: %s", module->last_error());
-}
-
-static struct device_view view_of(struct accessor *accessor)
-{
-    if (accessor == &device_accessor)
-        return (struct device_view){0};
     const struct strided *strided = container_of(accessor, struct strided, accessor);
     const struct layout *layout = strided->layout;
     struct device_view view = {strided->address, layout->run, layout->dimensions};
@@ -89,19 +83,7 @@ static struct device_view view_of(struct accessor *accessor)
     return view;
 }
 
-static ucc_status_t device_read(struct accessor *self, size_t offset, void *to, size_t bytes)
-{
-    struct device_view view = view_of(self);
-    return outcome(!bytes || module->read(&view, offset, to, bytes));
-}
-
-static ucc_status_t device_write(struct accessor *self, size_t offset, const void *from, size_t bytes)
-{
-    struct device_view view = view_of(self);
-    return outcome(!bytes || module->write(&view, offset, from, bytes));
-}
-
-struct accessor device_accessor = {.read = device_read, .write = device_write};
+struct accessor device_accessor;
 
 void device_adopt(struct buffer *buffer)
 {
@@ -111,7 +93,25 @@ void device_adopt(struct buffer *buffer)
         *buffer->accessor = device_accessor;
 }
 
-ucc_status_t device_copy(struct buffer to, struct buffer from, size_t bytes)
+bool device_wait(struct device *device, uint64_t fence)
 {
-    return outcome(!bytes || module->copy(buffer_address(to), buffer_address(from), bytes));
+    enum { TESTS_PER_YIELD = 256 };
+    ucc_status_t status = UCC_OK;
+    for (unsigned tests = 1; fence && (status = module->test_fence(device, fence)) == UCC_INPROGRESS; tests++) {
+        if (tests % TESTS_PER_YIELD == 0)
+            sched_yield();
+    }
+    return status == UCC_OK;
+}
+
+bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold)
+{
+    for (unsigned id = 0; id < UCC_DT_PREDEFINED_LAST; id++) {
+        fold->datatype = (ucc_datatype_t)id * 8;
+        for (fold->op = 0; fold->op < UCC_OP_LAST; fold->op++) {
+            if (exec_reductions[id][fold->op] == reduction)
+                return module->can_fold(fold->datatype, fold->op);
+        }
+    }
+    return false;
 }

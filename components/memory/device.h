@@ -1,8 +1,9 @@
-/* Device memory, as accessors over the CUDA module. A process that has not loaded CUDA's driver never opens that. */
+/* Device memory, by way of the CUDA module. A process that has not loaded CUDA's driver never opens that. */
 #ifndef TUTTI_MEMORY_DEVICE_H
 #define TUTTI_MEMORY_DEVICE_H
 
 #include "cuda/module.h"
+#include "exec/exec.h"
 #include "memory/buffer.h"
 
 /* Whether the host has a GPU driver at all. */
@@ -23,12 +24,24 @@ static inline ucc_memory_type_t memory_type_at(const void *address)
     return unlikely(device_possible) ? device_classify(address) : UCC_MEMORY_TYPE_HOST;
 }
 
-/* The accessor of all contiguous device memory. Its offsets are addresses. */
+/* The accessor of all contiguous device memory. Its offsets are addresses. Like that of a view on the device it has no
+ * functions: each run of a collective gets others from staging.h. */
 extern struct accessor device_accessor;
+
+static inline bool buffer_on_device(struct buffer buffer)
+{
+    return buffer.accessor && !buffer.accessor->read;
+}
 
 /* Makes a plain or strided buffer one in device memory. A datatype's own callbacks are left to deal with that. */
 void device_adopt(struct buffer *buffer);
 
-ucc_status_t device_copy(struct buffer to, struct buffer from, size_t bytes);
+struct device_view device_view_of(struct accessor *accessor);
+
+/* False if the device has failed. Every device has passed the fence 0. */
+bool device_wait(struct device *device, uint64_t fence);
+
+/* Sets the datatype and the operation. False if the device cannot reduce them. */
+bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold);
 
 #endif

@@ -27,7 +27,7 @@ struct ucc_context {
     struct list completed; /* requests whose status is still to be published */
     struct list notices;   /* arrived and not yet read */
     struct list failing;   /* teams whose requests are still to be cancelled */
-    struct list streams;   /* engines whose streams have a collective to come to */
+    struct list streams;   /* of the requests that are ordered with a stream */
     bool peers_left;       /* since the watchdog last looked */
 
     struct match_table tags; /* tagged or watched requests in progress: the oldest of each key runs */
@@ -89,6 +89,8 @@ void context_linger(struct ucc_context *context);
 void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls);
 
 void progress_thread_wake(struct ucc_context *context);
+/* A stream waits, or soon will: the thread does without naps for a while. */
+void progress_thread_hurry(struct ucc_context *context);
 void progress_thread_stop(struct ucc_context *context);
 
 #endif

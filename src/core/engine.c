@@ -7,7 +7,6 @@
 #include "util/log.h"
 
 #include <stdlib.h>
-#include <ucc/api/tutti/progress.h>
 
 struct engine_event {
     ucc_ev_t event;
@@ -28,18 +27,10 @@ struct ucc_ee {
     struct list waiting, running;
     struct list events, taken; /* not yet given to the caller, and not yet acknowledged */
     size_t unclaimed;          /* events that were set before their posts */
-    struct device_gate *gate;  /* NULL on the CPU */
-    struct list in_streams;    /* while a stream has triggers in `waiting` */
+    struct device *device;     /* NULL on the CPU; a stream has no triggers, and only counts its requests */
+    void *stream;
+    size_t on_stream;
 };
-
-/* The caller may go on to wait for the stream, and then nobody else would make progress. */
-static ucc_status_t attach_stream(struct ucc_ee *engine, void *stream)
-{
-    ucc_status_t status = stream_open(stream, &engine->gate);
-    if (status == UCC_OK && (status = tutti_context_start_progress_thread(engine->context)) != UCC_OK)
-        device_module()->close_gate(engine->gate);
-    return status;
-}
 
 ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_ee_h *result)
 {
@@ -57,7 +48,10 @@ ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_ee_create: no memory");
     engine->team = team_of(team);
     engine->context = engine->team->context;
-    ucc_status_t status = params->ee_type == UCC_EE_CUDA_STREAM ? attach_stream(engine, params->ee_context) : UCC_OK;
+    engine->stream = params->ee_context;
+    ucc_status_t status = UCC_OK;
+    if (params->ee_type == UCC_EE_CUDA_STREAM)
+        status = stream_attach(engine->context, engine->stream, "ucc_ee_create", &engine->device);
     if (status != UCC_OK) {
         free(engine);
         return status;
@@ -84,13 +78,11 @@ ucc_status_t pucc_ee_destroy(ucc_ee_h engine)
     if (!engine)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_destroy: the engine is NULL");
     context_lock(engine->context);
-    bool in_use = !list_empty(&engine->waiting) || !list_empty(&engine->running);
+    bool in_use = !list_empty(&engine->waiting) || !list_empty(&engine->running) || engine->on_stream;
     engine->context->engines -= !in_use;
     context_unlock(engine->context);
     if (in_use)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_destroy: a request of the engine is still in progress");
-    if (engine->gate)
-        device_module()->close_gate(engine->gate);
     free_events(&engine->events);
     free_events(&engine->taken);
     free(engine);
@@ -102,38 +94,19 @@ static void fire(struct trigger *trigger)
     struct ucc_ee *engine = trigger->engine;
     list_remove(&trigger->link);
     list_append(&engine->running, &trigger->link);
-    if (!engine->gate)
-        list_append(&engine->events, &trigger->posted->link);
+    list_append(&engine->events, &trigger->posted->link);
     request_start_triggered(trigger->request);
-}
-
-bool engines_poll(struct ucc_context *context)
-{
-    bool moved = false;
-    list_for_each (node, &context->streams) {
-        struct ucc_ee *engine = container_of(node, struct ucc_ee, in_streams);
-        if (!list_empty(&engine->running) || !device_module()->reached(engine->gate))
-            continue;
-        fire(container_of(engine->waiting.next, struct trigger, link));
-        context_count_running(context, -1);
-        if (list_empty(&engine->waiting))
-            list_remove(node);
-        moved = true;
-    }
-    return moved;
 }
 
 void engine_request_completed(struct request *request)
 {
+    if (request->flags & REQUEST_ON_STREAM) {
+        stream_request_completed(request);
+        return;
+    }
     struct trigger *trigger = request->trigger;
     request->flags &= ~REQUEST_TRIGGERED;
-    /* PyTorch takes the next event of a stream for that of its next post. */
-    if (trigger->engine->gate) {
-        device_module()->lift(trigger->engine->gate);
-        free(trigger->completed);
-    } else {
-        list_append(&trigger->engine->events, &trigger->completed->link);
-    }
+    list_append(&trigger->engine->events, &trigger->completed->link);
     list_remove(&trigger->link);
     free(trigger);
 }
@@ -171,39 +144,35 @@ static ucc_status_t check_trigger(const struct ucc_ee *engine, const ucc_ev_t *e
     return status;
 }
 
-/* It counts as running from here on, so that progress looks at the stream. */
-static ucc_status_t await_stream(struct ucc_ee *engine, struct trigger *trigger)
+/* There is no event for the completion: PyTorch takes the next event of a stream for that of its next post. */
+static ucc_status_t post_on_stream(struct ucc_ee *engine, const ucc_ev_t *event)
 {
-    struct ucc_context *context = engine->context;
-    ucc_status_t status = stream_hold(engine->gate);
+    struct engine_event *posted = malloc(sizeof *posted);
+    if (!posted)
+        return log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_triggered_post: no memory");
+    posted->event = *event;
+    posted->event.ev_type = UCC_EVENT_COLLECTIVE_POST;
+    ucc_status_t status = stream_post(request_of(event->req), engine->device, engine->stream, &engine->on_stream,
+                                      "ucc_collective_triggered_post");
     if (status != UCC_OK) {
-        free(trigger->posted);
-        free(trigger->completed);
-        free(trigger);
+        free(posted);
         return status;
     }
-    if (list_empty(&engine->waiting))
-        list_append(&context->streams, &engine->in_streams);
-    list_append(&engine->events, &trigger->posted->link);
-    context_count_running(context, 1);
-    progress_thread_wake(context);
+    context_lock(engine->context);
+    list_append(&engine->events, &posted->link);
+    context_unlock(engine->context);
     return UCC_OK;
 }
 
 static ucc_status_t arm(struct ucc_ee *engine, const ucc_ev_t *event)
 {
     struct request *request = request_of(event->req);
-    if (!request || request->team != engine->team)
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_triggered_post: the request is %s",
-                           request ? "not one of the engine's team" : "NULL");
     ucc_status_t status = request_check_postable(request, "ucc_collective_triggered_post");
     if (status != UCC_OK)
         return status;
     request->trigger = trigger_new(engine, event);
     if (!request->trigger)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_collective_triggered_post: no memory");
-    if (engine->gate && (status = await_stream(engine, request->trigger)) != UCC_OK)
-        return status;
     request->flags |= REQUEST_TRIGGERED;
     __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
     list_append(&engine->waiting, &request->trigger->link);
@@ -219,6 +188,12 @@ ucc_status_t pucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
     ucc_status_t status = check_trigger(engine, event, "ucc_collective_triggered_post");
     if (status != UCC_OK)
         return status;
+    const struct request *request = request_of(event->req);
+    if (!request || request->team != engine->team)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_triggered_post: the request is %s",
+                           request ? "not one of the engine's team" : "NULL");
+    if (engine->device)
+        return post_on_stream(engine, event);
     context_lock(engine->context);
     status = arm(engine, event);
     context_unlock(engine->context);
@@ -228,7 +203,7 @@ ucc_status_t pucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
 ucc_status_t pucc_ee_set_event(ucc_ee_h engine, ucc_ev_t *event)
 {
     ucc_status_t status = check_trigger(engine, event, "ucc_ee_set_event");
-    if (status != UCC_OK || engine->gate)
+    if (status != UCC_OK || engine->device)
         return status;
     context_lock(engine->context);
     struct list *chosen = engine->waiting.next;

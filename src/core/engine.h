@@ -6,7 +6,4 @@
 /* Under the context's lock, just before the status of a triggered request is published. */
 void engine_request_completed(struct request *request);
 
-/* Under the lock. Starts the requests that their streams have come to, and returns whether there was one. */
-bool engines_poll(struct ucc_context *context);
-
 #endif

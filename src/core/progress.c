@@ -1,9 +1,9 @@
 #include "core/cl.h"
 #include "core/context.h"
-#include "core/engine.h"
 #include "core/failure.h"
 #include "core/notice.h"
 #include "core/request.h"
+#include "core/stream.h"
 #include "core/watchdog.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -61,7 +61,7 @@ static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)
     if (unlikely(context->next_deadline != INFINITY))
         watchdog_check_deadlines(context);
     if (unlikely(!list_empty(&context->streams)))
-        result.moved |= engines_poll(context);
+        result.moved |= streams_poll(context);
     if (unlikely(!list_empty(&context->notices)))
         notices_read(context);
     if (unlikely(!list_empty(&context->failing) ||

@@ -1,8 +1,10 @@
 /* An optional thread that advances a context while its user does something else. */
 #include "core/context.h"
+#include "util/clock.h"
 #include "util/log.h"
 
 #include <errno.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,10 +19,14 @@ enum {
     SLEEP_NS = 250 * 1000 * 1000, /* it still answers peers that ask after this rank */
 };
 
+/* How long it goes on polling for a stream after the last thing that moved. */
+static const double HURRY_SECONDS = 0.02;
+
 struct progress_thread {
     pthread_t id;
     pthread_cond_t wake;
     bool asleep, stopping;
+    double hurries_until;
 };
 
 static void rest(struct ucc_context *context, long nanoseconds)
@@ -49,6 +55,20 @@ static bool work(struct ucc_context *context)
     return moved;
 }
 
+static void hurry(struct ucc_context *context)
+{
+    struct progress_thread *self = context->thread;
+    while (!list_empty(&context->streams) && !self->stopping && clock_now() < self->hurries_until) {
+        if (work(context))
+            self->hurries_until = clock_now() + HURRY_SECONDS;
+        context_unlock(context);
+        do
+            sched_yield();
+        while (atomic_load_explicit(&context->lock_waiters, memory_order_relaxed));
+        context_lock(context);
+    }
+}
+
 static void *run(void *argument)
 {
     struct ucc_context *context = argument;
@@ -60,10 +80,13 @@ static void *run(void *argument)
     for (unsigned seen_polls = context->polls; !self->stopping;) {
         /* While the user polls, this thread would only take the core and the lock from it. */
         bool unattended = context->polls == seen_polls;
-        if (unattended && work(context))
+        if (unattended && work(context)) {
             nap = SHORTEST_NAP_NS;
-        else
+            self->hurries_until = clock_now() + HURRY_SECONDS;
+        } else {
             nap = unattended ? (long)min_size((size_t)nap * 2, LONGEST_NAP_NS) : LONGEST_NAP_NS;
+        }
+        hurry(context);
         seen_polls = context->polls;
         idle_naps = atomic_load_explicit(&context->running, memory_order_relaxed) ? 0 : idle_naps + 1;
         self->asleep = idle_naps > NAPS_BEFORE_SLEEP;
@@ -80,6 +103,12 @@ void progress_thread_wake(struct ucc_context *context)
         context->thread->asleep = false;
         pthread_cond_signal(&context->thread->wake);
     }
+}
+
+void progress_thread_hurry(struct ucc_context *context)
+{
+    context->thread->hurries_until = clock_now() + HURRY_SECONDS;
+    pthread_cond_signal(&context->thread->wake);
 }
 
 static int spawn(struct ucc_context *context)

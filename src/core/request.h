@@ -28,6 +28,7 @@ enum request_flags {
     REQUEST_QUEUED = 1 << 11,    /* behind another with its key */
     REQUEST_WATCHED = 1 << 12,   /* the watchdog has set `watch` */
     REQUEST_TRIGGERED = 1 << 13, /* posted through an engine, with `trigger` */
+    REQUEST_ON_STREAM = 1 << 20, /* with the last, and `crossing` in place of `trigger` */
 };
 
 /* The blocks of both sides of a v form. A recipe shares them with the requests that follow it. */
@@ -58,7 +59,10 @@ struct request {
     ucc_coll_callback_t callback;
     uint64_t journal_number;
     ucc_status_t result;
-    struct trigger *trigger;
+    union {
+        struct trigger *trigger;
+        struct crossing *crossing;
+    };
     double timeout, deadline;
     struct {
         double since, next_probe, suspected_since;

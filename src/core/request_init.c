@@ -3,6 +3,7 @@
 #include "core/context.h"
 #include "core/recipe.h"
 #include "core/request.h"
+#include "core/staged.h"
 #include "core/strict.h"
 #include "core/team.h"
 #include "core/watchdog.h"
@@ -81,6 +82,8 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
         request_trace(request, "init");
     if (request->flags & REQUEST_STRICT)
         request->task.choice = (struct choice){&strict_algorithm};
+    if (status == UCC_OK && (buffer_on_device(request->task.coll.src) || buffer_on_device(request->task.coll.dst)))
+        request->task.choice = (struct choice){&staged_algorithm};
     return status;
 }
 

@@ -1,26 +1,27 @@
-/* The side of an execution engine that faces a CUDA stream. */
+/* Requests that are ordered with CUDA streams. Such a request is posted at once, with a first step that waits until its
+ * stream has come to a gate. Streams may in turn wait at that gate until the request completes. */
 #ifndef TUTTI_CORE_STREAM_H
 #define TUTTI_CORE_STREAM_H
 
-#include "memory/device.h"
-#include "util/log.h"
+#include "core/request.h"
 
-static inline ucc_status_t stream_open(void *stream, struct device_gate **gate)
-{
-    const struct device_module *cuda = device_module();
-    if (!cuda)
-        return log_failure(UCC_ERR_NOT_SUPPORTED, "ucc_ee_create: no support for device streams: " NO_CUDA);
-    *gate = cuda->open_gate(stream);
-    return *gate ? UCC_OK
-                 : log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_create: cannot use the stream: %s", cuda->last_error());
-}
+struct device;
+struct device_gate;
 
-static inline ucc_status_t stream_hold(struct device_gate *gate)
-{
-    if (device_module()->hold(gate))
-        return UCC_OK;
-    return log_failure(UCC_ERR_NO_RESOURCE, "ucc_collective_triggered_post: cannot hold the stream: %s",
-                       device_module()->last_error());
-}
+/* These two log their errors for `function`, and are called without the lock. The first starts the progress thread,
+ * since the caller may go on to wait for the stream. */
+ucc_status_t stream_attach(struct ucc_context *context, void *stream, const char *function, struct device **device);
+/* With `pending`, the stream is also held, and that number counts the request until it completes. */
+ucc_status_t stream_post(struct request *request, struct device *device, void *stream, size_t *pending,
+                         const char *function);
+
+/* NULL for any other request. */
+const struct device_gate *stream_gate_of(const struct request *request);
+
+/* Under the lock. Goes on with the requests that their streams have come to, and returns whether there was one. */
+bool streams_poll(struct ucc_context *context);
+
+/* Under the lock, just before the status of such a request is published. */
+void stream_request_completed(struct request *request);
 
 #endif

@@ -1,6 +1,7 @@
 #include "plan/executor.h"
 
 #include "core/group.h"
+#include "memory/staging.h"
 #include "plan/cache.h"
 #include "plan/operands.h"
 
@@ -16,8 +17,9 @@ struct lane {
     const struct step *next;
     size_t segment, segments, allocated;
     struct buffer spaces[SPACES];
-    uint16_t used, pending; /* slots of this round, and how many of them are still in progress */
-    uint8_t state;          /* enum lane_state */
+    struct scratch on_device; /* the scratch, if it is there */
+    uint16_t used, pending;   /* slots of this round, and how many of them are still in progress */
+    uint8_t state;            /* enum lane_state */
 };
 
 struct slot {
@@ -46,6 +48,26 @@ static struct lane *next_sibling(const struct lane *lane)
     return container_of(lane->siblings.next, struct lane, siblings);
 }
 
+/* Where every message can stay in device memory, so does what the plan makes of them. */
+static COLD void move_scratch_to_device(struct lane *lane)
+{
+    const struct task *task = lane->task;
+    if (!lane->plan->scratch_bytes || !lane->link->stays_on_device || !staged_is_plain(task->coll.src) ||
+        !staged_is_plain(task->coll.dst))
+        return;
+    for (const struct step *step = lane->plan->steps; step->kind != STEP_END; step++) {
+        bool travels = step->kind == STEP_SEND || step->kind == STEP_RECEIVE;
+        if (travels ? step->length && !lane->link->stays_on_device(task, task->coll.src, step->length)
+                    : !step_runs_on_device(task, step))
+            return;
+    }
+    struct staging *staging = staging_of(task->coll.src);
+    if (staging_device(staging))
+        lane->on_device = scratch_on_device(staging->device, lane->plan->scratch_bytes);
+    if (lane->on_device.address)
+        lane->spaces[SPACE_SCRATCH] = lane->spaces[SPACE_PARTIAL] = staging_plain(staging, lane->on_device.address);
+}
+
 static ALWAYS_INLINE struct lane *lane_open(struct task *task, const struct link *link, void **cache, size_t index,
                                             size_t segments)
 {
@@ -72,6 +94,9 @@ static ALWAYS_INLINE struct lane *lane_open(struct task *task, const struct link
     lane->spaces[SPACE_SRC] = buffer_at(task->coll.src, index * task->choice.segment_bytes);
     lane->spaces[SPACE_DST] = buffer_at(task->coll.dst, index * task->choice.segment_bytes);
     lane->spaces[SPACE_SCRATCH] = lane->spaces[SPACE_PARTIAL] = buffer_plain((char *)lane + scratch_at);
+    lane->on_device.address = NULL;
+    if (unlikely(task->coll.src.accessor))
+        move_scratch_to_device(lane);
     lane->used = lane->pending = 0;
     lane->state = LANE_RUNNING;
     list_init(&lane->siblings);
@@ -90,6 +115,8 @@ static ALWAYS_INLINE void lane_close(struct lane *lane)
         lane->task->state = next_sibling(lane);
         list_remove(&lane->siblings);
     }
+    if (unlikely(lane->on_device.address))
+        staging_put_scratch(staging_of(lane->spaces[SPACE_SCRATCH]), &lane->on_device, lane->plan->scratch_bytes);
     plan_release(lane->plan, pool);
     pool_put(pool, lane, lane->allocated);
 }

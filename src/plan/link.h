@@ -39,6 +39,9 @@ struct link {
     /* Once for each transfer in progress of a failed task. UCC_OK: the link has let go of the transfer and its
      * buffer. UCC_INPROGRESS: it calls transfer_done when it has. */
     ucc_status_t (*cancel)(struct transfer *transfer);
+
+    /* Whether such a transfer could stay in device memory. May be NULL. */
+    bool (*stays_on_device)(const struct task *task, struct buffer buffer, size_t bytes);
 };
 
 /* The link calls this from its progress only: never from inside the three calls above, and only where they may be

@@ -1,12 +1,13 @@
 #include "plan/operands.h"
 
 #include "core/group.h"
+#include "memory/staging.h"
 
 /* The most elements of an operand that are staged at a time, in bytes of the accumulator type. */
 enum { WIDENED_BYTES = 16 * KIB, FETCHED_BYTES = 256 * KIB };
 
 /* A reduction some of whose operands must first be fetched through an accessor, or widened. */
-struct staging {
+struct piecework {
     const struct step *step;
     const struct buffer *spaces;
     const struct reduction *plain, *folding;
@@ -21,61 +22,86 @@ static bool must_convert(const struct step *reduce, const struct step *operand)
     return reduce->kind == STEP_WIDE && operand->space != SPACE_PARTIAL;
 }
 
-static struct buffer elements_from(const struct staging *staging, const struct step *operand, size_t first)
+static struct buffer elements_from(const struct piecework *work, const struct step *operand, size_t first)
 {
-    const struct reduction *type = operand->space == SPACE_PARTIAL ? staging->folding : staging->plain;
-    return buffer_at(step_buffer(operand, staging->spaces), first * type->element_size);
+    const struct reduction *type = operand->space == SPACE_PARTIAL ? work->folding : work->plain;
+    return buffer_at(step_buffer(operand, work->spaces), first * type->element_size);
 }
 
-static ucc_status_t stage_inputs(const struct staging *staging, size_t first, size_t count)
+static ucc_status_t stage_inputs(const struct piecework *work, size_t first, size_t count)
 {
-    char *room = staging->rooms + 2 * staging->room_bytes;
-    for (uint32_t i = 0; i < staging->step->count; i++) {
-        const struct step *operand = staging->step + 1 + i;
-        struct buffer from = elements_from(staging, operand, first);
-        bool widen = must_convert(staging->step, operand);
+    char *room = work->rooms + 2 * work->room_bytes;
+    for (uint32_t i = 0; i < work->step->count; i++) {
+        const struct step *operand = work->step + 1 + i;
+        struct buffer from = elements_from(work, operand, first);
+        bool widen = must_convert(work->step, operand);
         char *input = buffer_address(from);
         if (from.accessor) {
-            input = widen ? staging->rooms : room;
-            ucc_status_t status = buffer_read(from, input, count * staging->plain->element_size);
+            input = widen ? work->rooms : room;
+            ucc_status_t status = buffer_read(from, input, count * work->plain->element_size);
             if (status != UCC_OK)
                 return status;
         }
         if (widen) {
-            staging->plain->widen(room, input, count);
+            work->plain->widen(room, input, count);
             input = room;
         }
-        staging->inputs[i] = input;
+        work->inputs[i] = input;
         if (input == room)
-            room += staging->room_bytes;
+            room += work->room_bytes;
     }
     return UCC_OK;
 }
 
-static ucc_status_t reduce_piece(const struct staging *staging, size_t first, size_t count)
+static ucc_status_t reduce_piece(const struct piecework *work, size_t first, size_t count)
 {
-    const struct step *step = staging->step;
-    struct buffer to = elements_from(staging, step, first);
-    char *result = to.accessor ? staging->rooms : buffer_address(to);
+    const struct step *step = work->step;
+    struct buffer to = elements_from(work, step, first);
+    char *result = to.accessor ? work->rooms : buffer_address(to);
     bool narrow = must_convert(step, step);
-    char *folded = narrow ? staging->rooms + staging->room_bytes : result;
+    char *folded = narrow ? work->rooms + work->room_bytes : result;
 
-    ucc_status_t status = stage_inputs(staging, first, count);
+    ucc_status_t status = stage_inputs(work, first, count);
     if (status == UCC_OK)
-        status = staging->folding->fold(staging->folding, folded, staging->inputs, step->count, count,
-                                        narrow ? 1 : staging->divisor);
+        status =
+            work->folding->fold(work->folding, folded, work->inputs, step->count, count, narrow ? 1 : work->divisor);
     if (status != UCC_OK)
         return status;
     if (narrow)
-        staging->plain->narrow(result, folded, count, staging->divisor);
-    return to.accessor ? buffer_write(to, result, count * staging->plain->element_size) : UCC_OK;
+        work->plain->narrow(result, folded, count, work->divisor);
+    return to.accessor ? buffer_write(to, result, count * work->plain->element_size) : UCC_OK;
+}
+
+bool step_runs_on_device(const struct task *task, const struct step *step)
+{
+    struct device_fold fold;
+    if (step->kind == STEP_REDUCE)
+        return step->count <= DEVICE_MOST_RANKS && device_find_kernel(task->coll.reduction, &fold);
+    return step->kind == STEP_WAIT || step->kind == STEP_COPY || step->kind == STEP_OPERAND;
+}
+
+static rank_t divisor_of(const struct task *task, const struct step *step)
+{
+    return step->space == SPACE_PARTIAL ? 1 : task->coll.divisor;
+}
+
+static ucc_status_t reduce_on_device(const struct task *task, const struct step *step, const struct buffer *spaces)
+{
+    struct device_fold fold = {.inputs = step->count, .outputs = 1, divisor_of(task, step), step->length};
+    device_find_kernel(task->coll.reduction, &fold);
+    for (uint32_t i = 0; i < step->count; i++)
+        fold.in[i] = buffer_address(step_buffer(step + 1 + i, spaces));
+    fold.out[0] = buffer_address(step_buffer(step, spaces));
+    return staging_fold(staging_of(spaces[SPACE_SCRATCH]), &fold, step->length * task->coll.reduction->element_size);
 }
 
 static ucc_status_t reduce(struct task *task, const struct step *step, const struct buffer *spaces)
 {
+    if (spaces[SPACE_SCRATCH].accessor)
+        return reduce_on_device(task, step, spaces);
     const struct reduction *plain = task->coll.reduction;
-    struct staging staging = {step, spaces, plain, step->kind == STEP_WIDE ? plain->wide : plain,
-                              step->space == SPACE_PARTIAL ? 1 : task->coll.divisor};
+    struct piecework work = {step, spaces, plain, step->kind == STEP_WIDE ? plain->wide : plain,
+                             divisor_of(task, step)};
     bool fetched = spaces[step->space].accessor;
     size_t rooms = 2;
     for (const struct step *operand = step + 1; operand <= step + step->count; operand++) {
@@ -85,20 +111,20 @@ static ucc_status_t reduce(struct task *task, const struct step *step, const str
 
     size_t piece = step->length;
     if (fetched || step->kind == STEP_WIDE) {
-        size_t element_size = staging.folding->element_size;
+        size_t element_size = work.folding->element_size;
         piece = min_size(piece, divide_up(fetched ? FETCHED_BYTES : WIDENED_BYTES, element_size));
-        staging.room_bytes = round_up(piece * element_size, CACHE_LINE);
+        work.room_bytes = round_up(piece * element_size, CACHE_LINE);
     }
-    size_t allocated = rooms * staging.room_bytes + step->count * sizeof *staging.inputs;
-    staging.rooms = pool_get(task->group->pool, allocated);
-    if (!staging.rooms)
+    size_t allocated = rooms * work.room_bytes + step->count * sizeof *work.inputs;
+    work.rooms = pool_get(task->group->pool, allocated);
+    if (!work.rooms)
         return UCC_ERR_NO_MEMORY;
-    staging.inputs = (const void **)(void *)(staging.rooms + rooms * staging.room_bytes);
+    work.inputs = (const void **)(void *)(work.rooms + rooms * work.room_bytes);
 
     ucc_status_t status = UCC_OK;
     for (size_t first = 0; first < step->length && status == UCC_OK; first += piece)
-        status = reduce_piece(&staging, first, min_size(piece, step->length - first));
-    pool_put(task->group->pool, staging.rooms, allocated);
+        status = reduce_piece(&work, first, min_size(piece, step->length - first));
+    pool_put(task->group->pool, work.rooms, allocated);
     return status;
 }
 

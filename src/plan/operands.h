@@ -12,4 +12,7 @@ static inline struct buffer step_buffer(const struct step *step, const struct bu
 /* Runs any such step, and returns the next. NULL when it has failed the task. */
 const struct step *step_run_local(struct task *task, const struct step *step, const struct buffer spaces[SPACES]);
 
+/* Whether the step allows the scratch to be in device memory. */
+bool step_runs_on_device(const struct task *task, const struct step *step);
+
 #endif

@@ -1,7 +1,7 @@
 # The work is in the harness and the library, so the tests themselves are built for speed of compilation.
 add_library(suite_main OBJECT main.cpp)
 target_link_libraries(suite_main PUBLIC harness GTest::gtest)
-target_compile_options(suite_main PUBLIC -O0)
+target_compile_options(suite_main PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_library(conformance_cases OBJECT collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp
             requests_test.cpp threads_test.cpp)

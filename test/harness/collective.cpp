@@ -77,8 +77,13 @@ void Request::load()
 
 ucc_status_t Request::post()
 {
+    return post_by(ucc_collective_post);
+}
+
+ucc_status_t Request::post_by(const std::function<ucc_status_t(ucc_coll_req_h)> &call)
+{
     load();
-    return ucc_collective_post(handle_);
+    return call(handle_);
 }
 
 ucc_status_t Request::init_and_post()

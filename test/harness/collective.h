@@ -44,6 +44,7 @@ public:
     ucc_status_t init();
     // Each post of a persistent request has other data.
     ucc_status_t post();
+    ucc_status_t post_by(const std::function<ucc_status_t(ucc_coll_req_h)> &call);
     ucc_status_t init_and_post();
     // Checks the buffers when it first sees the end of a run; after an error, only what lies outside the result.
     ucc_status_t test();

@@ -300,7 +300,50 @@ void mock_cancel(struct mock_transfer *transfer)
     memset(&transfer->passage, 0, sizeof transfer->passage);
 }
 
-/* What the protocol needs of the executor and the core. */
+/* What the protocol needs of the device, the executor and the core. */
+
+bool device_suits(const struct task *task, struct buffer buffer, size_t bytes)
+{
+    (void)buffer;
+    return bytes && task->envelope.tag == MOCK_DEVICE_TAG;
+}
+
+struct scratch device_scratch(struct protocol *protocol, struct passage *passage, size_t bytes)
+{
+    (void)passage, (void)bytes;
+    return (struct scratch){pool_get(protocol->pool, protocol->limits.segment)};
+}
+
+void device_release(struct protocol *protocol, struct scratch *scratch, bool wire_has_let_go)
+{
+    (void)wire_has_let_go;
+    pool_put(protocol->pool, scratch->address, protocol->limits.segment);
+}
+
+bool device_load(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+{
+    return buffer_read(buffer_at(passage_transfer(passage)->buffer, offset), scratch.address, bytes) == UCC_OK;
+}
+
+bool device_store(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+{
+    return buffer_write(buffer_at(passage_transfer(passage)->buffer, offset), scratch.address, bytes) == UCC_OK;
+}
+
+bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op)
+{
+    return mock_send(channel->protocol->worker, &channel->endpoint, tag, op, false);
+}
+
+void device_receive(struct protocol *protocol, uint64_t tag, struct wire_op *op)
+{
+    mock_receive(protocol->worker, tag, op);
+}
+
+bool device_progress(struct protocol *protocol)
+{
+    return mock_progress(protocol->worker);
+}
 
 void transfer_done(struct transfer *transfer)
 {

@@ -67,6 +67,9 @@ extern struct mock {
 void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, struct pool *pool);
 void mock_stop(rank_t ranks);
 
+/* Transfers with this tag count as being in device memory. */
+enum { MOCK_DEVICE_TAG = 9 };
+
 struct mock_post {
     bool sends, through_accessor;
     rank_t peer;

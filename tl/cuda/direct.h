@@ -4,14 +4,14 @@
 #define TUTTI_TL_CUDA_DIRECT_H
 
 #include "core/tl.h"
-#include "cuda/module.h"
+#include "memory/staging.h"
 
 /* What one rank shows another. */
 struct showing {
     struct device_export src, dst; /* all of the src that the other reads, and the dst of an allreduce */
     uint64_t bytes;                /* of that src */
     uint64_t permit;               /* 0 if this rank cannot take part */
-    uint64_t process, gpu;
+    struct device_home home;
     double arrival;
 };
 
@@ -20,25 +20,40 @@ struct contact {
     struct device_mapping *mappings[2];
 };
 
-enum step { STEP_SHOW, STEP_MAP, STEP_WORK, STEP_MEET, STEP_COLLECT, STEP_PART, STEP_CONFIRM, STEP_FINISH };
+enum step {
+    STEP_PREPARE,
+    STEP_SHOW,
+    STEP_MAP,
+    STEP_WORK,
+    STEP_MEET,
+    STEP_COLLECT,
+    STEP_PART,
+    STEP_CONFIRM,
+    STEP_DELIVER,
+    STEP_FINISH
+};
 
 struct direct {
     struct task *task;
     struct task stage;
     rank_t latest;
     enum step step; /* the next */
-    bool staging, cancelled, has_queued, one_process, one_gpu;
+    bool in_stage, cancelled, one_process, one_gpu;
 
     const struct device_module *cuda;
-    struct device_queue *queue;
-    uint32_t fence;
-    struct list working; /* in the fabric's list until the device has passed the fence */
+    struct staging *staging; /* NULL unless this rank can take part */
+    struct list working;     /* in the fabric's list while it waits for the device */
+
+    /* Stand in for a src that peers cannot read where it is, and for a dst that a fold cannot write or share. */
+    struct scratch input, output;
+    char *result; /* where a fold goes */
 
     struct list permitted;
     uint64_t permit;
 
-    ucc_datatype_t datatype;
-    ucc_reduction_op_t op;
+    struct device_errand errand; /* its fold serves without an errand too */
+    bool by_errand, awaits_errand;
+    double ends_at; /* at the earliest, or 0 */
     uint8_t verdicts[DEVICE_MOST_RANKS];
     struct contact contacts[DEVICE_MOST_RANKS];
     struct showing *seen, shown[]; /* one for each rank, in both */
@@ -46,14 +61,16 @@ struct direct {
 
 extern const struct algorithm cuda_direct;
 
-/* Goes on if the device has passed the fence. */
+/* Goes on if the device has done its work. */
 bool direct_test(struct direct *self);
 
-/* work.c. The first two say whether this rank can go on, and the others whether the device took the work. */
-bool work_show(struct direct *self);
-bool work_map(struct direct *self);
-bool work_enqueue(struct direct *self);
-bool work_collect(struct direct *self);
+/* work.c. Those with a status queue work on the device; with `by_errand`, the two in the middle only describe it. */
+ucc_status_t work_prepare(struct direct *self);
+void work_show(struct direct *self);
+bool work_map(struct direct *self); /* whether this rank can go on */
+ucc_status_t work_enqueue(struct direct *self);
+ucc_status_t work_collect(struct direct *self);
+ucc_status_t work_deliver(struct direct *self);
 
 /* permits.c. No mapping keeps the memory of a rank in the same process alive, so work is queued only while every
  * such rank's permit stands, and a rank that gives up revokes its own and then drains the device. */

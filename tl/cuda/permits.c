@@ -37,7 +37,7 @@ bool permits_lock(const struct direct *self)
 {
     pthread_mutex_lock(&lock);
     for (rank_t rank = 0; rank < self->task->group->size; rank++) {
-        if (self->seen[rank].process == self->shown[rank].process && !stands(self->seen[rank].permit)) {
+        if (self->seen[rank].home.process == self->shown[rank].home.process && !stands(self->seen[rank].permit)) {
             permits_unlock();
             return false;
         }

@@ -63,8 +63,10 @@ static bool cuda_reaches(const struct fabric *fabric, rank_t a, rank_t b)
 static void cuda_close(struct fabric *fabric)
 {
     free(fabric->tl_state[TL_CUDA]);
-    if (device_module())
-        device_module()->close_idle_mappings();
+    if (!device_module())
+        return;
+    device_module()->close_idle_mappings();
+    scratch_trim();
 }
 
 static bool cuda_progress(struct fabric *fabric)

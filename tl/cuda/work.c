@@ -1,105 +1,120 @@
 /* Which bytes each rank shows, reads and writes. A rank never writes into another process, which may have given up. */
-#include "memory/device.h"
+#include "core/staged.h"
 #include "tl/cuda/direct.h"
 #include "util/clock.h"
 
-/* The part of this rank's src that `reader` needs. */
-static struct block sent_to(const struct task *task, rank_t reader)
+static bool export_part(struct direct *self, struct buffer buffer, struct block part, struct device_export *range)
 {
-    const struct collective *coll = &task->coll;
-    const struct block whole = {0, coll->bytes}, none = {0}, block = {reader * coll->bytes, coll->bytes};
-    bool is_root = task->group->rank == coll->root;
-    switch (coll->kind) {
-    case COLL_ALLGATHERV: return (struct block){0, coll->own_bytes};
-    case COLL_ALLTOALL: return block;
-    case COLL_ALLTOALLV:
-    case COLL_REDUCE_SCATTERV: return coll->src_blocks[reader];
-    case COLL_BCAST: return is_root ? whole : none;
-    case COLL_GATHER:
-    case COLL_REDUCE: return reader == coll->root ? whole : none;
-    case COLL_REDUCE_SCATTER:
-        return collective_share(coll->bytes, coll->reduction->element_size, task->group->size, reader);
-    case COLL_SCATTER: return is_root ? block : none;
-    default: return whole;
-    }
+    return !part.bytes || (staged_is_plain(buffer) &&
+                           self->cuda->export_range(self->staging->device,
+                                                    buffer_address(buffer_at(buffer, part.offset)), part.bytes, range));
 }
 
-/* The part of this rank's dst that those of `sender` go into. */
-static struct block received_from(const struct task *task, rank_t sender)
+/* Readers of the whole src come one after another. */
+static bool repeats(const struct task *task, rank_t reader)
 {
-    const struct collective *coll = &task->coll;
-    const struct block none = {0}, block = {sender * coll->bytes, coll->bytes};
-    if (coll_reduces(coll->kind))
-        return (struct block){0, sent_to(task, task->group->rank).bytes};
-    switch (coll->kind) {
-    case COLL_ALLGATHERV:
-    case COLL_ALLTOALLV: return coll->dst_blocks[sender];
-    case COLL_BCAST:
-    case COLL_SCATTER: return sender == coll->root ? (struct block){0, coll->bytes} : none;
-    case COLL_GATHER: return task->group->rank == coll->root ? block : none;
-    default: return block;
-    }
+    struct block part = task_sent_to(task, reader),
+                 before = reader ? task_sent_to(task, reader - 1) : (struct block){0};
+    return part.offset == before.offset && part.bytes == before.bytes;
 }
 
-static bool find_kernel(struct direct *self)
-{
-    for (unsigned id = 0; id < UCC_DT_PREDEFINED_LAST; id++) {
-        for (self->op = 0; self->op < UCC_OP_LAST; self->op++) {
-            self->datatype = (ucc_datatype_t)id * 8;
-            if (exec_reductions[id][self->op] == self->task->coll.reduction)
-                return self->cuda->can_fold(self->datatype, self->op);
-        }
-    }
-    return false;
-}
-
-/* All of a rank's buffers must be on one device. */
-static bool show_part(struct direct *self, struct buffer buffer, struct block part, struct device_export *range)
-{
-    if (!part.bytes)
-        return true;
-    if (buffer.accessor != &device_accessor)
-        return false;
-    struct device_queue *queue =
-        self->cuda->export_range(buffer_address(buffer_at(buffer, part.offset)), part.bytes, range);
-    if (!self->queue && queue) {
-        self->queue = queue;
-        self->shown[0].process = range->process;
-        self->shown[0].gpu = range->gpu;
-    }
-    return queue && queue == self->queue;
-}
-
-bool work_show(struct direct *self)
+static bool export_src(struct direct *self)
 {
     const struct task *task = self->task;
     const struct collective *coll = &task->coll;
-    if (coll->src.accessor != &device_accessor && coll->dst.accessor != &device_accessor)
-        return false;
-    self->cuda = device_module();
-    bool swaps_in_place = (coll->kind == COLL_ALLTOALL && buffer_same(coll->src, coll->dst)) ||
-                          (coll->kind == COLL_ALLTOALLV && buffer_same(coll->src, coll->dst) &&
-                           !memcmp(coll->src_blocks, coll->dst_blocks, task->group->size * sizeof(struct block)));
-    if (swaps_in_place || (coll_reduces(coll->kind) && !find_kernel(self)))
+    /* In place, a block would be overwritten while its reader still needs it. */
+    if ((coll->kind == COLL_ALLTOALL || coll->kind == COLL_ALLTOALLV) && buffer_same(coll->src, coll->dst))
         return false;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
-        struct showing *shown = &self->shown[rank];
-        shown->bytes = sent_to(task, rank).bytes;
-        if (!show_part(self, coll->src, sent_to(task, rank), &shown->src) ||
-            !show_part(self, coll->dst, received_from(task, rank), &shown->dst))
+        if (rank && repeats(task, rank))
+            self->shown[rank].src = self->shown[rank - 1].src;
+        else if (!export_part(self, coll->src, task_sent_to(task, rank), &self->shown[rank].src))
             return false;
     }
-    if (!self->queue)
-        return false;
-    permit_grant(self);
-    double arrival = clock_now();
-    for (rank_t rank = 0; rank < task->group->size; rank++) {
-        self->shown[rank].arrival = arrival;
-        self->shown[rank].permit = self->permit;
-        self->shown[rank].process = self->shown[0].process;
-        self->shown[rank].gpu = self->shown[0].gpu;
-    }
     return true;
+}
+
+/* Each part starts where the fold kernel can use vectors. */
+static size_t padded(size_t bytes)
+{
+    return round_up(bytes, CACHE_LINE);
+}
+
+static ucc_status_t export_copy_of_src(struct direct *self)
+{
+    const struct task *task = self->task;
+    size_t total = 0;
+    for (rank_t rank = 0; rank < task->group->size; rank++)
+        total += repeats(task, rank) ? 0 : padded(task_sent_to(task, rank).bytes);
+    self->input = scratch_on_device(self->staging->device, total);
+    struct buffer place = staging_plain(self->staging, self->input.address);
+    ucc_status_t status = self->input.address ? UCC_OK : UCC_ERR_NOT_SUPPORTED;
+    for (rank_t rank = 0; status == UCC_OK && rank < task->group->size; rank++) {
+        struct block part = task_sent_to(task, rank);
+        if (rank && repeats(task, rank)) {
+            self->shown[rank].src = self->shown[rank - 1].src;
+            continue;
+        }
+        status = export_part(self, place, (struct block){0, part.bytes}, &self->shown[rank].src)
+                     ? staging_copy(place, buffer_at(task->coll.src, part.offset), part.bytes)
+                     : UCC_ERR_NOT_SUPPORTED;
+        place = buffer_at(place, padded(part.bytes));
+    }
+    return status;
+}
+
+static bool choose_result(struct direct *self)
+{
+    const struct collective *coll = &self->task->coll;
+    struct block whole = task_received_from(self->task, 0),
+                 shared = {0, coll->kind == COLL_ALLREDUCE ? whole.bytes : 0};
+    struct device_export *range = &self->shown[0].dst;
+    self->result = buffer_address(coll->dst);
+    if (!whole.bytes || (staged_is_plain(coll->dst) && export_part(self, coll->dst, shared, range)))
+        return true;
+    bool reuses_input = coll->kind == COLL_ALLREDUCE && self->input.address;
+    if (!reuses_input)
+        self->output = scratch_on_device(self->staging->device, whole.bytes);
+    self->result = reuses_input ? self->input.address : self->output.address;
+    return self->result && export_part(self, staging_plain(self->staging, self->result), shared, range);
+}
+
+/* The staging of a rank that has all its bytes on one device. */
+static struct staging *staging_for(const struct task *task)
+{
+    struct staging *src = staging_of(task->coll.src), *dst = staging_of(task->coll.dst), *either = src ? src : dst;
+    for (rank_t rank = 0; either && rank < task->group->size; rank++) {
+        if ((!src && task_sent_to(task, rank).bytes) || (!dst && task_received_from(task, rank).bytes))
+            return NULL;
+    }
+    return either && staging_device(either) ? either : NULL;
+}
+
+ucc_status_t work_prepare(struct direct *self)
+{
+    const struct collective *coll = &self->task->coll;
+    if (staging_of(coll->src) || staging_of(coll->dst))
+        self->cuda = device_module();
+    self->staging = staging_for(self->task);
+    if (!self->staging || (coll->reduction && !device_find_kernel(coll->reduction, &self->errand.fold)))
+        return UCC_OK;
+    ucc_status_t status = export_src(self) ? UCC_OK : export_copy_of_src(self);
+    if (status == UCC_OK && (!coll->reduction || choose_result(self)))
+        permit_grant(self);
+    return status == UCC_ERR_NOT_SUPPORTED ? UCC_OK : status;
+}
+
+void work_show(struct direct *self)
+{
+    double arrival = clock_now();
+    for (rank_t rank = 0; self->permit && rank < self->task->group->size; rank++) {
+        struct showing *shown = &self->shown[rank];
+        shown->dst = self->shown[0].dst;
+        shown->bytes = task_sent_to(self->task, rank).bytes;
+        shown->permit = self->permit;
+        shown->home = self->cuda->home_of(self->staging->device);
+        shown->arrival = arrival;
+    }
 }
 
 /* The part of an allreduce that `rank` folds. Processes take turns on one GPU, so there one does it all:
@@ -121,9 +136,9 @@ static bool map_contact(struct direct *self, rank_t rank)
     bool reads_src = is_allreduce ? share_of(self, task->group->rank).bytes : seen->bytes;
     bool needs_dst = is_allreduce && (self->one_process || share_of(self, rank).bytes);
     if (reads_src)
-        contact->src = self->cuda->import_range(self->queue, &seen->src, seen->bytes, &contact->mappings[0]);
+        contact->src = self->cuda->import_range(self->staging->device, &seen->src, seen->bytes, &contact->mappings[0]);
     if (needs_dst)
-        contact->dst = self->cuda->import_range(self->queue, &seen->dst, seen->bytes, &contact->mappings[1]);
+        contact->dst = self->cuda->import_range(self->staging->device, &seen->dst, seen->bytes, &contact->mappings[1]);
     return (!reads_src || contact->src) && (!needs_dst || contact->dst);
 }
 
@@ -133,12 +148,13 @@ bool work_map(struct direct *self)
     self->one_process = self->one_gpu = true;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         const struct showing *seen = &self->seen[rank];
-        self->one_process &= seen->process == self->seen[0].process;
-        self->one_gpu &= seen->gpu == self->seen[0].gpu;
+        self->one_process &= seen->home.process == self->seen[0].home.process;
+        self->one_gpu &= seen->home.gpu == self->seen[0].home.gpu;
         if (seen->arrival > self->seen[self->latest].arrival)
             self->latest = rank;
-        if (seen->bytes != received_from(task, rank).bytes) {
-            task_fail_length(task, task->group->members[rank].peer, received_from(task, rank).bytes, seen->bytes);
+        size_t expected = task_received_from(task, rank).bytes;
+        if (seen->bytes != expected) {
+            task_fail_length(task, task->group->members[rank].peer, expected, seen->bytes);
             return false;
         }
     }
@@ -149,51 +165,70 @@ bool work_map(struct direct *self)
     return true;
 }
 
-static bool enqueue_fold(struct direct *self)
+static ucc_status_t enqueue_fold(struct direct *self)
 {
     const struct collective *coll = &self->task->coll;
     const struct group *group = self->task->group;
     bool is_allreduce = coll->kind == COLL_ALLREDUCE, for_all = is_allreduce && self->one_process;
-    struct block part = is_allreduce ? share_of(self, group->rank) : received_from(self->task, group->rank);
+    struct block part = is_allreduce ? share_of(self, group->rank) : task_received_from(self->task, group->rank);
     if (!part.bytes)
-        return true;
-    struct device_fold fold = {self->datatype, self->op,
-                               group->size,    for_all ? group->size : 1,
-                               coll->divisor,  part.bytes / coll->reduction->element_size};
+        return UCC_OK;
+    struct device_fold *fold = &self->errand.fold;
+    fold->inputs = group->size;
+    fold->outputs = for_all ? group->size : 1;
+    fold->divisor = coll->divisor;
+    fold->count = part.bytes / coll->reduction->element_size;
     for (rank_t rank = 0; rank < group->size; rank++) {
-        fold.in[rank] = self->contacts[rank].src + part.offset;
-        fold.out[rank] = (for_all ? self->contacts[rank].dst : buffer_address(coll->dst)) + part.offset;
+        fold->in[rank] = self->contacts[rank].src + part.offset;
+        fold->out[rank] = (for_all ? self->contacts[rank].dst : self->result) + part.offset;
     }
-    self->has_queued = true;
-    return self->cuda->enqueue_fold(self->queue, &fold);
+    return self->by_errand ? UCC_OK : staging_fold(self->staging, fold, part.bytes);
 }
 
-static bool enqueue_copy(struct direct *self, struct block part, const char *from)
+static ucc_status_t enqueue_copy(struct direct *self, struct buffer to, struct block part, const char *from)
 {
-    char *to = buffer_address(buffer_at(self->task->coll.dst, part.offset));
-    if (!part.bytes || to == from)
-        return true;
-    self->has_queued = true;
-    return self->cuda->enqueue_copy(self->queue, to, from, part.bytes);
+    struct device_errand *errand = &self->errand;
+    struct buffer source = staging_plain(self->staging, from);
+    to = buffer_at(to, part.offset);
+    if (!part.bytes || buffer_same(to, source))
+        return UCC_OK;
+    if (!self->by_errand)
+        return staging_copy(to, source, part.bytes);
+    errand->parts[errand->copies].to = buffer_address(to);
+    errand->parts[errand->copies].from = from;
+    errand->parts[errand->copies++].bytes = part.bytes;
+    return UCC_OK;
 }
 
-bool work_enqueue(struct direct *self)
+ucc_status_t work_enqueue(struct direct *self)
 {
-    if (coll_reduces(self->task->coll.kind))
+    const struct task *task = self->task;
+    if (task->coll.reduction)
         return enqueue_fold(self);
-    for (rank_t rank = 0; rank < self->task->group->size; rank++) {
-        if (!enqueue_copy(self, received_from(self->task, rank), self->contacts[rank].src))
-            return false;
+    ucc_status_t status = UCC_OK;
+    for (rank_t rank = 0; rank < task->group->size && status == UCC_OK; rank++) {
+        if (task->coll.kind != COLL_BCAST || task->group->rank != task->coll.root)
+            status = enqueue_copy(self, task->coll.dst, task_received_from(task, rank), self->contacts[rank].src);
     }
-    return true;
+    return status;
 }
 
-bool work_collect(struct direct *self)
+ucc_status_t work_collect(struct direct *self)
 {
-    for (rank_t rank = 0; rank < self->task->group->size; rank++) {
+    ucc_status_t status = UCC_OK;
+    for (rank_t rank = 0; rank < self->task->group->size && status == UCC_OK; rank++) {
         struct block share = share_of(self, rank);
-        if (share.bytes && !enqueue_copy(self, share, self->contacts[rank].dst + share.offset))
-            return false;
+        if (share.bytes)
+            status = enqueue_copy(self, staging_plain(self->staging, self->result), share,
+                                  self->contacts[rank].dst + share.offset);
     }
-    return true;
+    return status;
+}
+
+/* Nothing moves where the result is dst itself. */
+ucc_status_t work_deliver(struct direct *self)
+{
+    const struct task *task = self->task;
+    return task->coll.reduction ? enqueue_copy(self, task->coll.dst, task_received_from(task, 0), self->result)
+                                : UCC_OK;
 }

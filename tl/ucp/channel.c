@@ -256,7 +256,7 @@ static void serve_quiet(struct protocol *protocol)
 bool protocol_progress(struct protocol *protocol)
 {
     struct wire_events *events = &protocol->events;
-    bool moved = protocol->wire->progress(protocol->worker);
+    bool moved = unlikely(protocol->scratches) ? device_progress(protocol) : protocol->wire->progress(protocol->worker);
     while (poll_control(protocol))
         moved = true;
     for (; unlikely(!list_empty(&events->broken)); moved = true)

@@ -3,6 +3,7 @@
 #define TUTTI_TL_UCP_CHANNEL_H
 
 #include "core/group.h"
+#include "memory/scratch.h"
 #include "plan/link.h"
 #include "tl/ucp/message.h"
 #include "tl/ucp/protocol.h"
@@ -22,8 +23,9 @@ struct passage {
     struct match_table *table; /* that holds the entry, or NULL */
     size_t assigned;           /* bytes that have moved, or that a flow will move */
     uint8_t flows;
-    bool offered;  /* ends with DONE */
-    bool finished; /* in `completed` */
+    bool offered;   /* ends with DONE */
+    bool finished;  /* in `completed` */
+    bool on_device; /* here, and in a receive that has met its offer, at the sender too */
 };
 
 /* A run of a transfer's bytes that travels in data messages: its push, or the segment of one lease. */
@@ -33,6 +35,7 @@ struct flow {
     struct passage *passage; /* NULL once it has been cancelled */
     size_t offset, end;
     uint32_t id, chunks; /* the id is 0 in a push */
+    bool on_device;
 };
 
 enum role { ROLE_FLIGHT, ROLE_INFLOW, ROLE_ARRIVAL };
@@ -112,6 +115,11 @@ static inline void list_join(struct list *head, struct list *node)
         list_append(head, node);
 }
 
+static inline size_t flow_next_bytes(const struct channel *channel, const struct flow *flow)
+{
+    return min_size(flow->end - flow->offset, flow->on_device ? SIZE_MAX : channel->protocol->limits.chunk);
+}
+
 static inline void channel_retry(struct channel *channel)
 {
     list_join(&channel->protocol->busy, &channel->in_busy);
@@ -134,6 +142,17 @@ static inline struct channel *channel_to(struct protocol *protocol, rank_t peer)
         channel_init(protocol, channel, peer);
     return channel;
 }
+
+/* device.c. UCX is given only scratch, so that a cancel stays immediate. These fail the task where they return false.
+ */
+bool device_suits(const struct task *task, struct buffer buffer, size_t bytes);
+struct scratch device_scratch(struct protocol *protocol, struct passage *passage, size_t bytes);
+bool device_load(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes);
+bool device_store(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes);
+void device_release(struct protocol *protocol, struct scratch *scratch, bool wire_has_let_go);
+bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op);
+void device_receive(struct protocol *protocol, uint64_t tag, struct wire_op *op);
+bool device_progress(struct protocol *protocol);
 
 /* send.c */
 void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind);

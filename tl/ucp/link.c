@@ -15,6 +15,8 @@ static struct channel *begin(struct transfer *transfer, uint64_t token)
     passage->assigned = 0;
     passage->flows = 0;
     passage->offered = passage->finished = false;
+    passage->on_device =
+        unlikely(transfer->buffer.accessor) && device_suits(transfer->task, transfer->buffer, transfer->bytes);
     return channel_to(task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
 }
 
@@ -54,4 +56,4 @@ static ucc_status_t link_cancel(struct transfer *transfer)
     return UCC_OK;
 }
 
-const struct link ucp_link = {sizeof(struct passage), link_send, link_receive, link_cancel};
+const struct link ucp_link = {sizeof(struct passage), link_send, link_receive, link_cancel, device_suits};

@@ -24,6 +24,9 @@ enum message_kind {
 enum { TAG_ID_BITS = 15, TAG_SOURCE_BITS = 20, TAG_ARGUMENT_BITS = 24 };
 enum { TAG_ID_SHIFT = TAG_SOURCE_BITS + TAG_ARGUMENT_BITS, TAG_KIND_SHIFT = TAG_ID_SHIFT + TAG_ID_BITS };
 enum { MOST_MESSAGE_IDS = (1 << TAG_ID_BITS) - 1 };
+/* In the argument of an OFFER, alone: its bytes are in device memory, which the sender's UCX can take. In that of a
+ * GRANT, besides the id: so is their destination, and the whole lease is to come in one message. */
+enum { OFFER_ON_DEVICE = (1 << TAG_ARGUMENT_BITS) - 1, GRANT_ON_DEVICE = 1 << TAG_ID_BITS };
 #define TAG_IS_DATA ((uint64_t)MESSAGE_PUSH << TAG_KIND_SHIFT)
 
 _Static_assert(MAX_RANKS <= 1U << TAG_SOURCE_BITS, "a tag must hold any rank");
@@ -60,6 +63,7 @@ enum {
     MESSAGE_COST = 128,     /* what a message counts for besides its bytes: about its record at the receiver */
     TINY_BYTES = 32,        /* so few that announcing them would take as much memory as sending them */
     INLINE_BYTES = 8 * KIB, /* up to here a copy behind the header is cheaper than a second message */
+    LONGEST_DEVICE_LEASE = 4 * MIB,
     LONGEST_CONTROL = sizeof(struct header) + INLINE_BYTES,
 };
 

@@ -45,6 +45,8 @@ struct protocol {
     struct list completed; /* transfers for transfer_done */
     struct arrival *spare;
     unsigned echo_calls;
+    struct device *device; /* of the last scratch */
+    size_t scratches;      /* that the wire may be using */
 };
 
 /* Nothing else may come first. Then the caller sets `worker`, `limits`, the addresses and the processes. */

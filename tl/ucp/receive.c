@@ -14,14 +14,15 @@ struct inflow {
     struct early *early;      /* while a push waits for its receive */
     char *staging;            /* for such a push, and for a destination that has an accessor */
     size_t staging_bytes;
-    bool ended; /* and kept for `early` */
+    struct scratch scratch; /* in its place, for a flow on the device */
+    bool ended;             /* and kept for `early`, or on the device, ended well */
 };
 
 /* What the message that opens a transfer says. */
 struct opening {
     size_t length, carried;
     struct inflow *push;
-    bool offered;
+    bool offered, on_device;
 };
 
 struct early {
@@ -37,7 +38,7 @@ static size_t early_size(const struct opening *opening)
 
 static size_t inflow_expects(const struct inflow *inflow)
 {
-    return min_size(inflow->flow.end - inflow->flow.offset, inflow->channel->protocol->limits.chunk);
+    return flow_next_bytes(inflow->channel, &inflow->flow);
 }
 
 static struct inflow *inflow_get(struct channel *channel, size_t offset, size_t bytes, bool staged)
@@ -68,6 +69,8 @@ static void inflow_put(struct inflow *inflow)
     inflow->channel->leases -= inflow->flow.id != 0;
     list_remove(&inflow->flow.item.node);
     list_remove(&inflow->flow.in_channel);
+    if (unlikely(inflow->flow.on_device))
+        device_release(inflow->channel->protocol, &inflow->scratch, inflow->ended);
     if (inflow->staging)
         pool_put(pool, inflow->staging, inflow->staging_bytes);
     pool_put(pool, inflow, sizeof *inflow);
@@ -82,7 +85,12 @@ static void inflow_post(struct inflow *inflow)
     if (!inflow->staging && flow->passage)
         inflow->op.data = buffer_address(passage_transfer(flow->passage)->buffer) + flow->offset;
     uint64_t tag = make_tag(flow->id ? MESSAGE_CHUNK : MESSAGE_PUSH, flow->id, inflow->channel->peer, flow->chunks);
-    protocol->wire->receive(protocol->worker, tag, &inflow->op);
+    if (unlikely(flow->on_device)) {
+        inflow->op.data = inflow->scratch.address;
+        device_receive(protocol, tag, &inflow->op);
+    } else {
+        protocol->wire->receive(protocol->worker, tag, &inflow->op);
+    }
 }
 
 const struct envelope *receive_granted_envelope(struct flow *flow)
@@ -103,6 +111,27 @@ static uint32_t next_free_id(struct channel *channel)
     }
 }
 
+/* Through host memory if the device has no scratch to spare. */
+static struct inflow *inflow_for_lease(struct channel *channel, struct passage *passage)
+{
+    struct protocol *protocol = channel->protocol;
+    const struct transfer *transfer = passage_transfer(passage);
+    size_t bytes = min_size(transfer->bytes - passage->assigned, protocol->limits.segment);
+    struct scratch scratch = {0};
+    if (unlikely(passage->on_device))
+        scratch = device_scratch(protocol, passage, min_size(bytes, LONGEST_DEVICE_LEASE));
+    if (!scratch.address)
+        return inflow_get(channel, passage->assigned, bytes, transfer->buffer.accessor != NULL);
+    struct inflow *inflow = inflow_get(channel, passage->assigned, min_size(bytes, LONGEST_DEVICE_LEASE), false);
+    if (!inflow) {
+        device_release(protocol, &scratch, true);
+        return NULL;
+    }
+    inflow->flow.on_device = true;
+    inflow->scratch = scratch;
+    return inflow;
+}
+
 /* Both the bytes and their destination are ready, so a lease ends without waiting for any other transfer. Each peer
  * has its own ids, so one that has stopped holds up no other. */
 void receive_lease(struct channel *channel)
@@ -111,15 +140,13 @@ void receive_lease(struct channel *channel)
     while (!list_empty(&channel->unleased) && channel->leases < min_size(limits->ids, MOST_LEASES) &&
            channel->state == CHANNEL_OPEN) {
         struct passage *passage = item_passage(channel->unleased.next);
-        struct transfer *transfer = passage_transfer(passage);
-        size_t bytes = min_size(transfer->bytes - passage->assigned, limits->segment);
-        struct inflow *inflow = inflow_get(channel, passage->assigned, bytes, transfer->buffer.accessor != NULL);
+        struct inflow *inflow = inflow_for_lease(channel, passage);
         if (!inflow) {
             channel_retry(channel);
             return;
         }
         list_remove(&passage->item.node);
-        passage->assigned += bytes;
+        passage->assigned = inflow->flow.end;
         passage->flows++;
         channel->leases++;
         inflow->flow.id = next_free_id(channel);
@@ -156,11 +183,14 @@ static void inflow_advance(struct inflow *inflow)
     struct channel *channel = inflow->channel;
     struct flow *flow = &inflow->flow;
     size_t bytes = inflow_expects(inflow);
+    inflow->ended = flow->on_device && !inflow->op.failed;
     if (inflow->op.failed || inflow->op.bytes != bytes) {
         inflow_put(inflow);
         return;
     }
     if (flow->passage && inflow->staging && !write_destination(flow->passage, flow->offset, inflow->staging, bytes))
+        flow->passage = NULL;
+    if (flow->passage && flow->on_device && !device_store(flow->passage, flow->offset, inflow->scratch, bytes))
         flow->passage = NULL;
     flow->offset += bytes;
     flow->chunks++;
@@ -221,6 +251,7 @@ static void consume(struct channel *channel, struct passage *passage, const stru
     if (passage) {
         passage->assigned = opening->carried;
         passage->offered = opening->offered;
+        passage->on_device &= opening->on_device;
         passage->flows = push != NULL;
         if (opening->carried < opening->length) {
             list_append(&channel->unleased, &passage->item.node);
@@ -289,8 +320,10 @@ enum verdict receive_take_opening(struct channel *channel, const struct arrival 
 {
     struct protocol *protocol = channel->protocol;
     const struct envelope *envelope = &arrival->header.envelope;
-    size_t pushed = tag_argument(arrival->tag);
-    struct opening opening = {arrival->header.length, inlined + pushed, NULL, tag_kind(arrival->tag) == MESSAGE_OFFER};
+    bool offered = tag_kind(arrival->tag) == MESSAGE_OFFER;
+    bool on_device = offered && tag_argument(arrival->tag) == OFFER_ON_DEVICE;
+    size_t pushed = on_device ? 0 : tag_argument(arrival->tag);
+    struct opening opening = {arrival->header.length, inlined + pushed, NULL, offered, on_device};
     if (unlikely(!is_well_formed(channel, &opening, inlined)))
         return VERDICT_MALFORMED;
 

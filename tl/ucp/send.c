@@ -9,6 +9,7 @@ struct flight {
     struct passage *lender;  /* whose buffer op.data points into, or NULL */
     struct passage *last_of; /* which needs nothing more once this has gone, or NULL */
     bool is_reply;
+    struct scratch scratch;  /* holds the message, if that is in device memory */
     _Alignas(8) char room[]; /* the message; or, untouched, where a lent one moves when its transfer is cancelled */
 };
 
@@ -46,11 +47,15 @@ static struct flight *flight_get(struct channel *channel, size_t bytes)
     flight->size = size;
     flight->lender = flight->last_of = NULL;
     flight->is_reply = false;
+    flight->scratch.address = NULL;
     return flight;
 }
 
 static void flight_put(struct flight *flight)
 {
+    if (unlikely(flight->scratch.address))
+        device_release(flight->channel->protocol, &flight->scratch,
+                       flight->channel->flight != flight && !flight->op.failed);
     pool_put(flight->channel->protocol->pool, flight, flight->size);
 }
 
@@ -88,7 +93,9 @@ static void flight_launch(struct flight *flight, enum message_kind kind, unsigne
     uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
     channel->flight = flight;
     channel->unheard += MESSAGE_COST + flight->op.bytes;
-    if (likely(protocol->wire->send(protocol->worker, &channel->endpoint, tag, &flight->op, flight->lender != NULL)))
+    if (likely(unlikely(flight->scratch.address) ? device_send(channel, tag, &flight->op)
+                                                 : protocol->wire->send(protocol->worker, &channel->endpoint, tag,
+                                                                        &flight->op, flight->lender != NULL)))
         flight_end(flight);
 }
 
@@ -161,7 +168,7 @@ static bool send_opening(struct channel *channel, struct passage *passage)
     const struct limits *limits = &channel->protocol->limits;
     size_t length = passage_transfer(passage)->bytes, carried = min_size(length, limits->eager);
     bool on_credit = affords(channel, carried);
-    if (unlikely(!on_credit) && (carried < length || length > TINY_BYTES))
+    if (unlikely(passage->on_device) || (unlikely(!on_credit) && (carried < length || length > TINY_BYTES)))
         carried = 0;
     size_t inlined = carried == length && length <= limits->inlined ? length : 0, pushed = carried - inlined;
 
@@ -188,25 +195,45 @@ static bool send_opening(struct channel *channel, struct passage *passage)
     else if (!push)
         flight->last_of = passage;
     channel->credit_taken += MESSAGE_COST + carried;
-    launch_control(flight, passage->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &passage->entry.envelope, length, pushed);
+    launch_control(flight, passage->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &passage->entry.envelope, length,
+                   passage->on_device ? OFFER_ON_DEVICE : pushed);
     return true;
+}
+
+/* Its `op.bytes` is 0 if the source cannot be read. */
+static struct flight *load_data(struct channel *channel, const struct flow *flow, size_t bytes)
+{
+    struct passage *passage = flow->passage;
+    struct scratch scratch = {0};
+    if (unlikely(flow->on_device) && passage)
+        scratch = device_scratch(channel->protocol, passage, bytes);
+    struct flight *flight = flight_get(channel, scratch.address ? 0 : bytes);
+    if (!flight) {
+        if (scratch.address)
+            device_release(channel->protocol, &scratch, true);
+        return NULL;
+    }
+    if (scratch.address) {
+        flight->scratch = scratch;
+        flight->op.data = scratch.address;
+        flight->op.bytes = device_load(passage, flow->offset, scratch, bytes) ? bytes : 0;
+    } else if (passage && !passage_transfer(passage)->buffer.accessor) {
+        flight->op.data = buffer_address(passage_transfer(passage)->buffer) + flow->offset;
+        flight->lender = passage;
+    } else if (passage && !read_source(passage, flow->offset, flight->room, bytes)) {
+        flight->op.bytes = 0;
+    }
+    return flight;
 }
 
 /* Without a transfer, a flow ends with an empty message, which frees the receive that the peer has posted. */
 static bool send_data(struct channel *channel, struct flow *flow)
 {
     struct passage *passage = flow->passage;
-    size_t bytes = passage ? min_size(flow->end - flow->offset, channel->protocol->limits.chunk) : 0;
-    struct flight *flight = flight_get(channel, bytes);
+    struct flight *flight = load_data(channel, flow, passage ? flow_next_bytes(channel, flow) : 0);
     if (!flight)
         return false;
-
-    if (passage && !passage_transfer(passage)->buffer.accessor) {
-        flight->op.data = buffer_address(passage_transfer(passage)->buffer) + flow->offset;
-        flight->lender = passage;
-    } else if (passage && !read_source(passage, flow->offset, flight->room, bytes)) {
-        flight->op.bytes = bytes = 0;
-    }
+    size_t bytes = flight->op.bytes;
     if (bytes && !passage->offered)
         flight->last_of = passage;
 
@@ -236,7 +263,8 @@ static bool send_short(struct channel *channel, struct item *item)
 
     if (kind == MESSAGE_GRANT) {
         struct flow *flow = container_of(item, struct flow, item);
-        launch_control(flight, kind, receive_granted_envelope(flow), flow->end - flow->offset, flow->id);
+        launch_control(flight, kind, receive_granted_envelope(flow), flow->end - flow->offset,
+                       flow->id | (flow->on_device ? GRANT_ON_DEVICE : 0));
     } else if (kind == MESSAGE_DONE) {
         flight->last_of = item_passage(&item->node);
         flight->is_reply = true;
@@ -296,6 +324,10 @@ enum verdict send_take_grant(struct channel *channel, const struct header *heade
 {
     const struct limits *limits = &channel->protocol->limits;
     struct passage *passage = find_offer(channel, header);
+    bool on_device = id & GRANT_ON_DEVICE;
+    id &= ~(uint32_t)GRANT_ON_DEVICE;
+    if (on_device && (header->length > LONGEST_DEVICE_LEASE || (passage && !passage->on_device)))
+        return VERDICT_MALFORMED;
     if (!id || id > limits->ids || !header->length || header->length > limits->segment)
         return VERDICT_MALFORMED;
     if (passage && (header->length > passage_transfer(passage)->bytes - passage->assigned || passage->flows > 1))
@@ -303,6 +335,7 @@ enum verdict send_take_grant(struct channel *channel, const struct header *heade
     struct flow *flow = outflow_get(channel, passage, header->length, id);
     if (!flow)
         return VERDICT_NO_MEMORY;
+    flow->on_device = on_device;
     send_enqueue(channel, &flow->item, MESSAGE_CHUNK);
     return VERDICT_TAKEN;
 }

@@ -73,6 +73,12 @@ struct wire {
     /* Claims the oldest message whose tag has none of these bits. `take` must follow, and returns as `send` does. */
     bool (*probe)(struct wire_worker *worker, uint64_t clear_bits, struct wire_message *message);
     bool (*take)(struct wire_worker *worker, const struct wire_message *message, struct wire_op *op);
+
+    /* As `send` and `receive`, for CUDA memory, which the wire keeps until the op has ended. Such a send may wait for
+     * its receive. Only if the first returns true. */
+    bool (*takes_device_memory)(struct wire_worker *worker);
+    bool (*send_device)(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op);
+    void (*receive_device)(struct wire_worker *worker, uint64_t tag, struct wire_op *op);
 };
 
 #endif

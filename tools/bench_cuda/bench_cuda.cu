@@ -12,6 +12,7 @@
 #include <vector>
 
 extern "C" const struct device_module *device_module(void);
+extern "C" bool device_wait(struct device *device, uint64_t fence);
 
 constexpr int ranks = 2, rounds = 300;
 
@@ -60,19 +61,19 @@ static void time_kernels()
     constexpr size_t bytes = 512 << 20;
     char *a = allocate(bytes), *b = allocate(bytes), *out = allocate(bytes);
     const struct device_module *cuda = device_module();
-    device_export unused;
-    device_queue *queue = cuda->export_range(a, bytes, &unused);
-    check(queue, "opening the device");
-    double copy =
-        2 * bytes / median_microseconds([&](int) { cuda->enqueue_copy(queue, out, a, bytes), cuda->drain(queue); });
+    device *gpu = cuda->device_at(a);
+    check(gpu, "opening the device");
+    uint64_t fence;
+    auto await = [&](bool queued) { check(queued && device_wait(gpu, fence), "work on the device"); };
+    device_copy plain{{a}, 0, bytes, out};
+    double copy = 2 * bytes / median_microseconds([&](int) { await(cuda->enqueue_copy(gpu, &plain, &fence)); });
     printf("device copy        %5.0f GB/s\n", copy / 1e3);
     const std::tuple<const char *, ucc_datatype_t, size_t> types[] = {
         {"float32", UCC_DT_FLOAT32, 4},   {"float64", UCC_DT_FLOAT64, 8}, {"float16", UCC_DT_FLOAT16, 2},
         {"bfloat16", UCC_DT_BFLOAT16, 2}, {"int32", UCC_DT_INT32, 4},     {"int8", UCC_DT_INT8, 1}};
     for (auto [name, type, size] : types) {
         device_fold fold{type, UCC_OP_SUM, 2, 1, 1, bytes / size, {a, b}, {out}};
-        double rate =
-            3 * bytes / median_microseconds([&](int) { cuda->enqueue_fold(queue, &fold), cuda->drain(queue); });
+        double rate = 3 * bytes / median_microseconds([&](int) { await(cuda->enqueue_fold(gpu, &fold, &fence)); });
         printf("sum of %-11s %5.0f GB/s, %.0f%% of the copy\n", name, rate / 1e3, 100 * rate / copy);
     }
 }

@@ -75,6 +75,7 @@ public:
         wait_until([&] { return !team->owed || team->interrupted; }, [&] { return team->context->advance(); }, {});
         if (team->unfinished)
             team->abort();
+        TORCH_CHECK_WITH(DistBackendError, !team->failed_a_stream || team->has_raised, team->failure(UCC_OK));
     }
 
     Handle barrier(const c10d::BarrierOptions &options) override
@@ -285,17 +286,23 @@ private:
         return std::move(team_);
     }
 
-    // A blocking call completes here, and returns no work, as PyTorch allows.
+    // A blocking call waits here, or has its stream wait, and returns no work, as PyTorch allows.
     c10::intrusive_ptr<Work> run(Op type, Manner manner, at::TensorList results,
                                  c10::function_ref<void(Calls &)> describe)
     {
         std::shared_ptr<Team> team = this->team();
         Calls calls(rank_, size_);
         describe(calls);
+        // Threads share the default stream, and there a held operation would keep one with another tag from starting.
+        bool holds_stream = calls.buffers.is_all_on_gpu() && !tags.count(this) && !host_must_wait();
+        bool holds_now = holds_stream && !manner.async;
+        if (holds_now && calls.buffers.suits_pinned_memory())
+            describe(calls = Calls(rank_, size_, true));
         for (ucc_coll_args_t &args : calls.list)
             add_options(args, manner);
+        Buffers copies = holds_now ? calls.buffers.take_copies() : Buffers();
         auto work = c10::make_intrusive<Work>(team, rank_, type, manner.async ? results.vec() : Tensors{});
-        work->launch(calls);
+        work->launch(calls, holds_stream && !calls.buffers.copies_back());
         operations_++;
         if (manner.async)
             return work;
@@ -305,6 +312,7 @@ private:
             team->abort(); // the caller has no work to wait for, so nothing may go on writing its tensors
             throw;
         }
+        copies.copy_back();
         return {};
     }
 

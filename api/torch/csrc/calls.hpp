@@ -12,7 +12,7 @@ namespace tutti
 class Calls
 {
 public:
-    Calls(int rank, int size) : rank_(rank), size_(size)
+    Calls(int rank, int size, bool pinned = false) : buffers(pinned), rank_(rank), size_(size)
     {
     }
 

@@ -64,6 +64,8 @@ public:
         wake_.wait_for(lock, 1s, [&] { return !busy_; });
     }
 
+    std::atomic<size_t> held_streams{0}; // works whose wait has returned before their end
+
 private:
     static constexpr auto spin = 100us; // short, since the core may be one that Python computes on
     static constexpr auto patience = 10ms;

@@ -19,5 +19,11 @@ PYBIND11_MODULE(_backend, module)
         },
         WithoutGil());
     module.def(
-        "stop_threads", [] { tutti::Finisher::get().stop(); }, WithoutGil());
+        "stop_threads",
+        [] {
+            tutti::Finisher &finisher = tutti::Finisher::get();
+            tutti::wait_until([&] { return !finisher.held_streams; }, [] { return false; }, {});
+            finisher.stop();
+        },
+        WithoutGil());
 }

@@ -119,6 +119,7 @@ public:
     std::atomic<size_t> unfinished{0}; // operations
     std::atomic<size_t> owed{0};       // those of them that a peer may be waiting for
     std::atomic<bool> interrupted{false};
+    std::atomic<bool> failed_a_stream{false}, has_raised{false}; // a stream goes on without an exception
 
 private:
     std::vector<int64_t> global_ranks_;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <ATen/core/LegacyTypeDispatch.h>
+#include <ATen/ops/empty.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/distributed/c10d/Types.hpp>
 #include <ucc/api/ucc.h>
@@ -37,10 +38,15 @@ using Spans = c10::SmallVector<Span, 8>;
 class Buffers
 {
 public:
+    // With `pinned`, the stand-ins are for all CUDA tensors and in pinned memory, and the current stream copies them.
+    explicit Buffers(bool pinned = false) : pinned_(pinned)
+    {
+    }
+
     // Is copied if it overlaps what the operation writes, unless it starts at `in_place`.
     Span source(const at::Tensor &tensor, c10::ArrayRef<Span> written = {}, const char *in_place = nullptr)
     {
-        if (is_plain(tensor)) {
+        if (serves_as_it_is(tensor)) {
             Span span = keep(tensor);
             auto overlaps = [&](const Span &other) { return span.overlaps(other); };
             if (span.data == in_place || std::none_of(written.begin(), written.end(), overlaps))
@@ -51,7 +57,7 @@ public:
 
     Span destination(const at::Tensor &tensor, bool also_read = false)
     {
-        if (is_plain(tensor))
+        if (serves_as_it_is(tensor))
             return keep(tensor);
         staged_.emplace_back(tensor, stand_in(tensor, also_read));
         return keep(staged_.back().second);
@@ -73,25 +79,62 @@ public:
         return spans;
     }
 
+    // Enqueues the copies on the current stream.
     void copy_back() const
     {
         at::AutoDispatchBelowADInplaceOrView untracked;
         for (const auto &[tensor, contiguous] : staged_)
-            tensor.copy_(contiguous);
-        if (!staged_.empty())
-            await_current_stream();
+            tensor.copy_(contiguous, pinned_);
     }
 
-    // Holding the stream back instead would deadlock with PyTorch's allocator, which may wait for the whole device.
-    void await_current_stream() const
+    void copy_back_and_wait() const
     {
-        if (!gpu_)
+        copy_back();
+        if (!copies_back() || !gpu)
             return;
-        c10::impl::VirtualGuardImpl streams(gpu_->type());
-        streams.synchronizeStream(streams.getStream(*gpu_));
+        c10::impl::VirtualGuardImpl streams(gpu->type());
+        streams.synchronizeStream(streams.getStream(*gpu));
     }
+
+    bool copies_back() const
+    {
+        return !staged_.empty();
+    }
+
+    // Leaves the copying back to the result.
+    Buffers take_copies()
+    {
+        Buffers copies(pinned_);
+        copies.staged_.swap(staged_);
+        return copies;
+    }
+
+    bool is_all_on_gpu() const
+    {
+        return gpu && !has_cpu_tensor_;
+    }
+
+    // While a stream is held, the library's own copies cost two switches of context, and the stream's cost none.
+    bool suits_pinned_memory() const
+    {
+        return is_all_on_gpu() && all_plain_ && bytes_ <= 256 << 10;
+    }
+
+    std::optional<c10::Device> gpu;
 
 private:
+    bool serves_as_it_is(const at::Tensor &tensor)
+    {
+        all_plain_ &= is_plain(tensor);
+        bytes_ += tensor.nbytes();
+        if (memory_type(tensor) == UCC_MEMORY_TYPE_HOST)
+            has_cpu_tensor_ = true;
+        else if (!gpu)
+            gpu = tensor.device();
+        TORCH_CHECK_VALUE(tensor.is_cpu() || tensor.device() == *gpu, "tutti: an operation takes tensors of one GPU");
+        return !pinned_ && is_plain(tensor);
+    }
+
     static bool is_plain(const at::Tensor &tensor)
     {
         TORCH_CHECK_VALUE(tensor.layout() == at::kStrided && !tensor.is_nested(),
@@ -99,24 +142,24 @@ private:
         return tensor.is_contiguous() && !tensor.is_conj() && !tensor.is_neg();
     }
 
-    static at::Tensor stand_in(const at::Tensor &tensor, bool filled)
+    at::Tensor stand_in(const at::Tensor &tensor, bool filled) const
     {
         at::AutoDispatchBelowADInplaceOrView untracked;
-        at::Tensor contiguous = tensor.new_empty(tensor.sizes());
-        return filled ? contiguous.copy_(tensor) : contiguous;
+        at::Tensor contiguous = pinned_ ? at::empty(tensor.sizes(), at::dtype(tensor.dtype()).pinned_memory(true))
+                                        : tensor.new_empty(tensor.sizes());
+        return filled ? contiguous.copy_(tensor, pinned_) : contiguous;
     }
 
     // Holds the storage and not the tensor, which Python may point elsewhere meanwhile.
     Span keep(const at::Tensor &tensor)
     {
         Span span{static_cast<char *>(tensor.data_ptr()), tensor.nbytes(), memory_type(tensor)};
-        if (tensor.is_cuda())
-            gpu_ = tensor.device();
         kept_.push_back(tensor.storage());
         return span;
     }
 
-    std::optional<c10::Device> gpu_;
+    bool pinned_, has_cpu_tensor_ = false, all_plain_ = true;
+    size_t bytes_ = 0;
     c10::SmallVector<c10::Storage, 2> kept_;
     std::vector<std::pair<at::Tensor, at::Tensor>> staged_;
 };

@@ -6,6 +6,7 @@
 
 #include "calls.hpp"
 #include "finisher.hpp"
+#include "streams.hpp"
 
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
@@ -20,10 +21,15 @@ public:
     {
     }
 
-    void launch(Calls &calls)
+    // With `holds_stream`, a wait makes the current stream wait in place of the host.
+    void launch(Calls &calls, bool holds_stream)
     {
         std::shared_ptr<Team> team = team_.lock();
-        calls.buffers.await_current_stream();
+        std::optional<CurrentStream> stream;
+        if (calls.buffers.gpu)
+            stream.emplace(*calls.buffers.gpu);
+        if (holds_stream)
+            gpu_to_hold_ = calls.buffers.gpu;
         init_requests(calls, *team);
         buffers_ = std::move(calls.buffers);
         held_team_ = team;
@@ -33,7 +39,7 @@ public:
         // The requests share a reference, since the user may drop the work at once.
         if (!requests_.empty())
             c10::raw::intrusive_ptr::incref(this);
-        attend([&] { post_requests(); });
+        attend([&] { post_requests(stream); });
     }
 
     bool isCompleted() override
@@ -56,12 +62,15 @@ public:
     // A timeout or an exception from a signal handler ends only the wait: the operation goes on.
     bool wait(std::chrono::milliseconds timeout) override
     {
-        if (std::shared_ptr<Team> team = live_team())
+        std::shared_ptr<Team> team = live_team();
+        if (team && !(gpu_to_hold_ && timeout == kNoTimeout && hold_stream(*team)))
             wait_on(*team, timeout);
         synchronize();
-        if (exception_)
-            std::rethrow_exception(exception_);
-        return true;
+        if (!exception())
+            return true;
+        if ((team = team_.lock()))
+            team->has_raised = true;
+        std::rethrow_exception(exception_);
     }
 
     void abort() override
@@ -72,7 +81,7 @@ public:
 
     std::vector<at::Tensor> result() override
     {
-        TORCH_CHECK(isCompleted(), "tutti: wait for the work before asking for its result");
+        TORCH_CHECK(has_held_ || isCompleted(), "tutti: wait for the work before asking for its result");
         return results_;
     }
 
@@ -133,17 +142,35 @@ private:
     }
 
     // Another thread may settle the work as soon as the last one is posted.
-    void post_requests()
+    void post_requests(const std::optional<CurrentStream> &stream)
     {
-        for (ucc_coll_req_h request : Requests(requests_)) {
-            ucc_status_t status = ucc_collective_post(request);
+        for (ucc_coll_req_h request : Requests(std::as_const(requests_))) {
+            ucc_status_t status =
+                stream ? tutti_collective_post_after(request, stream->handle) : ucc_collective_post(request);
             if (status != UCC_OK)
                 request_done(this, status);
         }
     }
 
+    // False if the work is over or bound to fail, so that the host may as well wait and learn the result.
+    bool hold_stream(Team &team)
+    {
+        std::lock_guard lock(requests_mutex_);
+        if (!running_ || status_ != UCC_OK || tutti_team_failure(team.handle()))
+            return false;
+        CurrentStream stream(*gpu_to_hold_);
+        for (ucc_coll_req_h request : requests_)
+            check(tutti_stream_wait(stream.handle, request), "hold the stream");
+        if (!has_held_.exchange(true)) {
+            team.owed++;
+            Finisher::get().held_streams++;
+        }
+        return true;
+    }
+
     void finalize_requests()
     {
+        std::lock_guard lock(requests_mutex_);
         for (ucc_coll_req_h request : requests_)
             ucc_collective_finalize(request);
     }
@@ -196,17 +223,20 @@ private:
         finalize_requests();
         try {
             TORCH_CHECK_WITH(DistBackendError, status_ == UCC_OK, held_team_->failure(status_));
-            buffers_.copy_back();
+            buffers_.copy_back_and_wait();
         } catch (...) {
             exception_ = std::current_exception();
         }
-        buffers_ = {};
+        buffers_ = Buffers();
 
         std::unique_lock lock(mutex_);
         std::shared_ptr<Team> team = std::move(held_team_);
         bool has_future = bool(future_);
-        team->owed -= is_owed();
+        if (has_held_ && exception_)
+            team->failed_a_stream = true;
         team->unfinished--;
+        team->owed -= is_owed() + has_held_;
+        Finisher::get().held_streams -= has_held_;
         settled_ = true;
         lock.unlock();
         if (has_future) {
@@ -231,9 +261,11 @@ private:
     std::vector<at::Tensor> results_;
     Buffers buffers_;
     Requests requests_;
+    std::mutex requests_mutex_; // keeps them from being finalized
+    std::optional<c10::Device> gpu_to_hold_;
     std::atomic<size_t> running_{0};
     std::atomic<ucc_status_t> status_{UCC_OK};
-    std::atomic<bool> settling_{false}, settled_{false};
+    std::atomic<bool> settling_{false}, settled_{false}, has_held_{false};
     c10::intrusive_ptr<c10::ivalue::Future> future_;
 };
 

@@ -10,6 +10,7 @@ extern const struct link ucp_link;
 
 /* TL_UCP_TUNE and the figures of the cost model. */
 extern const struct setting_table ucp_algorithm_setting_table;
+size_t ucp_device_bytes(const struct config *config);
 
 /* For struct tl. The plans of a group live in group->tl_state[TL_UCP]. */
 const struct algorithm *ucp_algorithm_at(enum coll_kind kind, unsigned index);

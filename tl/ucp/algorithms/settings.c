@@ -5,6 +5,7 @@
 struct algorithm_settings {
     char *tune;
     struct model model;
+    uint64_t device_bytes;
 };
 
 #define AT(field) offsetof(struct algorithm_settings, field)
@@ -28,6 +29,10 @@ static const struct setting settings[] = {
      SETTING_BYTES, AT(model.segment_size), SETTING_SHARED, 1, (uint64_t)64 * MIB},
     {"RADIX", "auto", "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8.",
      SETTING_COUNT, AT(model.radix), SETTING_SHARED, 2, MAX_RADIX},
+    {"DEVICE_BYTES", "64k",
+     "From this size on, messages between CUDA buffers are handed to a UCX that supports CUDA as device memory. "
+     "Others go through pinned memory.",
+     SETTING_BYTES, AT(device_bytes), 0, 1},
     {NULL},
 };
 
@@ -42,6 +47,11 @@ static const struct algorithm_settings *values_of(const struct config *config)
 const struct model *ucp_model(const struct config *config)
 {
     return &values_of(config)->model;
+}
+
+size_t ucp_device_bytes(const struct config *config)
+{
+    return values_of(config)->device_bytes;
 }
 
 int ucp_offer(const struct shape *shape, const struct config *config, struct choice *choice)

@@ -59,8 +59,22 @@ static void tune_shared_memory(ucp_config_t *config)
         prefer(config, "MM_FIFO_SIZE", "64");
 }
 
+bool supports_cuda(ucp_context_h context)
+{
+    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_MEMORY_TYPES};
+    return ucp_context_query(context, &attributes) == UCS_OK && attributes.memory_types >> UCS_MEMORY_TYPE_CUDA & 1;
+}
+
+/* Only a rendezvous moves device memory without the host. Sends from the host ask for fast completion, and that has a
+ * threshold of its own as long as the general one is automatic. */
+static void tune_cuda(ucp_config_t *config)
+{
+    prefer(config, "RNDV_THRESH", "auto");
+    prefer(config, "RNDV_SEND_NBR_THRESH", "inf");
+}
+
 /* `resources` is what ucp_context_print_info says, or "" for none of our settings of a transport. */
-static ucs_status_t open_context(const char *resources, struct wire_needs needs, ucp_context_h *context)
+static ucs_status_t open_context(const char *resources, bool has_cuda, struct wire_needs needs, ucp_context_h *context)
 {
     ucp_config_t *config = NULL;
     ucs_status_t status = ucp_config_read(NULL, NULL, &config);
@@ -81,6 +95,8 @@ static ucs_status_t open_context(const char *resources, struct wire_needs needs,
         tune_tcp(config, needs.largest);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
         tune_shared_memory(config);
+    if (has_cuda)
+        tune_cuda(config);
 
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
     status = ucp_init(&params, config, context);
@@ -89,16 +105,17 @@ static ucs_status_t open_context(const char *resources, struct wire_needs needs,
 }
 
 /* UCX warns about a setting for a transport that is not in use, and only a context can tell which are. */
-static ucs_status_t list_resources(struct wire_needs needs, char **resources)
+static ucs_status_t list_resources(struct wire_needs needs, char **resources, bool *has_cuda)
 {
     ucp_context_h trial = NULL;
-    ucs_status_t status = open_context("", needs, &trial);
+    ucs_status_t status = open_context("", false, needs, &trial);
     if (status != UCS_OK)
         return status;
     size_t length = 0;
     FILE *stream = open_memstream(resources, &length);
     if (stream)
         ucp_context_print_info(trial, stream);
+    *has_cuda = supports_cuda(trial);
     ucp_cleanup(trial);
     return stream && fclose(stream) == 0 && *resources ? UCS_OK : UCS_ERR_NO_MEMORY;
 }
@@ -106,9 +123,10 @@ static ucs_status_t list_resources(struct wire_needs needs, char **resources)
 ucs_status_t open_tuned_context(struct wire_needs needs, ucp_context_h *context)
 {
     char *resources = NULL;
-    ucs_status_t status = list_resources(needs, &resources);
+    bool has_cuda = false;
+    ucs_status_t status = list_resources(needs, &resources, &has_cuda);
     if (status == UCS_OK)
-        status = open_context(resources, needs, context);
+        status = open_context(resources, has_cuda, needs, context);
     free(resources);
     return status;
 }

@@ -15,7 +15,8 @@ struct wire_worker {
     ucp_address_t *address;
     size_t address_bytes;
     struct wire_events *events;
-    bool flushing;
+    bool flushing, has_cuda;
+    uint32_t on_host;     /* flags that keep a send eager: see tune_cuda */
     struct wire_op flush; /* for its request */
     struct wire_worker *next_abandoned;
 };
@@ -105,14 +106,29 @@ static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint
                       bool movable)
 {
     ucp_request_param_t param;
-    prepare(&param, worker, op, movable ? UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL : 0);
+    prepare(&param, worker, op, worker->on_host | (movable ? UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL : 0));
     param.cb.send = on_sent;
     ucs_status_ptr_t result = ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param);
     if (movable && UCS_PTR_RAW_STATUS(result) == UCS_ERR_NO_RESOURCE) {
-        prepare(&param, worker, op, UCP_OP_ATTR_FIELD_DATATYPE);
+        prepare(&param, worker, op, worker->on_host | UCP_OP_ATTR_FIELD_DATATYPE);
         result = ucp_tag_send_nbx(endpoint->handle, op, 1, tag, &param);
     }
     return ended_at_once(op, result);
+}
+
+static bool wire_send_device(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag,
+                             struct wire_op *op)
+{
+    ucp_request_param_t param;
+    prepare(&param, worker, op, UCP_OP_ATTR_FIELD_MEMORY_TYPE);
+    param.cb.send = on_sent;
+    param.memory_type = UCS_MEMORY_TYPE_CUDA;
+    return ended_at_once(op, ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param));
+}
+
+static bool wire_takes_device_memory(struct wire_worker *worker)
+{
+    return worker->has_cuda;
 }
 
 static void on_flushed(void *request, ucs_status_t status, void *worker)
@@ -134,15 +150,28 @@ static bool wire_is_flushed(struct wire_worker *worker)
     return !result;
 }
 
-static void wire_receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
+static void receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op, bool on_device)
 {
     ucp_request_param_t param;
     /* Before 1.16 only the callback tells the length. */
-    prepare(&param, worker, op, UCP_OP_ATTR_FIELD_DATATYPE | UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
+    prepare(&param, worker, op,
+            (on_device ? UCP_OP_ATTR_FIELD_MEMORY_TYPE : UCP_OP_ATTR_FIELD_DATATYPE) | UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
     param.cb.recv = on_received;
-    ucs_status_ptr_t result = ucp_tag_recv_nbx(worker->worker, op, 1, tag, UINT64_MAX, &param);
+    param.memory_type = UCS_MEMORY_TYPE_CUDA;
+    ucs_status_ptr_t result = ucp_tag_recv_nbx(worker->worker, on_device ? (void *)op->data : op,
+                                               on_device ? op->bytes : 1, tag, UINT64_MAX, &param);
     if (UCS_PTR_IS_ERR(result) && list_empty(&op->node))
         on_sent(NULL, UCS_PTR_STATUS(result), op);
+}
+
+static void wire_receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
+{
+    receive(worker, tag, op, false);
+}
+
+static void wire_receive_device(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
+{
+    receive(worker, tag, op, true);
 }
 
 static void wire_cancel(struct wire_op *op)
@@ -275,6 +304,8 @@ static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs n
     ucs_status_t status = open_tuned_context(needs, &worker->context);
     if (status == UCS_OK)
         status = ucp_context_query(worker->context, &attributes);
+    worker->has_cuda = status == UCS_OK && supports_cuda(worker->context);
+    worker->on_host = worker->has_cuda ? UCP_OP_ATTR_FLAG_FAST_CMPL : 0;
     if (status == UCS_OK && attributes.request_size > WIRE_REQUEST_ROOM)
         status = UCS_ERR_UNSUPPORTED;
     if (status == UCS_OK)
@@ -320,4 +351,7 @@ MODULE_EXPORT const struct wire tutti_module = {
     .cancel = wire_cancel,
     .probe = wire_probe,
     .take = wire_take,
+    .takes_device_memory = wire_takes_device_memory,
+    .send_device = wire_send_device,
+    .receive_device = wire_receive_device,
 };

@@ -1,0 +1,442 @@
+/* A GPU and the CUDA module, in host memory. A device address has high bits set, so that touching it is a crash. Queued
+ * work is done as late as possible, one step for each question, so that a missing wait gives wrong data. */
+#include "gpu.h"
+
+#include "memory/device.h"
+#include "util/list.h"
+#include "util/log.h"
+
+#include <err.h>
+#include <link.h>
+#include <pthread.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+enum { KIND_SHIFT = 52, GATES = 4096 };
+
+struct step {
+    struct list link;
+    bool (*run)(const struct step *step); /* false while it must wait */
+    union {
+        struct device_copy copy;
+        struct device_fold fold;
+        struct device_gate gate;
+        const bool *flag;
+    };
+};
+
+struct device {
+    struct list steps;
+    uint64_t queued, done;
+    struct list in_streams;
+};
+
+struct gate_words {
+    uint32_t reached, lifted, opened;
+    _Atomic bool has_arrived;
+    uint64_t errand_fence;
+};
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static struct device gpu = {{&gpu.steps, &gpu.steps}};
+static struct list streams = {&streams, &streams};
+static _Atomic bool gave_a_stream;
+
+static char *pointer(uintptr_t address)
+{
+    return (char *)address; // NOLINT(performance-no-int-to-ptr)
+}
+
+static uintptr_t kind_bits(const void *address)
+{
+    return (uintptr_t)address >> KIND_SHIFT;
+}
+
+static void *host_address(const void *address)
+{
+    return pointer((uintptr_t)address & ((UINT64_C(1) << KIND_SHIFT) - 1));
+}
+
+static char *on_device(const void *address)
+{
+    if (!kind_bits(address))
+        errx(1, "host memory was taken for the device's");
+    return host_address(address);
+}
+
+static struct gpu_simulation simulation = {.host_address = host_address};
+struct gpu_simulation *const gpu_simulation = &simulation;
+
+static uint64_t enqueue(struct device *queue, struct step step)
+{
+    struct step *copy = malloc(sizeof step);
+    if (!copy)
+        errx(1, "no memory");
+    *copy = step;
+    pthread_mutex_lock(&lock);
+    list_append(&queue->steps, &copy->link);
+    uint64_t fence = ++queue->queued;
+    pthread_mutex_unlock(&lock);
+    return fence;
+}
+
+static void take_step(struct device *queue)
+{
+    struct step *step = container_of(queue->steps.next, struct step, link);
+    if (queue->done < queue->queued && step->run(step)) {
+        list_remove(&step->link);
+        free(step);
+        queue->done++;
+    }
+}
+
+static void run_streams(void)
+{
+    pthread_mutex_lock(&lock);
+    list_for_each (node, &streams)
+        take_step(container_of(node, struct device, in_streams));
+    pthread_mutex_unlock(&lock);
+}
+
+static uint64_t last_fence(struct device *queue)
+{
+    pthread_mutex_lock(&lock);
+    uint64_t fence = queue->queued;
+    pthread_mutex_unlock(&lock);
+    return fence;
+}
+
+static ucc_status_t test_fence(struct device *queue, uint64_t fence)
+{
+    pthread_mutex_lock(&lock);
+    bool passed = queue->done >= fence;
+    if (!passed)
+        take_step(queue);
+    pthread_mutex_unlock(&lock);
+    return passed ? UCC_OK : UCC_INPROGRESS;
+}
+
+static bool run_copy(const struct step *step)
+{
+    const struct device_copy *copy = &step->copy;
+    const struct device_view *view = &copy->view;
+    char *packed = copy->is_pinned ? copy->packed : on_device(copy->packed);
+    simulation.pinned_copies += copy->is_pinned;
+    for (size_t done = 0, part; done < copy->bytes; done += part) {
+        size_t at = copy->offset + done, rest = view->dimensions ? at / view->run : 0, within = at - rest * view->run;
+        uintptr_t place = (uintptr_t)view->address + within;
+        for (unsigned axis = 0; axis < view->dimensions; rest /= view->extents[axis++])
+            place += rest % view->extents[axis] * (size_t)view->strides[axis];
+        part = min_size(copy->bytes - done, view->dimensions ? view->run - within : SIZE_MAX);
+        char *spread = on_device(pointer(place));
+        memcpy(copy->unpacks ? spread : packed + done, copy->unpacks ? packed + done : spread, part);
+    }
+    return true;
+}
+
+static bool run_fold(const struct step *step)
+{
+    const struct device_fold *fold = &step->fold;
+    const struct reduction *reduction = exec_reductions[fold->datatype / 8][fold->op];
+    const void *inputs[DEVICE_MOST_RANKS];
+    for (unsigned i = 0; i < fold->inputs; i++)
+        inputs[i] = on_device(fold->in[i]);
+    reduction->fold(reduction, on_device(fold->out[0]), inputs, fold->inputs, fold->count, fold->divisor);
+    for (unsigned i = 1; i < fold->outputs; i++)
+        memcpy(on_device(fold->out[i]), on_device(fold->out[0]), fold->count * reduction->element_size);
+    simulation.folds++;
+    return true;
+}
+
+static bool run_fill(const struct step *step)
+{
+    return memset(on_device(step->copy.packed), (int)step->copy.offset, step->copy.bytes);
+}
+
+static bool run_pause(const struct step *step)
+{
+    return __atomic_load_n(step->flag, __ATOMIC_ACQUIRE);
+}
+
+static bool run_mark(const struct step *step)
+{
+    __atomic_store_n(&step->gate.words->reached, step->gate.number, __ATOMIC_RELEASE);
+    return true;
+}
+
+static bool run_hold(const struct step *step)
+{
+    step->gate.words->has_arrived = true;
+    return __atomic_load_n(&step->gate.words->lifted, __ATOMIC_ACQUIRE) >= step->gate.number;
+}
+
+bool gpu_present(void)
+{
+    return true;
+}
+
+void *gpu_allocate(enum gpu_memory kind, size_t bytes)
+{
+    uintptr_t address = (uintptr_t)malloc(bytes);
+    return pointer(kind == GPU_PINNED || !address ? address : address | (UINT64_C(8) + kind) << KIND_SHIFT);
+}
+
+void gpu_release(enum gpu_memory kind, void *address)
+{
+    (void)kind;
+    free(host_address(address));
+}
+
+void gpu_copy(void *to, const void *from, size_t bytes)
+{
+    memcpy(host_address(to), host_address(from), bytes);
+}
+
+void *gpu_stream_create(void)
+{
+    struct device *stream = calloc(1, sizeof *stream);
+    if (!stream)
+        errx(1, "no memory");
+    list_init(&stream->steps);
+    pthread_mutex_lock(&lock);
+    list_append(&streams, &stream->in_streams);
+    pthread_mutex_unlock(&lock);
+    return stream;
+}
+
+void gpu_stream_destroy(void *stream)
+{
+    pthread_mutex_lock(&lock);
+    list_remove(&((struct device *)stream)->in_streams);
+    pthread_mutex_unlock(&lock);
+    free(stream);
+}
+
+void gpu_stream_pause(void *stream, const bool *until)
+{
+    enqueue(stream, (struct step){.run = run_pause, .flag = until});
+}
+
+void gpu_stream_fill(void *stream, void *to, int byte, size_t bytes)
+{
+    enqueue(stream, (struct step){.run = run_fill, .copy = {.offset = (size_t)byte, bytes, to}});
+}
+
+void gpu_stream_copy(void *stream, void *to, const void *from, size_t bytes)
+{
+    enqueue(stream, (struct step){.run = run_copy, .copy = {.offset = (uintptr_t)from, bytes, to}});
+}
+
+void gpu_stream_synchronize(void *stream)
+{
+    while (test_fence(stream, last_fence(stream)) != UCC_OK) {
+        run_streams();
+        sched_yield();
+    }
+}
+
+void gpu_stream_obstruct(void *stream, enum gpu_obstacle obstacle)
+{
+    (void)obstacle;
+    gpu_stream_synchronize(stream);
+}
+
+static const char *last_error(void)
+{
+    return "a simulated error";
+}
+
+static ucc_memory_type_t classify(const void *address)
+{
+    return !kind_bits(address)                     ? UCC_MEMORY_TYPE_HOST
+           : kind_bits(address) % 8 == GPU_MANAGED ? UCC_MEMORY_TYPE_CUDA_MANAGED
+                                                   : UCC_MEMORY_TYPE_CUDA;
+}
+
+static struct device *device_at(const void *address)
+{
+    return kind_bits(address) ? &gpu : NULL;
+}
+
+static char *allocate(struct device *device, bool pinned, size_t bytes)
+{
+    (void)device;
+    return gpu_allocate(pinned ? GPU_PINNED : GPU_PLAIN, bytes);
+}
+
+static bool release(struct device *device, bool pinned, char *address)
+{
+    (void)device, (void)pinned;
+    free(host_address(address));
+    return true;
+}
+
+static struct device_home home_of(const struct device *device)
+{
+    return (struct device_home){(uint64_t)getpid(), (uintptr_t)device};
+}
+
+static bool export_range(struct device *device, const void *address, size_t bytes, struct device_export *result)
+{
+    *result = (struct device_export){home_of(device), (uintptr_t)address, bytes};
+    return kind_bits(address) == 8 + GPU_PLAIN;
+}
+
+static char *import_range(struct device *device, const struct device_export *range, size_t bytes,
+                          struct device_mapping **mapping)
+{
+    (void)mapping;
+    return range->home.process == home_of(device).process && bytes <= range->size ? pointer(range->base) : NULL;
+}
+
+static void nothing(void)
+{
+}
+
+static bool can_fold(ucc_datatype_t datatype, ucc_reduction_op_t op)
+{
+    return exec_element_sizes[datatype / 8] <= sizeof(double) && (op != UCC_OP_AVG || datatype >= UCC_DT_FLOAT16);
+}
+
+static bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_t *fence)
+{
+    return (*fence = enqueue(device, (struct step){.run = run_fold, .fold = *fold}));
+}
+
+static bool enqueue_copy(struct device *device, const struct device_copy *copy, uint64_t *fence)
+{
+    return (*fence = enqueue(device, (struct step){.run = run_copy, .copy = *copy}));
+}
+
+static bool has_streams(const struct device *device)
+{
+    return device && gave_a_stream;
+}
+
+static void lend_context(struct device *device)
+{
+    (void)device;
+}
+
+static struct device *device_of_stream(void *stream)
+{
+    gave_a_stream = true;
+    return stream ? &gpu : NULL;
+}
+
+static bool open_gate(struct device *device, struct device_gate *gate)
+{
+    static struct gate_words words[GATES];
+    static _Atomic size_t next;
+    struct gate_words *chosen = &words[next++ % GATES];
+    chosen->has_arrived = false;
+    *gate = (struct device_gate){device, chosen, ++chosen->opened};
+    return true;
+}
+
+static bool announce_hold(struct device_gate *gate)
+{
+    return (gate->holds = true);
+}
+
+static bool enqueue_gate(const struct device_gate *gate, void *stream, bool marks)
+{
+    if (marks)
+        enqueue(stream, (struct step){.run = run_mark, .gate = *gate});
+    if (gate->holds)
+        enqueue(stream, (struct step){.run = run_hold, .gate = *gate});
+    return true;
+}
+
+static bool reached(const struct device_gate *gate)
+{
+    run_streams();
+    return __atomic_load_n(&gate->words->reached, __ATOMIC_ACQUIRE) == gate->number;
+}
+
+static void lift(const struct device_gate *gate, bool was_enqueued)
+{
+    (void)was_enqueued;
+    __atomic_store_n(&gate->words->lifted, gate->number, __ATOMIC_RELEASE);
+}
+
+static void drain(struct device *device)
+{
+    while (test_fence(device, last_fence(device)) != UCC_OK)
+        continue;
+}
+
+static bool takes_errand(const struct device_gate *gate)
+{
+    run_streams();
+    return gate->bytes && gate->words->has_arrived;
+}
+
+static void start_errand(const struct device_gate *gate, const struct device_errand *errand, bool is_last)
+{
+    (void)is_last;
+    if (errand->fold.count && errand->fold.datatype != gate->datatype)
+        errx(1, "the stream has the kernel of another datatype");
+    if (errand->fold.count)
+        enqueue_fold(&gpu, &errand->fold, &gate->words->errand_fence);
+    for (unsigned i = 0; i < errand->copies; i++) {
+        struct device_copy copy = {
+            .offset = (uintptr_t)errand->parts[i].from, errand->parts[i].bytes, errand->parts[i].to};
+        enqueue_copy(&gpu, &copy, &gate->words->errand_fence);
+    }
+}
+
+static bool errand_done(const struct device_gate *gate)
+{
+    return test_fence(&gpu, gate->words->errand_fence) == UCC_OK;
+}
+
+static const struct device_module module = {.last_error = last_error,
+                                            .classify = classify,
+                                            .device_at = device_at,
+                                            .allocate = allocate,
+                                            .release = release,
+                                            .home_of = home_of,
+                                            .export_range = export_range,
+                                            .import_range = import_range,
+                                            .close_idle_mappings = nothing,
+                                            .can_fold = can_fold,
+                                            .enqueue_fold = enqueue_fold,
+                                            .enqueue_copy = enqueue_copy,
+                                            .drain = drain,
+                                            .test_fence = test_fence,
+                                            .has_streams = has_streams,
+                                            .lend_context = lend_context,
+                                            .reclaim_context = nothing,
+                                            .device_of_stream = device_of_stream,
+                                            .open_gate = open_gate,
+                                            .announce_hold = announce_hold,
+                                            .enqueue_gate = enqueue_gate,
+                                            .reached = reached,
+                                            .lift = lift,
+                                            .takes_errand = takes_errand,
+                                            .start_errand = start_errand,
+                                            .errand_done = errand_done};
+
+/* The linker sends the library's calls here: the host has a driver, the process has loaded it, and this is the module.
+ * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
+int __real_access(const char *path, int mode);
+const void *__real_module_open(const char *name, enum log_level level);
+
+int __wrap_access(const char *path, int mode)
+{
+    return strcmp(path, "/dev/nvidiactl") ? __real_access(path, mode) : 0;
+}
+
+int __wrap_dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), void *argument)
+{
+    struct dl_phdr_info driver = {.dlpi_name = "libcuda.so.1", .dlpi_adds = 1};
+    return visit(&driver, sizeof driver, argument);
+}
+
+const void *__wrap_module_open(const char *name, enum log_level level)
+{
+    return strcmp(name, "cuda") ? __real_module_open(name, level) : &module;
+}
+/* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
