@@ -12,6 +12,7 @@
 #include <sched.h>
 #include <sstream>
 #include <unistd.h>
+#include <utility>
 
 using namespace harness;
 
@@ -20,6 +21,7 @@ static const char usage[] =
     "  kills        AMOUNT jobs, in each of which one rank is killed\n"
     "  cuts         AMOUNT jobs, in each of which the link of host 2 is cut\n"
     "  faults       every AMOUNT-th allocation and system call fails in turn, from one that SEED picks\n"
+    "  start_faults the same, for the allocations with which rank 1 starts a transport\n"
     "  collectives  AMOUNT checked collectives\n"
     "  teams        AMOUNT teams made, used and destroyed\n"
     "HOSTS is how many hosts of test/hosts/fake_hosts to use, or 0.\n";
@@ -181,16 +183,22 @@ static void work_despite_faults(Processes &ranks, int rank, const Options &optio
         ranks.mark(refused);
 }
 
-static void inject_faults(const Part &part)
+static void inject_faults(const Part &part, bool only_in_start)
 {
     std::map<std::string, int> by_function;
     int runs = 0, survived = 0, size = part.options.hosts == Hosts::real ? 2 : 4;
     // Rank 0 often has more to do than the others.
-    for (int victim : {0, 1}) {
+    for (int victim = only_in_start; victim < 2; victim++) {
         for (uint64_t nth = 1 + (part.seed + victim) % part.amount;; nth += part.amount) {
             Processes ranks(size);
+            // That lies between the first two exchanges.
+            ranks.board().on_test = [&, seen = uint64_t{0}](int rank, uint64_t begun) mutable {
+                if (only_in_start && rank == victim && std::exchange(seen, begun) != begun)
+                    begun == 1 ? faults_arm(FAULTS_ALLOCATIONS, static_cast<long>(nth)) : void(faults_disarm());
+            };
             ranks.start([&](int rank) {
-                faults_arm(rank == victim ? FAULTS_ALLOCATIONS | FAULTS_SYSTEM_CALLS : 0, static_cast<long>(nth));
+                faults_arm(rank == victim && !only_in_start ? FAULTS_ALLOCATIONS | FAULTS_SYSTEM_CALLS : 0,
+                           static_cast<long>(nth));
                 work_despite_faults(ranks, rank, part.options);
                 if (const char *name = faults_disarm().failed) {
                     printf("\nmade to fail: %s\n", name);
@@ -265,7 +273,8 @@ int main(int argc, char **argv)
     const std::map<std::string, std::function<void(const Part &)>> parts = {
         {"kills", [](const Part &part) { disturb(part, false); }},
         {"cuts", [](const Part &part) { disturb(part, true); }},
-        {"faults", inject_faults},
+        {"faults", [](const Part &part) { inject_faults(part, false); }},
+        {"start_faults", [](const Part &part) { inject_faults(part, true); }},
         {"collectives", [](const Part &part) { stay_flat(part, one_collective); }},
         {"teams", [](const Part &part) { stay_flat(part, one_team); }},
     };

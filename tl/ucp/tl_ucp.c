@@ -180,10 +180,12 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     struct endpoints *self = fabric->tl_state[TL_UCP];
     struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, .chunk = UINT32_MAX};
     size_t longest = 0;
+    if (!self || !self->mine.address_bytes)
+        return UCC_ERR_NO_RESOURCE;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         struct introduction theirs;
         memcpy(&theirs, (const char *)exchange->all + rank * sizeof theirs, sizeof theirs);
-        if (!self || !theirs.address_bytes || theirs.address_bytes > LONGEST_ADDRESS || !theirs.ids || !theirs.chunk)
+        if (!theirs.address_bytes || theirs.address_bytes > LONGEST_ADDRESS || !theirs.ids || !theirs.chunk)
             return UCC_ERR_NO_RESOURCE;
         longest = max_size(longest, theirs.address_bytes);
         agree_on_limits(&limits, &theirs);
