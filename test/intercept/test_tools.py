@@ -87,7 +87,7 @@ class Observers(InScratch):
     def test_stacked_on_all_ranks(self):
         for name in ("profile", "profile.json", "timeline"):
             (self.folder / name).write_text('{"collectives": {"left over": {"1": {"calls": 1}}}}')
-        self.play("mixed", ranks=3, **BOTH)
+        self.play("mixed", ranks=3, UCC_TOOLS=PATHS["DEADLINE"] + "=100", **BOTH)
         self.assertEqual(self.profile(), {("barrier", 0): 9, ("allreduce", 16): 9, ("bcast", 0): 3, ("bcast", 128): 3})
         self.assertEqual(sum(self.profile("bytes").values()), 9 * 12 + 3 * 100)
         self.assertRegex((self.folder / "profile").read_text(), r"Processes: 3\n(.*\n)+allreduce +16 +9 +108 ")
