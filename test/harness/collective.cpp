@@ -82,6 +82,7 @@ ucc_status_t Request::post()
 
 ucc_status_t Request::post_by(const std::function<ucc_status_t(ucc_coll_req_h)> &call)
 {
+    NoYield alone; // with the latency hint a post waits a little, mostly for ranks that this thread drives
     load();
     return call(handle_);
 }
