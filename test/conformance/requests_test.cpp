@@ -56,7 +56,7 @@ TEST(Completion, BarrierFaninAndFanoutWaitForWhomTheyMust)
 TEST(Completion, AReaderFetchesALongMessageFromASenderThatOverlaps)
 {
     NEEDS_ONE_PROCESS();
-    if (config().name != "shm" && config().name != "shm_roomy")
+    if ((config().name != "shm" && config().name != "shm_roomy") || usual_memory != &host_memory)
         GTEST_SKIP();
     Team team(job(), 2);
     Collective collective(team, {UCC_COLL_TYPE_BCAST, 10 * large_count});
