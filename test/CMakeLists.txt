@@ -4,6 +4,10 @@ include(${PROJECT_SOURCE_DIR}/cmake/PythonTests.cmake)
 
 # Test code is slow to optimise and gains little from it.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)
+if(TUTTI_SANITIZE MATCHES undefined)
+  # It is the library's behaviour that counts, and these checks nearly double the time to compile a test.
+  add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
+endif()
 
 # The environment of the tests in which peers die.
 set(ALLOW_ABANDONED_WORKERS LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/abandoned_workers.supp)

@@ -124,7 +124,7 @@ INTEGER_AVERAGE(UINT64, INT128, int128_t, reduce_INT128_AVG)
     DEFINE(type, MIN, c_type, SCALAR_REAL_MIN, vectors, NULL)
 
 /* The product is the schoolbook one. C's own operator differs between compilers once a part is infinite. */
-#define COMPLEX(type, c_type)                                                                                          \
+#define COMPLEXES(type, c_type)                                                                                        \
     static ALWAYS_INLINE void run_##type##_COMPLEX_PROD(void *out, const void *const *in, unsigned inputs,             \
                                                         size_t count, rank_t divisor)                                  \
     {                                                                                                                  \
@@ -147,9 +147,9 @@ INTEGER_AVERAGE(UINT64, INT128, int128_t, reduce_INT128_AVG)
 REALS(FLOAT32, float, VECTORS)
 REALS(FLOAT64, double, VECTORS)
 REALS(FLOAT128, long double, SCALAR)
-COMPLEX(FLOAT32, float)
-COMPLEX(FLOAT64, double)
-COMPLEX(FLOAT128, long double)
+COMPLEXES(FLOAT32, float)
+COMPLEXES(FLOAT64, double)
+COMPLEXES(FLOAT128, long double)
 
 /* MAX and MIN never round, so their partial results can stay in 16 bits. */
 #define HALVES(type)                                                                                                   \

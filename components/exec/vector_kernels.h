@@ -80,8 +80,8 @@ static ALWAYS_INLINE void fetch_to_write(void *address, size_t bytes)
         _Pragma("GCC unroll 4") for (size_t v = 0; v < (width); v++) store_##to(out, index + v * lanes, sums[v]);      \
     }
 
-/* Two inputs, the usual number, get a copy of the loop that keeps their addresses in registers. */
-#define KERNEL(name, from, to, sum, COMBINE, divides)                                                                  \
+/* With `is_common`, two inputs get a copy of the loop that keeps their addresses in registers. */
+#define KERNEL(name, from, to, sum, COMBINE, divides, is_common)                                                       \
     static ALWAYS_INLINE size_t name##_most(void *out, const void *const *in, unsigned inputs, size_t count,           \
                                             rank_t divisor)                                                            \
     {                                                                                                                  \
@@ -90,7 +90,8 @@ static ALWAYS_INLINE void fetch_to_write(void *address, size_t bytes)
         size_t index = 0;                                                                                              \
         for (; index + 4 * lanes <= count; index += 4 * lanes) {                                                       \
             if (is_long) {                                                                                             \
-                _Pragma("GCC unroll 2") for (unsigned k = 0; k < inputs; k++)                                          \
+                fetch_to_read((const char *)in[0] + index * STORED_BYTES(from), 4 * lanes * STORED_BYTES(from));       \
+                for (unsigned k = 1; k < inputs; k++)                                                                  \
                     fetch_to_read((const char *)in[k] + index * STORED_BYTES(from), 4 * lanes * STORED_BYTES(from));   \
                 fetch_to_write((char *)out + index * STORED_BYTES(to), 4 * lanes * STORED_BYTES(to));                  \
             }                                                                                                          \
@@ -101,7 +102,7 @@ static ALWAYS_INLINE void fetch_to_write(void *address, size_t bytes)
     static void name(void *out, const void *const *in, unsigned inputs, size_t count, rank_t divisor)                  \
     {                                                                                                                  \
         const size_t lanes = sizeof(sum) / sizeof((sum){0}[0]);                                                        \
-        size_t index = inputs == 2 && divisor == 1                                                                     \
+        size_t index = (is_common) && inputs == 2 && divisor == 1                                                      \
                            ? name##_most(out, (const void *const[]){in[0], in[1]}, 2, count, 1)                        \
                            : name##_most(out, in, inputs, count, divisor);                                             \
         for (; index < count; index += lanes)                                                                          \
@@ -129,13 +130,14 @@ LOAD_AND_STORE(INT16, AS_IT_IS) LOAD_AND_STORE(UINT16, AS_IT_IS)
 LOAD_AND_STORE(INT32, AS_IT_IS) LOAD_AND_STORE(UINT32, AS_IT_IS)
 LOAD_AND_STORE(INT64, AS_IT_IS) LOAD_AND_STORE(UINT64, AS_IT_IS)
 
-#define DEFINE_FOLD(type, sum, op, COMBINE, divides) KERNEL(fold_##type##_##op, type, type, lanes_##sum, COMBINE, divides)
+#define DEFINE_FOLD(type, sum, op, COMBINE, divides) \
+    KERNEL(fold_##type##_##op, type, type, lanes_##sum, COMBINE, divides, UCC_OP_##op == UCC_OP_SUM)
 ALL_KERNELS(DEFINE_FOLD)
 
-KERNEL(widen_FLOAT16, FLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
-KERNEL(widen_BFLOAT16, BFLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false)
-KERNEL(narrow_FLOAT16, FLOAT32, FLOAT16, lanes_FLOAT32, LANES_SUM, true)
-KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true)
+KERNEL(widen_FLOAT16, FLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false, false)
+KERNEL(widen_BFLOAT16, BFLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false, false)
+KERNEL(narrow_FLOAT16, FLOAT32, FLOAT16, lanes_FLOAT32, LANES_SUM, true, false)
+KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true, false)
 
 static void copy_far(void *to, const void *from, size_t bytes)
 {

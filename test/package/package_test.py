@@ -82,7 +82,8 @@ class Fetched(ClientCase):
         run("git", "init", "--bare", "--initial-branch=main", repository)
         run(*git, "add", "--all", "--", ".", ":!:**/CMakeFiles/**", cwd=SOURCE)
         run(*git, "commit", "--no-gpg-sign", "--message", "Snapshot")
-        self.assert_sums(TUTTI_RUN, self.build_client("build", f"-DTUTTI_URL=file://{repository}"))
+        client = self.build_client("build", f"-DTUTTI_URL=file://{repository}", "-DTUTTI_CUDA=OFF")
+        self.assert_sums(TUTTI_RUN, client)
 
 
 if __name__ == "__main__":

@@ -14,3 +14,4 @@ set_tests_properties(plan_checks plan_executor PROPERTIES TIMEOUT 200)
 set_tests_properties(plan_executor PROPERTIES LABELS sanitize)
 
 tutti_add_python_test(tutti_tune tutti_tune_test.py)
+set_tests_properties(plan_checks PROPERTIES COST 50)

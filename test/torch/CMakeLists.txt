@@ -1,5 +1,5 @@
 tutti_add_python_test(torch.install torch_test.py CASES Install LABELS conda TIMEOUT 1200)
 tutti_add_python_test(torch.one_host torch_test.py CASES OneHost LABELS conda TIMEOUT 600)
 tutti_add_python_test(torch.two_hosts torch_test.py CASES TwoHosts LABELS conda namespaces TIMEOUT 300)
-set_tests_properties(torch.install PROPERTIES FIXTURES_SETUP torch PROCESSORS 2)
+set_tests_properties(torch.install PROPERTIES FIXTURES_SETUP torch COST 80)
 set_tests_properties(torch.one_host torch.two_hosts PROPERTIES FIXTURES_REQUIRED torch PROCESSORS 2)
