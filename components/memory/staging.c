@@ -1,6 +1,7 @@
 #include "memory/staging.h"
 
 #include "util/log.h"
+#include "util/try.h"
 
 enum {
     /* An extent is cut into at least four pages, if they can be of a size at which a copy is near its full speed. */
@@ -31,13 +32,6 @@ struct page {
     unsigned dirty_count;
     struct run dirty[MOST_RUNS];
 };
-
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        ucc_status_t tried = (call);                                                                                   \
-        if (unlikely(tried != UCC_OK))                                                                                 \
-            return tried;                                                                                              \
-    } while (0)
 
 static ucc_status_t outcome(bool succeeded)
 {

@@ -6,16 +6,11 @@
 #include "core/team.h"
 #include "memory/device.h"
 #include "util/log.h"
+#include "util/try.h"
 
 #include <inttypes.h>
 
 #define REFUSE(status, format, ...) log_failure(status, "%s: " format, coll_names[request->task.coll.kind], __VA_ARGS__)
-#define TRY(call)                                                                                                      \
-    do {                                                                                                               \
-        ucc_status_t tried = (call);                                                                                   \
-        if (unlikely(tried != UCC_OK))                                                                                 \
-            return tried;                                                                                              \
-    } while (0)
 
 #define MAX_BYTES (UINT64_C(1) << 62)
 
