@@ -211,7 +211,7 @@ void pipeline_visit_awaited(struct task *task, peer_visitor visit, void *argumen
     struct pipeline *pipeline = task->state;
     for (unsigned i = 0; pipeline && i < pipeline->strand_count; i++) {
         struct task *stage = &pipeline->strands[i].task;
-        if (pipeline->strands[i].running && list_empty(&stage->finished))
-            stage->choice.algorithm->visit_awaited(stage, visit, argument);
+        if (pipeline->strands[i].running)
+            task_visit_awaited(stage, visit, argument);
     }
 }

@@ -137,8 +137,8 @@ static ucc_status_t staged_cancel(struct task *task)
 static void staged_visit_awaited(struct task *task, peer_visitor visit, void *argument)
 {
     struct staged_run *run = task->state;
-    if (run && list_empty(&run->stage.finished))
-        run->stage.choice.algorithm->visit_awaited(&run->stage, visit, argument);
+    if (run)
+        task_visit_awaited(&run->stage, visit, argument);
 }
 
 const struct algorithm staged_algorithm = {"core", "staged", staged_start, staged_cancel, staged_visit_awaited};

@@ -144,8 +144,8 @@ static ucc_status_t strict_cancel(struct task *task)
 static void strict_visit_awaited(struct task *task, peer_visitor visit, void *argument)
 {
     struct check *check = task->state;
-    if (check && check->running && list_empty(&check->stage.finished))
-        check->stage.choice.algorithm->visit_awaited(&check->stage, visit, argument);
+    if (check && check->running)
+        task_visit_awaited(&check->stage, visit, argument);
 }
 
 const struct algorithm strict_algorithm = {"core", "strict", strict_start, strict_cancel, strict_visit_awaited};

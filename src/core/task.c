@@ -13,3 +13,9 @@ ucc_status_t task_cancel(struct task *task)
     list_remove(&task->finished);
     return UCC_OK;
 }
+
+void task_visit_awaited(struct task *task, peer_visitor visit, void *argument)
+{
+    if (list_empty(&task->finished))
+        task->choice.algorithm->visit_awaited(task, visit, argument);
+}

@@ -58,6 +58,9 @@ static inline ucc_status_t task_start(struct task *task)
 /* As the algorithm's cancel, but also right for a task that has finished and whose `done` is still to run. */
 ucc_status_t task_cancel(struct task *task);
 
+/* As the algorithm's visit_awaited, and likewise right for a task that has finished. */
+void task_visit_awaited(struct task *task, peer_visitor visit, void *argument);
+
 void task_finish(struct task *task);
 
 /* Each fails the task's team on all its ranks, with one message. The task just stays as it is: `cancel` follows.

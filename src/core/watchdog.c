@@ -34,8 +34,8 @@ const struct setting_table watchdog_setting_table = {NULL, "", sizeof(struct wat
 static void visit_awaited(struct request *request, peer_visitor visit, void *argument)
 {
     struct task *task = &request->task;
-    if (!(request->flags & REQUEST_QUEUED) && list_empty(&task->finished) && request->team->status == UCC_OK)
-        task->choice.algorithm->visit_awaited(task, visit, argument);
+    if (!(request->flags & REQUEST_QUEUED) && request->team->status == UCC_OK)
+        task_visit_awaited(task, visit, argument);
 }
 
 /* The first few distinct peers that a request awaits, or with `only` set, whether it awaits that one. */

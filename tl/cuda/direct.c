@@ -232,8 +232,8 @@ static ucc_status_t direct_cancel(struct task *task)
 static void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument)
 {
     struct direct *self = task->state;
-    if (self && self->in_stage && list_empty(&self->stage.finished))
-        self->stage.choice.algorithm->visit_awaited(&self->stage, visit, argument);
+    if (self && self->in_stage)
+        task_visit_awaited(&self->stage, visit, argument);
 }
 
 const struct algorithm cuda_direct = {"tl/cuda", "direct", direct_start, direct_cancel, direct_visit_awaited};
