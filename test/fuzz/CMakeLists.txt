@@ -20,7 +20,7 @@ if(CLANG)
   fuzzer(tune src/select/tune.c)
   fuzzer(wire test/ucp/mock.c src/core/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
          tl/ucp/link.c)
-  fuzzer(notices tools/bench_counts/job.c src/core/notice.c src/core/failure.c src/core/probe.c src/core/refusal.c
+  fuzzer(notices tools/bench/harness/job.c src/core/notice.c src/core/failure.c src/core/probe.c src/core/refusal.c
          src/core/muster.c src/core/journal.c src/core/tag_uses.c src/core/describe.c src/core/watchdog.c
          src/util/pool.c)
 endif()

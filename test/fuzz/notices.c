@@ -5,7 +5,7 @@
 #include "core/team.h"
 #include "core/watchdog.h"
 #include "test/fuzz/input.h"
-#include "tools/bench_counts/job.h"
+#include "tools/bench/harness/job.h"
 #include "util/log.h"
 
 #include <stdlib.h>

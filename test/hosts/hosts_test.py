@@ -75,7 +75,7 @@ class OpenMpi(unittest.TestCase):
         self.check(ROUND_ROBIN)
 
     def test_each_byte_crosses_a_link_as_seldom_as_it_can(self):
-        table = run(SOURCE / "tools/link_bench/compare_links", LIB / "libucc.so.1", "--peers", "--hosts", 4,
+        table = run(SOURCE / "tools/bench/links", LIB / "libucc.so.1", "--peers", "--hosts", 4,
                     "--placements", "round-robin", "--calls", 1).stdout
         excess = [float(ratio) for ratio in re.findall(r"round-robin +([\d.]+)", table)]
         self.assertEqual([1 <= ratio <= 1.1 for ratio in excess], [True, True], table)

@@ -1,5 +1,5 @@
 /* One measurement of tagged collectives, printed as a JSON object. `compare` runs them all. Results are checked. */
-#include "ranks.h"
+#include "../harness/ranks.h"
 
 #include <stdbool.h>
 #include <stdlib.h>

@@ -4,7 +4,7 @@
  *
  * BYTES is one rank's payload. It lies in runs of RUN bytes with gaps as long, or for RUN 0 in a column-major matrix.
  * Prints "collective/RUN BYTES microseconds": the median over calls of the slowest rank's time. */
-#include "library.h"
+#include "views.h"
 
 #include <stdbool.h>
 #include <stdio.h>

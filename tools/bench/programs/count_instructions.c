@@ -1,5 +1,5 @@
 /* The work that `instructions` counts under callgrind. Prints how often each counted function ran. */
-#include "job.h"
+#include "../harness/job.h"
 
 enum { WARM_UP = 100, REPEATS = 4096 };
 

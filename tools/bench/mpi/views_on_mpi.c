@@ -1,4 +1,4 @@
-#include "library.h"
+#include "../programs/views.h"
 
 #include <mpi.h>
 

@@ -2,9 +2,9 @@
  * cell holds the most lines that a rank read, and the messages between L3 caches and between NUMA domains.
  *
  *   count_lines [MOST_RANKS [HWLOC_DESCRIPTION]] */
+#include "../harness/job.h"
 #include "core/context.h"
 #include "core/fabric.h"
-#include "job.h"
 #include "tl/shm/shm.h"
 
 #include <stdlib.h>

@@ -1,4 +1,4 @@
-#include "library.h"
+#include "views.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,7 +1,7 @@
 /* Prints the microseconds that 2 ranks need to create a team from a map and an id, as Open MPI does for each
  * communicator, run one 8-byte allreduce on it and destroy it. UCC's own library can run this too. */
-#include "../bench_tags/ranks.h"
-#include "../yardstick/timing.h"
+#include "../harness/ranks.h"
+#include "../harness/timing.h"
 
 enum { BATCHES = 15, TEAMS_IN_BATCH = 200, FIRST_ID = 100 };
 

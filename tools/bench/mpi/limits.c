@@ -6,7 +6,7 @@
  *   line    from one core's store to the other's seeing it
  *   across  a memcpy of what the other core has just written
  *   within  a memcpy of what the same core has just written */
-#include "timing.h"
+#include "../harness/timing.h"
 
 #include <mpi.h>
 #include <stdatomic.h>

@@ -1,2 +1,0 @@
-add_executable(bench_kernels bench_kernels.c)
-target_link_libraries(bench_kernels PRIVATE tutti_static)
