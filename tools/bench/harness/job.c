@@ -3,14 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-void require(ucc_status_t status, const char *what)
-{
-    if (status == UCC_OK)
-        return;
-    fprintf(stderr, "%s: %s\n", what, ucc_status_string(status));
-    exit(1);
-}
-
 static ucc_status_t allgather(void *mine, void *all, size_t bytes, void *info, void **request)
 {
     struct job_rank *member = *request = info;

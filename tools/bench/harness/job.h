@@ -2,8 +2,9 @@
 #ifndef TUTTI_BENCH_COUNTS_JOB_H
 #define TUTTI_BENCH_COUNTS_JOB_H
 
+#include "calls.h"
+
 #include <pthread.h>
-#include <ucc/api/ucc.h>
 
 enum { MOST_RANKS = 256 };
 
@@ -26,8 +27,5 @@ struct job {
 /* `size` is a power of two. The team's order is not that of the cores. `topology` is for SYNTHETIC_TOPOLOGY. */
 void job_start(struct job *job, unsigned size, const char *topology);
 void job_end(struct job *job);
-
-/* Ends the process unless the status is UCC_OK. */
-void require(ucc_status_t status, const char *what);
 
 #endif

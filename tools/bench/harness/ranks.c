@@ -15,14 +15,6 @@ struct board {
     char bytes[1 << 20];
 };
 
-void require(ucc_status_t status, const char *what)
-{
-    if (status == UCC_OK)
-        return;
-    fprintf(stderr, "bench_tags: %s: %s\n", what, ucc_status_string(status));
-    exit(1);
-}
-
 static ucc_status_t allgather(void *mine, void *all, size_t size, void *info, void **request)
 {
     const struct rank *rank = info;

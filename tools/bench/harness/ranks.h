@@ -2,7 +2,7 @@
 #ifndef TUTTI_BENCH_TAGS_RANKS_H
 #define TUTTI_BENCH_TAGS_RANKS_H
 
-#include <ucc/api/ucc.h>
+#include "calls.h"
 
 enum { MOST_RANKS = 64 };
 
@@ -18,8 +18,5 @@ int run_ranks(int count, void (*body)(const struct rank *rank, size_t amount), s
 
 /* Waits for all ranks without the library, and returns the largest of their values. */
 double largest(const struct rank *rank, double value);
-
-/* Ends the job unless the status is UCC_OK. */
-void require(ucc_status_t status, const char *what);
 
 #endif
