@@ -4,6 +4,8 @@
 #include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/module.h"
+#include "util/standard_descriptors.h"
+#include "util/try.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -17,7 +19,7 @@ static ucc_status_t read_file(struct config *config, const char *path, enum sour
     FILE *stream = fopen(path, "re");
     if (!stream) {
         ucc_status_t status = errno == ENOENT ? UCC_ERR_NOT_FOUND : UCC_ERR_IO_ERROR;
-        if (source != SOURCE_USER_FILE)
+        if (source > SOURCE_USER_FILE)
             return log_failure(status, "cannot open the settings file %s: %s", path, strerror(errno));
         /* It may be missing on one host only, and a rank that gave up here would leave the others waiting. */
         log_warn_once("cannot open the settings file %s: %s; going on without it", path, strerror(errno));
@@ -33,15 +35,18 @@ static bool file_exists(char path[PATH_MAX], const char *folder, const char *res
     return folder && snprintf(path, PATH_MAX, "%s/%s", folder, rest) < PATH_MAX && access(path, F_OK) == 0;
 }
 
-static ucc_status_t read_user_file(struct config *config, const struct lib_settings *settings)
+static ucc_status_t read_site_and_user_files(struct config *config, const struct lib_settings *settings)
 {
-    char path[PATH_MAX];
-    if (!ascii_same(settings->config_file, "auto"))
-        snprintf(path, sizeof path, "%s", settings->config_file);
-    else if (!file_exists(path, getenv("HOME"), "ucc.conf") &&
-             !file_exists(path, module_library_folder(), TUTTI_LIB_TO_DATA "/ucc.conf"))
+    char site[PATH_MAX], user[PATH_MAX];
+    if (!*settings->config_file)
         return UCC_OK;
-    return read_file(config, path, SOURCE_USER_FILE);
+    if (!ascii_same(settings->config_file, "auto"))
+        snprintf(user, sizeof user, "%s", settings->config_file);
+    else if (!file_exists(user, getenv("HOME"), "ucc.conf"))
+        *user = '\0';
+    if (file_exists(site, module_library_folder(), TUTTI_LIB_TO_DATA "/ucc.conf"))
+        TRY(read_file(config, site, SOURCE_SITE_FILE));
+    return read_file(config, user, SOURCE_USER_FILE);
 }
 
 /* The environment comes first because it names the file, and says where the file's messages go. */
@@ -51,7 +56,7 @@ static ucc_status_t read_lib_sources(struct config *config, const char *filename
     ucc_status_t status = config_read_environment(config);
     log_configure_early(settings->log_level, settings->log_file);
     if (status == UCC_OK)
-        status = read_user_file(config, settings);
+        status = read_site_and_user_files(config, settings);
     if (status == UCC_OK)
         status = read_file(config, filename, SOURCE_LIB_FILE);
     if (status == UCC_OK) {
@@ -65,6 +70,7 @@ ucc_status_t pucc_lib_config_read(const char *env_prefix, const char *filename, 
 {
     if (!config)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_lib_config_read: the pointer for the config is NULL");
+    reserve_standard_descriptors();
     struct ucc_lib_config *made = calloc(1, sizeof *made);
     if (!made)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory for the settings");
@@ -88,8 +94,10 @@ ucc_status_t pucc_context_config_read(ucc_lib_h lib, const char *filename, ucc_c
         made->config = config_clone(lib->config);
     ucc_status_t status = made && made->config ? config_read_environment(made->config)
                                                : log_failure(UCC_ERR_NO_MEMORY, "no memory for the settings");
-    if (status == UCC_OK)
+    if (status == UCC_OK) {
+        made->config->of_context = true;
         status = read_file(made->config, filename, SOURCE_CONTEXT_FILE);
+    }
     if (status == UCC_OK)
         *config = made;
     else
@@ -162,6 +170,10 @@ static ucc_status_t modify(struct config *config, const char *component, const c
     ucc_status_t status = config_assign(config, &assignment);
     if (status != UCC_ERR_NO_MESSAGE)
         return status;
+    if (config_is_foreign_name(component, name)) {
+        log_message(LOG_INFO, "the setting %.200s has no effect in Tutti", name);
+        return UCC_OK;
+    }
     char nearest[SETTING_NAME_BYTES];
     const char *bare = ascii_after(name, "UCC_");
     config_nearest_name(config, component, bare ? bare : name, nearest);

@@ -3,12 +3,14 @@
 #include "core/fabric.h"
 #include "core/team.h"
 #include "util/anonymous_file.h"
+#include "util/standard_descriptors.h"
 
 #include <sys/mman.h>
 #include <unistd.h>
 
 struct journal *journal_open(int *file)
 {
+    reserve_standard_descriptors(); /* this is the first descriptor of a context */
     /* Without a file the job runs all the same, unseen. */
     *file = anonymous_file(JOURNAL_NAME, sizeof(struct journal));
     struct journal *journal =

@@ -41,7 +41,7 @@ ucc_status_t pucc_init_version(unsigned major, unsigned minor, const ucc_lib_par
         free(lib);
         return status;
     }
-    if (major != UCC_API_MAJOR || minor > UCC_API_MINOR)
+    if (major != UCC_API_MAJOR || minor > 9) /* UCC 1.9 added nothing to the API of 1.8 */
         log_message(LOG_WARN, "the program was built for API %u.%u, and this library has %d.%d", major, minor,
                     UCC_API_MAJOR, UCC_API_MINOR);
     lib->thread_mode = mode;

@@ -19,10 +19,10 @@ static const struct setting lib_settings[] = {
      LIB(log_file)},
     {"COLL_TRACE", "warn",
      "At info, rank 0 logs each collective's init. At debug all ranks do, and rank 0 adds post and finalize.",
-     SETTING_CHOICE, LIB(coll_trace), .names = level_names},
+     SETTING_CHOICE, LIB(coll_trace), SETTING_PER_TEAM, .names = level_names},
     {"CONFIG_FILE", "auto",
-     "The settings file; none if empty. auto is the first that exists of ~/ucc.conf and share/ucc.conf in the "
-     "installation.",
+     "Your settings file, which overrides share/ucc.conf in the installation. auto is ~/ucc.conf. If empty, neither is "
+     "read.",
      SETTING_TEXT, LIB(config_file)},
     {"TOOLS", "",
      "Tools to load, in the order in which they see a call: a comma list of shared libraries, each as PATH or "
@@ -42,7 +42,7 @@ static const char *const crowded_names[] = {"auto", "always", "never", NULL};
 
 static const struct setting context_settings[] = {
     {"TLS", "all", "The transports that may be used. Names of those that Tutti lacks are accepted and select nothing.",
-     SETTING_SET, CONTEXT(tls), SETTING_SHARED, .names = tl_names, .alias = "CL_BASIC_TLS"},
+     SETTING_SET, CONTEXT(tls), SETTING_SHARED | SETTING_PER_CONTEXT, .names = tl_names, .alias = "CL_BASIC_TLS"},
     {"PROGRESS_THREAD", "n",
      "Give each context a thread that advances its collectives, and sleeps when there are none.", SETTING_BOOL,
      CONTEXT(progress_thread)},
@@ -52,7 +52,7 @@ static const struct setting context_settings[] = {
     {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
      CONTEXT(host_name)},
     {"SYNTHETIC_TOPOLOGY", "", "An hwloc description of a host, on whose cores the ranks are taken to sit in order.",
-     SETTING_TEXT, CONTEXT(synthetic_topology), SETTING_HIDDEN | SETTING_SHARED},
+     SETTING_TEXT, CONTEXT(synthetic_topology), SETTING_HIDDEN | SETTING_SHARED | SETTING_PER_CONTEXT},
     {"ESTIMATED_NUM_EPS", "0", "The number of ranks. Clients set it, and it has no effect.", SETTING_COUNT,
      CONTEXT(estimated_num_eps)},
     {"ESTIMATED_NUM_PPN", "0", "The number of ranks on a host. Clients set it, and it has no effect.", SETTING_COUNT,

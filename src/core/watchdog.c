@@ -22,7 +22,7 @@ enum { WORK_PER_LOOK = 1024, NAMED_RANKS = 4 };
 static const struct setting settings[] = {
     {"STALL_REPORT_DELAY", "60s",
      "How long a collective may wait before one report names the ranks that have not arrived; inf for never.",
-     SETTING_SECONDS, offsetof(struct watchdog_settings, stall_report_delay)},
+     SETTING_SECONDS, offsetof(struct watchdog_settings, stall_report_delay), SETTING_PER_TEAM},
     {"STRICT", "n",
      "Compare the arguments of all ranks, v counts too, before a collective moves any data. Costs one alltoall each.",
      SETTING_BOOL, offsetof(struct watchdog_settings, strict), SETTING_SHARED},

@@ -171,6 +171,13 @@ bool tune_next_rule(struct tune_parser *parser, struct tune_rule *rule)
     return true;
 }
 
+bool tune_is_rule(const char *text)
+{
+    struct tune_rule rule;
+    bool is_rule = strchr(text, ':') && tune_next_rule(&(struct tune_parser){text}, &rule);
+    return is_rule && !strpbrk(rule.algorithm, " \t");
+}
+
 uint64_t tune_message_bytes(const struct shape *shape)
 {
     bool per_block = shape->kind == COLL_ALLGATHER || shape->kind == COLL_ALLTOALL || shape->kind == COLL_GATHER ||

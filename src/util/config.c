@@ -1,4 +1,5 @@
 /* The store of values. Each remembers how strong its source was, so sources can be read in any order. */
+#include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/log.h"
 
@@ -181,6 +182,26 @@ static ucc_status_t check_value(const struct config *config, const struct assign
     return status;
 }
 
+static bool is_per_team(const struct setting *setting)
+{
+    return setting->flags & (SETTING_SHARED | SETTING_PER_TEAM) && !(setting->flags & SETTING_PER_CONTEXT);
+}
+
+/* Why nothing would ever read the value, or NULL. */
+static const char *why_too_late(const struct config *config, const struct config_entry *entry,
+                                const struct assignment *assignment, const char *text)
+{
+    if (is_per_team(entry->setting))
+        return NULL;
+    if (assignment->condition && condition_is_about_teams(assignment->condition))
+        return "it is needed before there is a team, so move it above the headers";
+    if (assignment->source == SOURCE_ENVIRONMENT || !strcmp(text, config_entry_text(entry)))
+        return NULL;
+    if (!strcmp(entry->setting->name, "CONFIG_FILE"))
+        return *text && !ascii_same(text, "auto") ? "only the environment can name the file" : NULL;
+    return config->of_context && entry->table == setting_table_at(0) ? "it belongs in the library's config" : NULL;
+}
+
 static bool store_value(struct config *config, size_t index, const struct assignment *assignment, const char *text)
 {
     struct config_entry *entry = &config->entries[index];
@@ -192,7 +213,12 @@ static bool store_value(struct config *config, size_t index, const struct assign
     bool exact = match == NAME_EXACT || assignment->source == SOURCE_MODIFY;
     unsigned strength = (assignment->source + (condition != NULL)) * 4 + assignment->prefixed * 2U + exact;
     text = text_for(entry->setting, text);
-    if (condition)
+    const char *reason = why_too_late(config, entry, assignment, text);
+    if (reason) {
+        log_warn_once("%s%s has no effect here: %s", assignment->where, assignment->shown, reason);
+        return true;
+    }
+    if (condition && is_per_team(entry->setting))
         return add_conditional(config, (struct conditional){*condition, index, .strength = strength}, text);
     return set_entry(entry, text, strength);
 }
@@ -227,6 +253,20 @@ ucc_status_t config_for_team(const struct config *config, const struct team_trai
     }
     *result = copy;
     return UCC_OK;
+}
+
+bool config_any_text(const struct config *config, const struct setting *setting, bool (*test)(const char *text))
+{
+    for (size_t i = 0; i < config->conditional_count; i++) {
+        const struct conditional *line = &config->conditionals[i];
+        const struct config_entry *entry = &config->entries[line->entry];
+        if (entry->setting == setting && line->strength >= entry->strength && test(line->text))
+            return true;
+    }
+    for (size_t i = 0; i < config->entry_count; i++)
+        if (config->entries[i].setting == setting && test(config_entry_text(&config->entries[i])))
+            return true;
+    return false;
 }
 
 /* Of the value and not its spelling, so that 4k and 4096 agree. */

@@ -18,8 +18,10 @@ enum setting_type {
 #define SETTING_AUTO (UINT64_MAX - 1)
 
 enum setting_flags {
-    SETTING_HIDDEN = 1, /* for tests; printed only on request */
-    SETTING_SHARED = 2, /* steers the choice of algorithm, so all ranks of a team must agree on it */
+    SETTING_HIDDEN = 1,      /* for tests; printed only on request */
+    SETTING_SHARED = 2,      /* steers the choice of algorithm, so all ranks of a team must agree on it */
+    SETTING_PER_TEAM = 4,    /* is read for each team, as shared ones are, so a section of a file may set it */
+    SETTING_PER_CONTEXT = 8, /* is shared, but read before there is a team */
 };
 
 struct setting {
@@ -29,9 +31,10 @@ struct setting {
     enum setting_type type;
     size_t offset;
     unsigned flags;
-    uint64_t least, most;     /* most == 0: no upper limit */
-    const char *const *names; /* ends with NULL */
-    const char *alias;        /* another full name for it, or NULL */
+    uint64_t least, most;              /* most == 0: no upper limit */
+    const char *const *names;          /* ends with NULL */
+    const char *alias;                 /* another full name for it, or NULL */
+    bool (*is_rule)(const char *text); /* for a text of rules joined by #: tells a rule from a comment */
 };
 
 struct setting_table {
@@ -60,6 +63,9 @@ void config_release(struct config *config);
 
 /* NULL in *result when no section of the file matches such a team; else a copy with those sections applied. */
 ucc_status_t config_for_team(const struct config *config, const struct team_traits *traits, struct config **result);
+
+/* Whether the setting's text, or what any section gives it, passes the test. */
+bool config_any_text(const struct config *config, const struct setting *setting, bool (*test)(const char *text));
 
 /* Covers the SETTING_SHARED values, those in sections too. */
 uint64_t config_shared_hash(const struct config *config);

@@ -1,3 +1,4 @@
+#include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/log.h"
 
@@ -34,24 +35,19 @@ ucc_status_t config_read_environment(struct config *config)
     return UCC_OK;
 }
 
-static bool is_known(const struct config *config, const char *name)
-{
-    for (size_t i = 0; i < config->entry_count; i++)
-        if (config_match_name(&config->entries[i], NULL, name) != NAME_OTHER)
-            return true;
-    return false;
-}
-
 void config_warn_of_misspelt_variables(const struct config *config)
 {
     for (char **variable = environ; variable && *variable; variable++) {
         char shown[2 * SETTING_NAME_BYTES], nearest[SETTING_NAME_BYTES];
         struct assignment assignment;
-        if (!split_variable(config, *variable, shown, &assignment) || is_known(config, assignment.name))
+        if (!split_variable(config, *variable, shown, &assignment) || config_find_setting(config, assignment.name))
             continue;
         if (config_nearest_name(config, NULL, assignment.name, nearest))
             log_warn_once("the variable %s is not a setting; did you mean %sUCC_%s?", shown,
                           assignment.prefixed ? config->prefix : "", nearest);
+        else if ((ascii_after(assignment.name, "TL_") || ascii_after(assignment.name, "CL_")) &&
+                 !config_is_foreign_name(NULL, assignment.name))
+            log_warn_once("the variable %s is not a setting; `ucc_info -c` lists them", shown);
         else
             log_message(LOG_INFO, "the variable %s has no effect in Tutti", shown);
     }

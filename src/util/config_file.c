@@ -1,4 +1,5 @@
-/* Settings files. inih splits the lines; our reader counts them, and takes the headers, which inih would cut short. */
+/* Settings files. inih splits the lines; our reader counts them, and takes the headers and the comments
+ * within a line, both of which inih would cut in the wrong place. */
 #include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/log.h"
@@ -10,6 +11,8 @@
 
 enum { LONGEST_LINE = 64 * KIB };
 
+static const char blanks[] = " \t\f\v";
+
 struct reader {
     struct config *config;
     FILE *stream;
@@ -18,6 +21,8 @@ struct reader {
     unsigned line;
     char where[PATH_MAX + 16];
     bool in_section;
+    bool value_is_comment; /* in this line: inih drops the blank that shows it */
+    uint64_t rules_name;   /* a hash of the name that last got rules in this section, or 0 */
     struct condition condition;
     ucc_status_t status; /* the first error ends the reading */
 };
@@ -28,7 +33,7 @@ __attribute__((constructor)) static void configure_inih(void)
     ini_use_stack = false;
     ini_initial_alloc = LONGEST_LINE + 1;
     ini_max_line = LONGEST_LINE + 1;
-    ini_inline_comment_prefixes = ";#";
+    ini_allow_inline_comments = false;
     ini_stop_on_first_error = true;
 }
 
@@ -61,9 +66,17 @@ static const char *start_of_content(const char *line)
 {
     const char *rest = ascii_after(line, "\xef\xbb\xbf");
     line = rest ? rest : line;
-    line += strspn(line, " \t\f\v");
+    line += strspn(line, blanks);
     rest = ascii_after(line, "export ");
     return rest ? rest + strspn(rest, " \t") : line;
+}
+
+const char *config_find_comment(const char *text)
+{
+    const char *at = text;
+    while (*at && !(at > text && strchr(blanks, at[-1]) && (*at == '#' || *at == ';')))
+        at++;
+    return at;
 }
 
 static char *next_line(char *line, int capacity, void *stream)
@@ -75,10 +88,15 @@ static char *next_line(char *line, int capacity, void *stream)
     const char *content = start_of_content(line);
     if (*content == '[') {
         reader->in_section = true;
+        reader->rules_name = 0;
         reader->status = condition_parse(reader->where, content + 1, &reader->condition);
         content = "";
     }
+    const char *separator = content + strcspn(content, "=:"), *comment = config_find_comment(content);
+    reader->value_is_comment = *separator && comment == separator + 1 + strspn(separator + 1, blanks);
     memmove(line, content, strlen(content) + 1);
+    if (comment < separator)
+        line[comment - content] = '\0';
     return reader->status == UCC_OK ? line : NULL;
 }
 
@@ -87,41 +105,83 @@ static void report_unknown(const struct reader *reader, const char *shown, const
     char nearest[SETTING_NAME_BYTES];
     if (config_nearest_name(reader->config, NULL, name ? name : shown, nearest))
         log_warn_once("%s%.200s is not a setting; did you mean UCC_%s?", reader->where, shown, nearest);
-    else if (name ? config_is_foreign_name(name) : strcasestr(shown, "_UCC_") != NULL)
+    else if (name ? config_is_foreign_name(NULL, name) : strcasestr(shown, "_UCC_") != NULL)
         log_message(LOG_INFO, "%s%.200s has no effect here", reader->where, shown);
     else
         log_warn_once("%s%.200s is not a setting; `ucc_info -c` lists them", reader->where, shown);
 }
 
-static ucc_status_t assign_line(struct reader *reader, const char *shown, const char *text)
+/* A # also joins rules. One that touches a rule does that; with a blank between, the rule may be commented out. */
+static bool starts_a_rule(const struct reader *reader, const struct setting *setting, char *mark)
+{
+    if (*mark != '#' || !setting || !setting->is_rule)
+        return false;
+    char *end = mark + (config_find_comment(mark) - mark), kept = *end;
+    *end = '\0';
+    bool touches = !strchr(blanks, mark[1]), is_rule = setting->is_rule(mark + 1);
+    if (is_rule ? !touches : touches && strstr(mark, ":@"))
+        log_warn_once("%s\"%.200s\" is read as a comment; if it is a rule, put the whole value in quotes",
+                      reader->where, mark);
+    *end = kept;
+    return is_rule && touches;
+}
+
+/* Takes off the comment and the quotes. NULL if a quote is not closed. */
+static const char *bare_value(const struct reader *reader, const struct setting *setting, char *text)
+{
+    bool quoted = *text == '"' || *text == '\'';
+    for (char *end = text; *end;) {
+        end += config_find_comment(end) - end;
+        char *last = end - 1;
+        while (last > text && strchr(blanks, *last))
+            last--;
+        if (quoted ? last > text && *last == *text : !starts_a_rule(reader, setting, end)) {
+            last[!quoted] = '\0';
+            return text + quoted;
+        }
+    }
+    return quoted ? NULL : text;
+}
+
+/* Rules look as if they add up from line to line. */
+static void check_for_replaced_rules(struct reader *reader, const struct assignment *assignment)
+{
+    uint64_t name = 1;
+    for (const char *at = assignment->shown; *at; at++)
+        name = hash_word(name, (uint64_t)ascii_upper(*at));
+    if (name == reader->rules_name)
+        log_warn_once("%sthis replaces the earlier %s; to keep both, join the rules with #", reader->where,
+                      assignment->shown);
+    reader->rules_name = *assignment->text ? name : 0;
+}
+
+static ucc_status_t assign_line(struct reader *reader, const char *shown, char *text)
 {
     struct assignment assignment = {.where = reader->where,
                                     .shown = shown,
-                                    .text = text,
                                     .source = reader->source,
                                     .condition = reader->in_section ? &reader->condition : NULL};
     assignment.name = config_strip_prefix(reader->config, shown, &assignment.prefixed);
-    ucc_status_t status = assignment.name ? config_assign(reader->config, &assignment) : UCC_ERR_NO_MESSAGE;
-    if (status != UCC_ERR_NO_MESSAGE)
-        return status;
-    report_unknown(reader, shown, assignment.name);
-    return UCC_OK;
+    const struct setting *setting = config_find_setting(reader->config, assignment.name);
+    if (!(assignment.text = bare_value(reader, setting, text)))
+        return log_failure(UCC_ERR_INVALID_PARAM, "%sthe quote in the value of %.200s is not closed", reader->where,
+                           shown);
+    if (!setting) {
+        report_unknown(reader, shown, assignment.name);
+        return UCC_OK;
+    }
+    if (setting->is_rule)
+        check_for_replaced_rules(reader, &assignment);
+    return config_assign(reader->config, &assignment);
 }
 
 static int take_pair(void *user, const char *section, const char *name, const char *value)
 {
     (void)section;
     struct reader *reader = user;
-    size_t length = strlen(value);
-    size_t quoted = *value == '"' || *value == '\'';
-    char *text = NULL;
-    if (quoted && (length < 2 || value[length - 1] != *value))
-        reader->status =
-            log_failure(UCC_ERR_INVALID_PARAM, "%sthe quote in the value of %.200s is not closed", reader->where, name);
-    else if ((text = strndup(value + quoted, length - 2 * quoted)))
-        reader->status = assign_line(reader, name, text);
-    else
-        reader->status = log_failure(UCC_ERR_NO_MEMORY, "no memory to read %s", reader->path);
+    char *text = strdup(reader->value_is_comment ? "" : value);
+    reader->status =
+        text ? assign_line(reader, name, text) : log_failure(UCC_ERR_NO_MEMORY, "no memory to read %s", reader->path);
     free(text);
     return reader->status == UCC_OK;
 }

@@ -20,6 +20,14 @@ enum name_match config_match_name(const struct config_entry *entry, const char *
     return rest && ascii_same(rest, setting->name) ? NAME_EXACT : NAME_OTHER;
 }
 
+const struct setting *config_find_setting(const struct config *config, const char *name)
+{
+    for (size_t i = 0; name && i < config->entry_count; i++)
+        if (config_match_name(&config->entries[i], NULL, name) != NAME_OTHER)
+            return config->entries[i].setting;
+    return NULL;
+}
+
 const char *config_strip_prefix(const struct config *config, const char *variable, bool *prefixed)
 {
     const char *name = config->prefix[0] ? ascii_after(ascii_after(variable, config->prefix), "UCC_") : NULL;
@@ -58,26 +66,6 @@ static void consider(const char *name, const char *prefix, const char *rest, siz
     }
 }
 
-/* These are real in UCC, so a likeness to one of ours is no misspelling. */
-static bool names_foreign_setting(const char *name)
-{
-    static const char *const starts[] = {"TL_CUDA_",     "TL_NCCL_",      "TL_RCCL_",   "TL_SHARP_",  "TL_MLX5_",
-                                         "TL_SELF_",     "CL_DOCA_UROM_", "MC_",        "EC_",        "PROFILE_MODE",
-                                         "PROFILE_FILE", "PROFILE_LOG",   "LOG_FILE_",  "LOG_BUFFER", "LOG_DATA_",
-                                         "LOG_PRINT_",   "LOG_LEVEL_",    "CHECK_ASYM", "LOCK_FREE_", "TEAM_IDS_",
-                                         "INTERNAL_OOB", "THROTTLE_",     "NET_DEVICES"};
-    for (size_t i = 0; i < ARRAY_LENGTH(starts); i++)
-        if (ascii_after(name, starts[i]))
-            return true;
-    return false;
-}
-
-bool config_is_foreign_name(const char *name)
-{
-    return names_foreign_setting(name) || ascii_after(name, "TL_UCP_") || ascii_after(name, "CL_BASIC_") ||
-           ascii_after(name, "CL_HIER_");
-}
-
 bool config_nearest_name(const struct config *config, const char *component, const char *name,
                          char nearest[SETTING_NAME_BYTES])
 {
@@ -92,5 +80,5 @@ bool config_nearest_name(const struct config *config, const char *component, con
         if (entry->setting->alias)
             consider(name, "", entry->setting->alias, &least, nearest);
     }
-    return least <= (strlen(nearest) < 7 ? 1U : 2U) && !names_foreign_setting(name);
+    return !least || (least <= (strlen(nearest) < 7 ? 1U : 2U) && !config_is_foreign_name(component, name));
 }

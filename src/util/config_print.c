@@ -27,9 +27,11 @@ static void print_entry(const struct config *config, const struct config_entry *
         fprintf(stream, "# Takes %s. Default: %s\n", syntax,
                 *setting->default_value ? setting->default_value : "empty");
     }
+    const char *text = config_entry_text(entry), *quote = "";
+    if (*text == '"' || *text == '\'' || *config_find_comment(text))
+        quote = strchr(text, '"') ? "'" : "\"";
     if (flags & UCC_CONFIG_PRINT_CONFIG)
-        fprintf(stream, "%sUCC_%s%s=%s\n", config->prefix, entry->table->prefix, setting->name,
-                config_entry_text(entry));
+        fprintf(stream, "%sUCC_%s%s=%s%s%s\n", config->prefix, entry->table->prefix, setting->name, quote, text, quote);
 }
 
 void config_print(const struct config *config, FILE *stream, const char *title, unsigned flags)

@@ -20,17 +20,21 @@ static const struct {
     {"rome", 0x17, 0x30, 0x3f}, {"milan", 0x19, 0x00, 0x0f}, {"genoa", 0x19, 0x10, 0x1f},
 };
 
-static bool is_my_vendor(const char *name)
+enum cpu_match { CPU_UNKNOWN, CPU_OTHER, CPU_MINE };
+
+static enum cpu_match match_vendor(const char *name)
 {
 #ifdef __x86_64__
-    return (ascii_same(name, "intel") && __builtin_cpu_is("intel")) ||
-           (ascii_same(name, "amd") && __builtin_cpu_is("amd"));
+    const char *mine = __builtin_cpu_is("intel") ? "intel" : __builtin_cpu_is("amd") ? "amd" : "";
 #else
-    return ascii_same(name, "arm");
+    const char *mine = "arm";
 #endif
+    if (ascii_same(name, mine))
+        return CPU_MINE;
+    return ascii_same(name, "intel") || ascii_same(name, "amd") || ascii_same(name, "arm") ? CPU_OTHER : CPU_UNKNOWN;
 }
 
-static bool is_my_model(const char *name)
+static enum cpu_match match_model(const char *name)
 {
     unsigned signature = 0;
 #ifdef __x86_64__
@@ -39,11 +43,14 @@ static bool is_my_model(const char *name)
 #endif
     unsigned family = (signature >> 8 & 0xf) + (signature >> 20 & 0xff);
     unsigned model = (signature >> 4 & 0xf) | (signature >> 12 & 0xf0);
-    for (size_t i = 0; i < ARRAY_LENGTH(x86_models); i++)
-        if (ascii_same(name, x86_models[i].name) && family == x86_models[i].family &&
-            model >= x86_models[i].first_model && model <= x86_models[i].last_model)
-            return true;
-    return false;
+    enum cpu_match match = CPU_UNKNOWN;
+    for (size_t i = 0; i < ARRAY_LENGTH(x86_models) && match != CPU_MINE; i++) {
+        bool fits =
+            family == x86_models[i].family && model >= x86_models[i].first_model && model <= x86_models[i].last_model;
+        if (ascii_same(name, x86_models[i].name))
+            match = fits ? CPU_MINE : CPU_OTHER;
+    }
+    return match;
 }
 
 /* N, N-M or N-inf. */
@@ -64,7 +71,8 @@ static bool read_range(const char **at, uint64_t *least, uint64_t *most)
     return true;
 }
 
-static bool read_cpu_name(const char **at, bool (*is_mine)(const char *), struct condition *condition)
+static bool read_cpu_name(const char *where, const char **at, enum cpu_match (*match)(const char *),
+                          struct condition *condition)
 {
     char name[32];
     size_t length = strcspn(*at, " \t,=]");
@@ -73,7 +81,9 @@ static bool read_cpu_name(const char **at, bool (*is_mine)(const char *), struct
     memcpy(name, *at, length);
     name[length] = '\0';
     *at += length;
-    condition->other_cpu |= !is_mine(name);
+    if (match(name) == CPU_UNKNOWN)
+        log_warn_once("%sTutti knows no processor \"%s\", so this section applies nowhere", where, name);
+    condition->other_cpu |= match(name) != CPU_MINE;
     return true;
 }
 
@@ -87,14 +97,14 @@ static bool read_key(const char **at, const char *key)
     return true;
 }
 
-static bool read_term(const char **at, struct condition *condition)
+static bool read_term(const char *where, const char **at, struct condition *condition)
 {
     for (unsigned trait = 0; trait < TRAITS; trait++)
         if (read_key(at, trait_keys[trait]))
             return read_range(at, &condition->least[trait], &condition->most[trait]);
     if (read_key(at, "vendor"))
-        return read_cpu_name(at, is_my_vendor, condition);
-    return read_key(at, "model") && read_cpu_name(at, is_my_model, condition);
+        return read_cpu_name(where, at, match_vendor, condition);
+    return read_key(at, "model") && read_cpu_name(where, at, match_model, condition);
 }
 
 ucc_status_t condition_parse(const char *where, const char *header, struct condition *condition)
@@ -107,7 +117,7 @@ ucc_status_t condition_parse(const char *where, const char *header, struct condi
         const char *term = at;
         if (!*at)
             return log_failure(UCC_ERR_INVALID_PARAM, "%sthe header has no closing ]", where);
-        if (!read_term(&at, condition))
+        if (!read_term(where, &at, condition))
             return log_failure(UCC_ERR_INVALID_PARAM,
                                "%scannot read \"%.200s\" in the header; it takes team_size, nnodes, ppn or sock as "
                                "KEY=N or KEY=N-M, and vendor=NAME or model=NAME",
@@ -117,6 +127,14 @@ ucc_status_t condition_parse(const char *where, const char *header, struct condi
     if (*at && *at != '#' && *at != ';')
         return log_failure(UCC_ERR_INVALID_PARAM, "%s\"%.200s\" after the header needs a line of its own", where, at);
     return UCC_OK;
+}
+
+bool condition_is_about_teams(const struct condition *condition)
+{
+    for (unsigned trait = 0; trait < TRAITS; trait++)
+        if (condition->least[trait] > 1 || condition->most[trait] != UINT64_MAX)
+            return true;
+    return false;
 }
 
 bool condition_holds(const struct condition *condition, const struct team_traits *traits)

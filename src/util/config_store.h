@@ -7,7 +7,8 @@
 /* Where a value came from, weakest first. The sections of a file come right after the file. */
 enum source {
     SOURCE_DEFAULT,
-    SOURCE_USER_FILE,
+    SOURCE_SITE_FILE,
+    SOURCE_USER_FILE = SOURCE_SITE_FILE + 2,
     SOURCE_LIB_FILE = SOURCE_USER_FILE + 2,
     SOURCE_CONTEXT_FILE = SOURCE_LIB_FILE + 2,
     SOURCE_ENVIRONMENT = SOURCE_CONTEXT_FILE + 2,
@@ -48,8 +49,9 @@ struct conditional {
 };
 
 struct config {
-    char *prefix; /* "OMPI_", or "" */
-    char *values; /* the structs of all tables */
+    char *prefix;    /* "OMPI_", or "" */
+    char *values;    /* the structs of all tables */
+    bool of_context; /* ucc_init has used the library's own settings already */
     struct conditional *conditionals;
     size_t conditional_count, conditional_capacity, entry_count;
     struct config_entry entries[];
@@ -89,8 +91,11 @@ const char *config_strip_prefix(const struct config *config, const char *variabl
 bool config_nearest_name(const struct config *config, const char *component, const char *name,
                          char nearest[SETTING_NAME_BYTES]);
 
-/* Whether it looks like one of the settings that UCC has and Tutti does not need. */
-bool config_is_foreign_name(const char *name);
+/* Whether it is one of the settings that UCC has and Tutti does not need. `component` is NULL for any. */
+bool config_is_foreign_name(const char *component, const char *name);
+
+/* The first setting that the name stands for, or NULL. */
+const struct setting *config_find_setting(const struct config *config, const char *name);
 
 /* config_value.c */
 
@@ -106,6 +111,7 @@ bool read_decimal(const char **at, uint64_t *number);
 
 /* `header` is what follows the opening bracket. */
 ucc_status_t condition_parse(const char *where, const char *header, struct condition *condition);
+bool condition_is_about_teams(const struct condition *condition);
 bool condition_holds(const struct condition *condition, const struct team_traits *traits);
 
 /* config_environment.c */
@@ -117,6 +123,9 @@ void config_warn_of_misspelt_variables(const struct config *config);
 
 /* `path` is for messages. After an error the config holds a part of the file. */
 ucc_status_t config_read_stream(struct config *config, FILE *stream, const char *path, enum source source);
+
+/* Where a comment starts within a line of a file: at a # or ; after a blank. Else the end of the text. */
+const char *config_find_comment(const char *text);
 
 /* config_print.c */
 

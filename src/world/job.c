@@ -62,17 +62,41 @@ static ucc_status_t free_allgather(void *request)
     return UCC_OK;
 }
 
+/* The variable that shows a launcher, and the one that has the size of its job, if it tells that. */
+static const struct other_launcher {
+    const char *mark, *size;
+} other_launchers[] = {
+    {"RANK", "WORLD_SIZE"},   /* torchrun and its like */
+    {"PMI_SIZE", "PMI_SIZE"}, /* MPICH, Intel MPI, srun with PMI-2 */
+    {"OMPI_COMM_WORLD_SIZE", "OMPI_COMM_WORLD_SIZE"},
+    {"MV2_COMM_WORLD_SIZE", "MV2_COMM_WORLD_SIZE"},
+    {"MPIRUN_NPROCS", "MPIRUN_NPROCS"}, /* MVAPICH's mpirun_rsh */
+    {"SLURM_STEP_NUM_TASKS", "SLURM_STEP_NUM_TASKS"},
+    {"FLUX_TASK_RANK", "FLUX_JOB_SIZE"},
+    {"JSM_NAMESPACE_SIZE", "JSM_NAMESPACE_SIZE"},
+    {"HOROVOD_SIZE", "HOROVOD_SIZE"},
+    {"PMI_PORT", "PMI_SIZE"}, /* from here on, the size may be missing */
+    {"PMI_RANK", "PMI_SIZE"},
+    {"PALS_RANKID", "PMI_SIZE"},
+    {"ALPS_APP_PE", "PMI_SIZE"},
+};
+
 /* Running alone under a launcher that we cannot talk to would give wrong sums without a word. */
-static ucc_status_t refuse_other_launchers(void)
+static ucc_status_t refuse_other_launchers(size_t count)
 {
-    static const char *const job_sizes[] = {"PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS"};
-    for (size_t i = 0; i < ARRAY_LENGTH(job_sizes); i++) {
-        const char *size = getenv(job_sizes[i]);
-        if (size && strtol(size, NULL, 10) > 1)
-            return log_failure(UCC_ERR_NOT_SUPPORTED,
-                               "%s is %s, but this launcher has no PMIx: use tutti_run, Open MPI's mpirun or "
-                               "srun --mpi=pmix",
-                               job_sizes[i], size);
+    const char *own_size = getenv(RELAY_SIZE_VARIABLE);
+    if (own_size && !strcmp(own_size, "1"))
+        return UCC_OK;
+    for (const struct other_launcher *other = other_launchers; other < other_launchers + count; other++) {
+        const char *size = getenv(other->size);
+        /* RANK alone may be anybody's variable. */
+        if (!getenv(other->mark) || (size ? strtol(size, NULL, 10) <= 1 : other == other_launchers))
+            continue;
+        const char *shown = size ? other->size : other->mark;
+        return log_failure(UCC_ERR_NOT_SUPPORTED,
+                           "%s is %.200s, but this launcher has no PMIx: use tutti_run, Open MPI's mpirun or "
+                           "srun --mpi=pmix, or set " RELAY_SIZE_VARIABLE "=1 to run alone",
+                           shown, getenv(shown));
     }
     return UCC_OK;
 }
@@ -87,12 +111,15 @@ static ucc_status_t join_launcher(void)
     else if (getenv("PMIX_NAMESPACE"))
         job.launcher = module_open("pmix", LOG_ERROR);
     else
-        return refuse_other_launchers();
+        return refuse_other_launchers(ARRAY_LENGTH(other_launchers));
     if (!job.launcher)
         return UCC_ERR_NO_RESOURCE;
     struct cause cause;
     ucc_status_t status = job.launcher->join(&job.rank, &job.size, &cause);
-    return status == UCC_OK ? UCC_OK : log_failure(status, "cannot join the job: %s", cause.text);
+    if (status != UCC_OK)
+        return log_failure(status, "cannot join the job: %s", cause.text);
+    /* Under `srun -n 1 torchrun`, all of torchrun's ranks inherit that one task. */
+    return job.size == 1 ? refuse_other_launchers(1) : UCC_OK;
 }
 
 ucc_status_t job_join(ucc_oob_coll_t *oob)

@@ -267,12 +267,91 @@ TEST_F(Config, FilesAsPeopleSaveThem)
     EXPECT_EQ(take(), "");
 }
 
+TEST_F(Config, RulesAreToldFromComments)
+{
+    const std::tuple<const char *, const char *, bool> lines[] = {
+        {"allreduce:@ring #bcast:@chain", "allreduce:@ring #bcast:@chain", false},
+        {"a:0\t#bcast:0 #reduce:1k-inf:inf # why", "a:0\t#bcast:0 #reduce:1k-inf:inf", false},
+        {"\"a:0 # bcast:0 ;\" # why", "a:0 # bcast:0 ;", false},
+        {"a:0 #fastest", "a:0", false},
+        {"a:0 #2025", "a:0", false},
+        {"a:0 #@ann", "a:0", false},
+        {"a:0 #12:30", "a:0", false},
+        {"a:0 #", "a:0", false},
+        {"a:0 # bcast: @ring was slower", "a:0", false},
+        {"a:0 ;bcast:@chain", "a:0", false},
+        {" # none", "", false},
+        {"#bcast:0", "#bcast:0", false},
+        {"a:0 # bcast:@chain", "a:0", true},
+        {"a:0 #bcats:@chain", "a:0", true},
+    };
+    for (auto [text, value, warns] : lines) {
+        ASSERT_EQ(read_text(string("UCC_TUNE=") + text), UCC_OK) << text;
+        EXPECT_STREQ(ucp().tune, value);
+        EXPECT_EQ(occurrences(take(), "given.conf:1: \"#"), warns) << text;
+    }
+    ASSERT_EQ(read_text("UCC_RADIX=5 #bcast:0\nUCC_TUNE=\nUCC_TUNE=a:0\nucc_tune=b:0\n[ppn=1]\nUCC_TUNE=c:0"), UCC_OK);
+    EXPECT_TRUE(ucp().radix == 5 && string(ucp().tune) == "b:0");
+    expect_one_message("given.conf:4: this replaces the earlier ucc_tune");
+}
+
+TEST_F(Config, ValuesThatComeTooLateGetAWarning)
+{
+    for (const char *line : {"UCC_TLS=ucp", "UCC_PROGRESS_THREAD=y", "UCC_LOG_LEVEL=info"}) {
+        ASSERT_EQ(read_text(string("[team_size=2]\nUCC_COLL_TRACE=info\n") + line), UCC_OK);
+        expect_one_message("has no effect here: it is needed before there is a team");
+        EXPECT_EQ(tls(lib->config), 7U);
+    }
+    ASSERT_EQ(read_text("[model=skylak]\nUCC_RADIX=5"), UCC_OK);
+    expect_one_message("given.conf:1: Tutti knows no processor \"skylak\"");
+    ASSERT_EQ(read_text("UCC_CONFIG_FILE=other.conf"), UCC_OK);
+    expect_one_message("given.conf:1: UCC_CONFIG_FILE has no effect here");
+    ASSERT_EQ(read_context_config(lib, nullptr, &context), UCC_OK);
+    EXPECT_EQ(pucc_context_config_modify(context, nullptr, "PROFILE", "out.json"), UCC_OK);
+    expect_one_message("PROFILE has no effect here: it belongs in the library's config");
+}
+
+TEST_F(Config, HeadersAboutTheHostApplyToEverySetting)
+{
+    ASSERT_EQ(read_text("[vendor=intel]\nUCC_TLS=ucp\n[vendor=amd]\nUCC_TLS=ucp\n[vendor=arm]\nUCC_TLS=ucp\n"
+                        "[model=rome model=milan]\nUCC_TLS=shm"),
+              UCC_OK);
+    EXPECT_EQ(tls(lib->config), 4U);
+    EXPECT_EQ(take(), "");
+}
+
+TEST_F(Config, SettingsThatOnlyUccHasMayBeModified)
+{
+    ASSERT_EQ(read(), UCC_OK);
+    ASSERT_EQ(read_context_config(lib, nullptr, &context), UCC_OK);
+    string before = printed(15);
+    for (const char *name : {"NPOLLS", "TL_UCP_NPOLLS", "tl_ucp_kn_radix", "CHECK_ASYMMETRIC_DT", "MC_CPU_LOG_LEVEL"})
+        EXPECT_EQ(modify(name, "1"), UCC_OK) << name;
+    EXPECT_EQ(printed(15), before);
+    using Names = std::vector<std::pair<const char *, const char *>>;
+    for (auto [component, name] : Names{{"tl/ucp", "NPOLLS"},
+                                        {nullptr, "INTERNAL_OOB"},
+                                        {"cl/basic", "TUNE"},
+                                        {"cl/hier", "NODE_SBGP_TLS"},
+                                        {"tl/self", "LOG_LEVEL"}})
+        EXPECT_EQ(pucc_context_config_modify(context, component, name, "1"), UCC_OK) << name;
+    EXPECT_EQ(take(), "");
+    for (auto [component, name] :
+         Names{{"cl/hier", "NPOLLS"}, {"tl/ucp", "NPOLL"}, {nullptr, "TL_UCP_"}, {nullptr, ""}}) {
+        EXPECT_EQ(pucc_context_config_modify(context, component, name, "1"), UCC_ERR_NO_MESSAGE) << name;
+        expect_one_message("has no setting");
+    }
+    setenv("UCC_TL_UCP_ALLREDUCE_ALGORITHM", "ring", 1);
+    ASSERT_EQ(read(), UCC_OK);
+    expect_one_message("UCC_TL_UCP_ALLREDUCE_ALGORITHM is not a setting");
+}
+
 TEST_F(Config, BadLinesAreNamed)
 {
     const std::pair<string, const char *> bad[] = {
         {"UCC_RADIX 8", "expected UCC_NAME=value"},
         {"UCC_RADIX=eight", "UCC_RADIX cannot be"},
-        {"UCC_TUNE=\"a #b\"", "the quote"},
+        {"UCC_TUNE=\"a #b", "the quote"},
         {"[general]", "cannot read \"general]\""},
         {"[ppn=8-2]", "cannot read \"ppn=8-2]\""},
         {"[ppn=2", "the header has no closing"},
@@ -319,6 +398,7 @@ TEST_F(Config, SharedHashFollowsWhatSteersTheChoice)
 TEST_F(Config, PrintedSettingsReadBack)
 {
     ASSERT_EQ(read_text("UCC_TL_UCP_TUNE=bcast:0#barrier:inf\nUCC_LANES=3"), UCC_OK);
+    ASSERT_EQ(modify("HOST_NAME", "rack #2 ;a"), UCC_OK);
     string plain = printed(UCC_CONFIG_PRINT_CONFIG), full = printed(15);
     EXPECT_EQ(occurrences(plain, "\nUCC_TL_UCP_TUNE=bcast:0#barrier:inf\n"), 1);
     EXPECT_EQ(occurrences(plain, "LANES") + occurrences(plain, "# "), 0);

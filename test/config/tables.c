@@ -1,6 +1,7 @@
 #include "tables.h"
 
 #include "core/lib.h"
+#include "select/tune.h"
 
 #define AT(member) offsetof(struct sample_settings, member)
 
@@ -13,7 +14,7 @@ static const struct setting samples[] = {
     {"CHUNK", "16k", "A size.", SETTING_BYTES, AT(chunk), SETTING_SHARED},
     {"LANES", "auto", "A hidden count.", SETTING_COUNT, AT(lanes), SETTING_HIDDEN},
     {"PATIENCE", "inf", "A time.", SETTING_SECONDS, AT(patience)},
-    {"TUNE", "", "A text.", SETTING_TEXT, AT(tune), SETTING_SHARED},
+    {"TUNE", "", "A text.", SETTING_TEXT, AT(tune), SETTING_SHARED, .is_rule = tune_is_rule},
     {NULL},
 };
 

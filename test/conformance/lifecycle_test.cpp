@@ -57,8 +57,10 @@ TEST(Library, AnotherApiVersionOnlyWarns)
 {
     ucc_lib_params_t params{};
     ucc_lib_h lib = nullptr;
-    std::string log = capture_log([&] { ASSERT_OK(ucc_init_version(1, 9, &params, nullptr, &lib)); });
-    EXPECT_EQ(occurrences(log, "1.9"), 1);
+    EXPECT_EQ(capture_log([&] { ASSERT_OK(ucc_init_version(1, 9, &params, nullptr, &lib)); }), "");
+    ASSERT_OK(ucc_finalize(lib));
+    std::string log = capture_log([&] { ASSERT_OK(ucc_init_version(1, 10, &params, nullptr, &lib)); });
+    EXPECT_EQ(occurrences(log, "1.10"), 1);
     ASSERT_OK(ucc_finalize(lib));
 }
 

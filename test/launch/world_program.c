@@ -1,4 +1,5 @@
 /* world_program SCENARIO: what world_test.py runs under each launcher. Prints "rank R of N is done" on success. */
+#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -102,6 +103,15 @@ static void lose_rank_1(int by_signal)
         raise(SIGKILL);
 }
 
+/* A file or socket in their place would take the byte, or give another error. */
+static void expect_closed_descriptors(void)
+{
+    sum_ranks(world);
+    for (int descriptor = 0; descriptor <= STDERR_FILENO; descriptor++)
+        EXPECT(write(descriptor, "x", 1) < 0 && errno == EBADF && read(descriptor, (char[1]){0}, 1) < 0 &&
+               errno == EBADF);
+}
+
 int main(int argc, char **argv)
 {
     const char *scenario = argc > 1 ? argv[1] : "";
@@ -112,6 +122,8 @@ int main(int argc, char **argv)
         use_everything();
     else if (strcmp(scenario, "kill") == 0 || strcmp(scenario, "leave") == 0)
         lose_rank_1(strcmp(scenario, "kill") == 0);
+    else if (strcmp(scenario, "closed") == 0)
+        expect_closed_descriptors();
     else if (strcmp(scenario, "lengths") == 0)
         EXPECT(exchange(8 + world->rank) == UCC_ERR_INVALID_PARAM);
     else

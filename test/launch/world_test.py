@@ -16,7 +16,17 @@ class Alone(unittest.TestCase):
         self.assertEqual(finished(run(PROGRAM, "everything")), [(0, 1)])
 
     def test_refuses_a_launcher_without_pmix(self):
-        self.assertIn("PMI_SIZE is 4", run(PROGRAM, env={"PMI_SIZE": 4}, status=3).stdout)
+        for variables in [{"PMI_SIZE": 4}, {"PMI_PORT": "host:1"}, {"SLURM_STEP_NUM_TASKS": 2}, {"PALS_RANKID": 0},
+                          {"WORLD_SIZE": 2, "RANK": 0}, {"FLUX_JOB_SIZE": 2, "FLUX_TASK_RANK": 0},
+                          {"MV2_COMM_WORLD_SIZE": 2}]:
+            name, value = next(iter(variables.items()))
+            self.assertIn(f"{name} is {value}", run(PROGRAM, env=variables, status=3).stdout)
+            self.assertEqual(finished(run(PROGRAM, env=variables | {"TUTTI_SIZE": 1})), [(0, 1)])
+
+    def test_one_rank_or_a_batch_script_is_no_reason_to_refuse(self):
+        for variables in [{"PMI_SIZE": 1, "PMI_RANK": 0}, {"WORLD_SIZE": 1, "RANK": 0}, {"RANK": 3},
+                          {"SLURM_NTASKS": 8, "SLURM_PROCID": 0}]:
+            self.assertEqual(finished(run(PROGRAM, env=variables)), [(0, 1)])
 
     def test_refuses_a_damaged_environment(self):
         for rank, socket, cause in [(2, "0:1", "not as tutti_run"), (0, "x", "not as tutti_run"), (0, "0:1", "closed")]:
@@ -41,6 +51,10 @@ class UnderAnyLauncher:
 
     def test_may_exit_without_destroying(self):
         self.assertEqual(finished(self.launch(2, PROGRAM, "no-destroy")), [(0, 2), (1, 2)])
+
+    def test_closed_descriptors_stay_closed(self):
+        for transport in ("shm", "ucp"):
+            self.launch(2, "env", f"UCC_TLS={transport}", "sh", "-c", 'exec "$0" closed <&- >&- 2>&-', PROGRAM)
 
     def test_lengths_must_agree(self):
         self.assertIn("another length", self.launch(2, PROGRAM, "lengths").stdout)
@@ -67,6 +81,9 @@ class UnderTuttiRun(UnderAnyLauncher, unittest.TestCase):
     def test_programs_may_follow_one_another(self):
         self.assertEqual(len(finished(self.launch(2, "sh", "-c", '"$0" && "$0"', PROGRAM))), 4)
 
+    def test_its_own_closed_descriptors_stay_closed(self):
+        run("sh", "-c", 'exec "$0" -n 1 "$1" closed <&- >&- 2>&-', TUTTI_RUN, PROGRAM)
+
     def test_many_ranks(self):
         self.assertEqual(finished(self.launch(24, PROGRAM)), [(rank, 24) for rank in range(24)])
 
@@ -75,6 +92,10 @@ class UnderSystemMpirun(UnderAnyLauncher, unittest.TestCase):
     def launch(self, ranks, *command, survive=False, status=0):
         return run(system_mpirun(), *MPIRUN_OPTIONS, *(["--enable-recovery"] if survive else []), "-n", ranks,
                    *command, status=status, timeout=20)
+
+    def test_refuses_the_ranks_of_a_torchrun_within_one_task(self):
+        result = self.launch(1, "env", "RANK=1", "WORLD_SIZE=2", PROGRAM, status=3)
+        self.assertIn("WORLD_SIZE is 2", result.stdout)
 
 
 class UnderCondaMpirun(UnderAnyLauncher, unittest.TestCase):

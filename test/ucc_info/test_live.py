@@ -12,8 +12,8 @@ PROGRAM = os.environ["PROGRAM"]
 
 
 class Live(unittest.TestCase):
-    def start(self, *steps):
-        command = [os.environ["RUN"], "-n", str(len(steps)), os.environ["JOB"], *steps]
+    def start(self, *steps, job=os.environ["JOB"]):
+        command = [os.environ["RUN"], "-n", str(len(steps)), job, *steps]
         environment = {**os.environ, "UCC_CONFIG_FILE": "", "UCC_LOG_LEVEL": "fatal", "UCX_NET_DEVICES": "lo"}
         job = subprocess.Popen(command, env=environment, stdout=subprocess.PIPE, text=True)
         self.addCleanup(job.communicate)
@@ -47,6 +47,14 @@ class Live(unittest.TestCase):
         self.assertEqual((pending["name"], pending["arguments"]), ("allreduce tag 0x8", "4 bytes, int32 sum"))
         text = subprocess.check_output([PROGRAM, "--live"], text=True)
         self.assertIn(f"of process {self.processes[0]}: {verdict}\n", text)
+
+    def test_names_of_programs_stay_whole(self):
+        for name, shown in [("größe", "größe"), ("вычисление-поля", "вычисление-поля"), (b"a\x1b\n\xe9\\", "a???\\")]:
+            with tempfile.TemporaryDirectory() as folder:
+                link = os.path.join(folder, os.fsdecode(name))
+                os.symlink(os.environ["JOB"], link)
+                self.start("-", job=link)
+                self.assertEqual(self.teams()[0]["ranks"][0]["command"], shown)
 
     def test_stopped_ranks(self):
         self.start("b", "b", "-")

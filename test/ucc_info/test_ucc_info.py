@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import tempfile
 import unittest
@@ -45,7 +46,7 @@ class UccInfo(unittest.TestCase):
         self.assertEqual(subprocess.run(command, input=source, text=True, check=False).returncode, 0)
 
     def test_json_keeps_text_as_text(self):
-        for value, shown in [('a"\\\té', 'a"\\\té'), (b"caf\xe9", "caf?")]:
+        for value, shown in [('a"\\\té', 'a"\\\té'), (b"caf\xe9", "caf?"), (b"\xc3\xa9\xc3", "é?")]:
             found = facts("-vbcsAt", "--prefix", "P", P_UCC_HOST_NAME=value, UCC_TSL="a warning")
             self.assertEqual(list(found), ["version", "build", "settings", "transports", "scores", "algorithms"])
             self.assertEqual([each["value"] for each in found["settings"] if each["name"] == "UCC_HOST_NAME"], [shown])
@@ -59,6 +60,27 @@ class UccInfo(unittest.TestCase):
             file.flush()
             again = run("-caf", UCC_CONFIG_FILE=file.name)
             self.assertEqual((again.stdout.replace(file.name, ""), again.stderr), (changed, ""))
+
+    def test_the_users_file_lies_over_the_sites(self):
+        with tempfile.TemporaryDirectory() as name:
+            root = Path(name)
+            for folder in ("bin", "lib", "lib64", "share"):
+                (root / folder).mkdir()
+            (root / "share/ucc.conf").write_text("UCC_TLS=ucp\nUCC_TL_UCP_RADIX=3\n")
+            (root / "ucc.conf").write_text("UCC_RADIX=5\n")
+            (root / "named.conf").write_text("UCC_RADIX=6\n")
+            program = shutil.copy(os.environ["PROGRAM"], root / "bin")
+            for file, expected in [("auto", ["ucp", "5"]), (root / "named.conf", ["ucp", "6"]), ("", ["all", "auto"])]:
+                text = subprocess.check_output([program, "-c"], env={"HOME": root, "UCC_CONFIG_FILE": file}, text=True)
+                self.assertEqual(re.findall("^UCC_(?:TLS|TL_UCP_RADIX)=(.*)", text, re.MULTILINE), expected)
+
+    def test_every_rule_of_a_section_counts(self):
+        with tempfile.NamedTemporaryFile("w") as file:
+            file.write("[team_size=4]\nUCC_TL_UCP_TUNE=allreduce:@ring #bcast:inf:@chain # measured\n")
+            file.flush()
+            (found,) = facts("--choose", "bcast", "--ranks=4", "--bytes=8", UCC_CONFIG_FILE=file.name)["choose"]["ranges"]
+            self.assertEqual(found["choice"]["algorithm"], "chain")
+            self.assertEqual(components("bcast", "--ranks=3", UCC_CONFIG_FILE=file.name), {"tl/shm"})
 
     def test_real_names_of_ucc_draw_no_suggestion(self):
         names = Path(__file__).with_name("foreign_names.txt").read_text().split("\n", 1)[1].split()

@@ -1,4 +1,5 @@
 #include "run.h"
+#include "util/standard_descriptors.h"
 
 #include <err.h>
 #include <getopt.h>
@@ -84,6 +85,7 @@ static int pass_on_signals(const struct job *job, pid_t supervisor)
 
 int main(int argc, char **argv)
 {
+    reserve_standard_descriptors();
     struct job job = parse_options(argc, argv);
     job.front = getpid();
     block_signals(&job);

@@ -29,8 +29,9 @@ static json_t *describe_seat(const struct seat *seat)
     while (json_array_size(recent) > RECENT)
         json_array_remove(recent, 0);
     const struct snapshot *snapshot = seat->snapshot;
-    return json_pack("{sI si ss sb so so}", "rank", (json_int_t)seat->team->rank, "process", snapshot->process,
-                     "command", snapshot->command, "stopped", snapshot->stopped, "pending", pending, "recent", recent);
+    return json_pack("{sI si so sb so so}", "rank", (json_int_t)seat->team->rank, "process", snapshot->process,
+                     "command", user_text(snapshot->command), "stopped", snapshot->stopped, "pending", pending,
+                     "recent", recent);
 }
 
 static json_t *describe_team(const struct seat *seats, size_t count)

@@ -5,6 +5,7 @@
 #include "core/journal.h"
 #include "view.h"
 
+#include <limits.h>
 #include <sys/types.h>
 
 /* A copy of one context's journal. */
@@ -13,7 +14,7 @@ struct snapshot {
     char path[48];
     ino_t inode;
     int process, process_as_it_knows_itself; /* these differ in a container */
-    char command[32];
+    char command[NAME_MAX + 1];
     bool stopped;
     uint64_t first_post;    /* older ones have been overwritten */
     uint64_t earlier_count; /* of posts, a moment before the copy was made */

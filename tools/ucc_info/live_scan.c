@@ -9,6 +9,34 @@
 
 enum { MICROSECONDS_BETWEEN_LOOKS = 200000 };
 
+/* Returns the length of the text. */
+static size_t read_text(int process, const char *name, char *text, size_t capacity)
+{
+    snprintf(text, capacity, "/proc/%d/%s", process, name);
+    int file = open(text, O_RDONLY | O_CLOEXEC);
+    ssize_t length = file < 0 ? 0 : read(file, text, capacity - 1);
+    if (file >= 0)
+        close(file);
+    text[length > 0 ? length : 0] = '\0';
+    return strlen(text);
+}
+
+/* The kernel cuts a name after 15 bytes, even within a character. The first argument usually has the rest. */
+static void read_command(struct snapshot *snapshot)
+{
+    char *name = snapshot->command, program[PATH_MAX];
+    size_t length = read_text(snapshot->process, "comm", name, sizeof snapshot->command);
+    if (length)
+        name[--length] = '\0'; /* the newline */
+    read_text(snapshot->process, "cmdline", program, sizeof program);
+    if (length == 15 && !strncmp(basename(program), name, length))
+        snprintf(name, sizeof snapshot->command, "%s", basename(program));
+    /* Control characters would steer the terminal. */
+    for (unsigned char *at = (unsigned char *)name; *at; at++)
+        if (*at < ' ' || *at == 0x7f || (*at == 0xc2 && at[1] < 0xa0))
+            *at = '?';
+}
+
 static bool read_status(struct snapshot *snapshot)
 {
     char line[256];
@@ -19,13 +47,13 @@ static bool read_status(struct snapshot *snapshot)
     snapshot->process_as_it_knows_itself = snapshot->process;
     while (fgets(line, sizeof line, status)) {
         char state;
-        sscanf(line, "Name:\t%31[ -~]", snapshot->command);
         if (sscanf(line, "State:\t%c", &state) == 1)
             snapshot->stopped = state == 'T' || state == 't';
         if (strncmp(line, "NSpid:\t", 7) == 0)
             snapshot->process_as_it_knows_itself = (int)strtol(strrchr(line, '\t'), NULL, 10);
     }
     fclose(status);
+    read_command(snapshot);
     return true;
 }
 

@@ -1,5 +1,6 @@
 /* ucc_info: what this build of Tutti is, how it is set, and what it would do. */
 #include "core/settings.h"
+#include "util/standard_descriptors.h"
 #include "view.h"
 
 #include <errno.h>
@@ -67,14 +68,27 @@ json_t *complain(const char *format, ...)
     return NULL;
 }
 
+/* The bytes of the UTF-8 character at `text`; 0 if it is none. */
+static size_t character_length(const char *text)
+{
+    for (size_t length = 1; length <= strnlen(text, 4); length++) {
+        json_t *valid = json_stringn(text, length);
+        json_decref(valid);
+        if (valid)
+            return length;
+    }
+    return 0;
+}
+
 json_t *user_text(const char *text)
 {
-    json_t *string = json_string(text);
-    char *plain = string ? NULL : strdup(text);
-    for (char *at = plain; at && *at; at++)
-        *at = *at & 0x80 ? '?' : *at;
-    string = plain ? json_string(plain) : string;
-    free(plain);
+    size_t bytes = strlen(text) + 1;
+    char *clean = memcpy(allocate_or_exit(bytes), text, bytes);
+    for (char *at = clean; *at; at += character_length(at))
+        if (!character_length(at))
+            *at = '?';
+    json_t *string = json_string(clean);
+    free(clean);
     return string;
 }
 
@@ -182,6 +196,7 @@ static bool print_views(const bool wanted[VIEWS], const json_t *all)
 int main(int argc, char **argv)
 {
     bool wanted[VIEWS + 1] = {false};
+    reserve_standard_descriptors();
     list_flags();
     if (!parse_arguments(argc, argv, wanted)) {
         complain("see --help");

@@ -31,7 +31,7 @@ json_t *complain(const char *format, ...) PRINTF_LIKE(1);
 /* jansson uses it too, so no view has to check an allocation. */
 void *allocate_or_exit(size_t bytes);
 
-/* A JSON string from any bytes: if they are not UTF-8, those outside ASCII become "?". */
+/* A JSON string from any bytes: those that are not UTF-8 become "?". */
 json_t *user_text(const char *text);
 
 /* Prints an array of integers as one line, such as 0-3,8. */

@@ -1,4 +1,5 @@
 /* The settings that steer the choice of an algorithm. */
+#include "select/tune.h"
 #include "tl/ucp/algorithms/algorithms.h"
 #include "tl/ucp/algorithms/plans.h"
 
@@ -15,7 +16,7 @@ static const struct setting settings[] = {
      "Rules that override the choice of algorithm, joined by #. The parts of a rule, joined by a colon, are "
      "collectives, byte ranges, [team sizes], a score (0 disables, inf forces) and an @algorithm. For example "
      "allreduce:0-4k:[2-inf]:@knomial#bcast:0",
-     SETTING_TEXT, AT(tune), SETTING_SHARED},
+     SETTING_TEXT, AT(tune), SETTING_SHARED, .is_rule = tune_is_rule},
     {"LATENCY", "6us", "For the cost model: what a round of messages takes on the network, besides their overhead.",
      SETTING_SECONDS, AT(model.latency), SETTING_SHARED},
     {"OVERHEAD", "8us", "For the cost model: what a rank spends on each message.", SETTING_SECONDS, AT(model.overhead),
@@ -32,7 +33,7 @@ static const struct setting settings[] = {
     {"DEVICE_BYTES", "64k",
      "From this size on, messages between CUDA buffers are handed to a UCX that supports CUDA as device memory. "
      "Others go through pinned memory.",
-     SETTING_BYTES, AT(device_bytes), 0, 1},
+     SETTING_BYTES, AT(device_bytes), SETTING_PER_TEAM, 1},
     {NULL},
 };
 
@@ -60,7 +61,12 @@ int ucp_offer(const struct shape *shape, const struct config *config, struct cho
     return catalogue_offer(&ucp_catalogue, values->tune, &values->model, shape, choice);
 }
 
+static bool promotes(const char *tune)
+{
+    return catalogue_promoted(&ucp_catalogue, tune);
+}
+
 bool ucp_wanted(const struct config *config)
 {
-    return catalogue_promoted(&ucp_catalogue, values_of(config)->tune);
+    return config_any_text(config, &settings[0], promotes);
 }
