@@ -59,7 +59,9 @@ static bool create_lib(void)
         return false;
     ucc_lib_params_t params = {.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE,
                                .thread_mode = offload.threads ? UCC_THREAD_MULTIPLE : UCC_THREAD_SINGLE};
-    ucc_status_t status = ucc_init(&params, config, &offload.lib);
+    ucc_status_t status = ucc_lib_config_modify(config, "CLIENT", "checked_mpi");
+    if (status == UCC_OK)
+        status = ucc_init(&params, config, &offload.lib);
     ucc_lib_config_release(config);
     return status == UCC_OK;
 }

@@ -126,6 +126,14 @@ static uint64_t array_item(const void *array, bool wide, rank_t index)
     return wide ? ((const uint64_t *)array)[index] : ((const uint32_t *)array)[index];
 }
 
+static uint64_t displacement(const struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
+                             rank_t rank)
+{
+    bool wide = flags & UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT;
+    uint64_t item = array_item(info->displacements, wide, rank);
+    return !wide && client_is_mpi(&request->team->context->client) ? (uint64_t)(int32_t)item : item;
+}
+
 static bool add_table(struct request *request)
 {
     size_t sides = request->task.coll.kind == COLL_ALLTOALLV ? 2 : 1;
@@ -159,7 +167,7 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
     for (rank_t rank = 0; rank < size; rank++) {
         uint64_t count = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank), start = *elements;
         if (!packed)
-            start = count ? array_item(info->displacements, flags & UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT, rank) : 0;
+            start = count ? displacement(request, info, flags, rank) : 0;
         if (__builtin_mul_overflow(count, each, &blocks[rank].bytes) || blocks[rank].bytes >= MAX_BYTES - *total)
             return REFUSE(UCC_ERR_INVALID_PARAM, "count %u of %s, %" PRIu64 ", is too large", rank, side_names[side],
                           count);

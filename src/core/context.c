@@ -93,7 +93,10 @@ static ucc_status_t create(ucc_lib_h lib, const ucc_context_params_t *params, co
     if (!context)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_context_create: no memory");
     const struct context_settings *settings = config_values(config, &context_setting_table);
-    ucc_status_t status = params->mask & UCC_CONTEXT_PARAM_FIELD_OOB ? connect_ranks(context, &params->oob) : UCC_OK;
+    const ucc_oob_coll_t *oob = params->mask & UCC_CONTEXT_PARAM_FIELD_OOB ? &params->oob : NULL;
+    ucc_status_t status = client_recognise(&context->client, context->config, oob);
+    if (status == UCC_OK && oob)
+        status = connect_ranks(context, oob);
     if (status == UCC_OK && settings->progress_thread)
         status = tutti_context_start_progress_thread(context);
     if (status == UCC_OK)
@@ -135,9 +138,12 @@ ucc_status_t pucc_context_destroy(ucc_context_h context)
     context_lock(context);
     const char *misuse = what_remains(context);
     context_unlock(context);
-    if (misuse)
+    if (!misuse)
+        context_free(context);
+    else if (client_is_mpi(&context->client)) /* communicators may outlive MPI_Finalize, and so does the context */
+        atomic_fetch_sub(&context->lib->contexts, 1);
+    else
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_destroy: %s", misuse);
-    context_free(context);
     return UCC_OK;
 }
 

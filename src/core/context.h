@@ -1,6 +1,7 @@
 #ifndef TUTTI_CORE_CONTEXT_H
 #define TUTTI_CORE_CONTEXT_H
 
+#include "core/client.h"
 #include "core/lib.h"
 #include "core/match.h"
 #include "core/roster.h"
@@ -43,6 +44,7 @@ struct ucc_context {
 
     struct ucc_lib_info *lib;
     struct config *config;
+    struct client client;
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;
     pid_t process;

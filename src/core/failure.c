@@ -26,6 +26,7 @@ static void mark_failed(struct team *team, ucc_status_t status, const char *caus
         team->journal_slot->status = status;
     list_append(&team->context->failing, &team->in_failing);
     log_message(LOG_ERROR, "team %u has failed on rank %u: %s", team_number(team), team->rank, cause);
+    client_team_failed(team);
 }
 
 void team_fail(struct team *team, ucc_status_t status, const char *format, ...)

@@ -223,7 +223,7 @@ static NOINLINE ucc_status_t post_with_care(struct request *request)
         ucc_status_t refusal = request_check_postable(request, "ucc_collective_post");
         if (refusal != UCC_OK) {
             context_unlock(context);
-            return refusal;
+            return client_check(&context->client, refusal, "ucc_collective_post");
         }
         failures_take_aborts(context);
     }
@@ -275,6 +275,8 @@ static NOINLINE ucc_status_t finalize_with_care(struct request *request)
         return refuse_handle(request, "ucc_collective_finalize");
     struct team *team = request->team;
     struct ucc_context *context = team->context;
+    if (request->handle.status < 0)
+        client_request_failed(team, has_callback(request));
     context_lock(context);
     if (request->handle.status == UCC_INPROGRESS) {
         context_unlock(context);
@@ -286,6 +288,8 @@ static NOINLINE ucc_status_t finalize_with_care(struct request *request)
         request_release_arguments(request);
     if (!--team->requests && team->state == TEAM_DESTROYED)
         team_free(team);
+    else if (!team->requests && team->is_freed)
+        team_close(team);
     request_free(request, context);
     context_unlock(context);
     return UCC_OK;
@@ -295,7 +299,8 @@ ucc_status_t pucc_collective_finalize(ucc_coll_req_h handle)
 {
     struct request *request = request_of(handle);
     struct team *team = request ? request->team : NULL;
-    if (unlikely(!team || team->context->locking || request->flags & REQUEST_FINALIZED_WITH_CARE || !team->group ||
+    if (unlikely(!team || team->context->locking || request->flags & REQUEST_FINALIZED_WITH_CARE ||
+                 atomic_load_explicit(&team->troubled, memory_order_relaxed) ||
                  request->handle.status == UCC_INPROGRESS))
         return finalize_with_care(request);
     team->requests--;

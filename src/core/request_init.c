@@ -68,7 +68,7 @@ static COLD ucc_status_t refuse(struct group *group, const struct envelope *key,
 {
     group->sequence += (request_flags & REQUEST_NUMBERED_AT_POST) != 0;
     refusal_announce(group, key, status);
-    return status;
+    return client_check(&group->team->context->client, status, "ucc_collective_init");
 }
 
 static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args, uint64_t flags)
@@ -90,6 +90,8 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
 static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
 {
     struct group *group = team->group;
+    if (group && client_declines(team, args))
+        return UCC_ERR_NOT_SUPPORTED;
     if (!group)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
                            team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");

@@ -7,6 +7,9 @@ const char *const tl_names[] = {"self", "shm", "ucp", "cuda", "nccl", "rccl", "s
 static const char *const level_names[] = {"fatal", "error", "warn",  "diag", "info", "debug", "trace",
                                           "req",   "data",  "async", "func", "poll", NULL};
 
+static const char *const client_names[] = {"auto", "api", "mpi", "checked_mpi", NULL};
+static const char *const on_failure_names[] = {"auto", "return", "exit", NULL};
+
 #define LIB(member) offsetof(struct lib_settings, member)
 
 static const struct setting lib_settings[] = {
@@ -24,6 +27,14 @@ static const struct setting lib_settings[] = {
      "Your settings file, which overrides share/ucc.conf in the installation. auto is ~/ucc.conf. If empty, neither is "
      "read.",
      SETTING_TEXT, LIB(config_file)},
+    {"CLIENT", "auto",
+     "Who calls: a program (api), the UCC glue of an MPI (mpi), or an MPI layer that reports every error "
+     "(checked_mpi). auto recognises an MPI that is a shared library.",
+     SETTING_CHOICE, LIB(client), .names = client_names},
+    {"ON_FAILURE", "auto",
+     "Whether a failed collective returns its status or ends the process. auto: exit under the glue of an MPI, which "
+     "would go on with wrong data, but for what ULFM reports.",
+     SETTING_CHOICE, LIB(on_failure), .names = on_failure_names},
     {"TOOLS", "",
      "Tools to load, in the order in which they see a call: a comma list of shared libraries, each as PATH or "
      "PATH=ARGUMENT.",

@@ -12,6 +12,8 @@ struct lib_settings {
     uint64_t cls;
     unsigned log_level;  /* enum log_level */
     unsigned coll_trace; /* enum log_level */
+    unsigned client;     /* enum client_kind */
+    unsigned on_failure; /* enum on_failure */
     char *log_file;
     char *config_file;
     char *tools, *profile, *timeline;

@@ -177,6 +177,8 @@ ucc_status_t pucc_team_destroy(ucc_team_h handle)
     failures_settle(context);
     if (team->state == TEAM_DESTROYED)
         status = log_failure(UCC_ERR_INVALID_PARAM, "ucc_team_destroy: the team has already been destroyed");
+    else if (team->requests && client_is_mpi(&context->client))
+        team->troubled = team->is_freed = true;
     else if (!list_empty(&team->running))
         status = log_failure(UCC_ERR_INVALID_PARAM, "ucc_team_destroy: a request of the team is still in progress");
     else

@@ -19,7 +19,7 @@ struct team {
     struct group *group; /* of all members; NULL unless the team is ready */
     /* UCC_OK until it fails. */
     ucc_status_t status;
-    /* Whether a post must look closer: it has failed, is to be aborted, or has been destroyed. */
+    /* Whether a post must look closer: it has failed, is to be aborted, or is freed or destroyed. */
     atomic_bool troubled;
     unsigned request_flags; /* that each of its requests starts with */
     size_t requests;        /* made and not finalized; a destroyed team lingers for them */
@@ -38,6 +38,11 @@ struct team {
     uint32_t *pair_names; /* for each member: the generation, or else that member's serial number */
     struct list same_id;
     bool unique_id; /* the id will not come again */
+
+    /* For an MPI: see client.h. */
+    void *communicator;      /* Open MPI's, or NULL */
+    unsigned declined_types; /* of ucc_coll_type_t */
+    bool is_freed;           /* it ends with its last request */
 
     struct config *own_config; /* when sections of the config file apply to it */
     struct active_set *active_sets;

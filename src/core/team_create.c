@@ -129,19 +129,21 @@ static ucc_status_t read_map(struct team *team, const ucc_ep_map_t *map, const s
     uint8_t *seen = calloc(divide_up(fabric->size, 8), 1);
     if (!seen)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_team_create_post: no memory to check ep_map");
-    for (rank_t rank = 0; rank < team->size && status == UCC_OK; rank++) {
+    for (rank_t rank = 0; rank < team->size && status == UCC_OK && !team->declined_types; rank++) {
         uint64_t peer = map_rank(map, rank);
         if (peer >= fabric->size)
             status = REFUSE("ep_map sends rank %u to %" PRIu64 ", out of range for a context of %u", rank, peer,
                             fabric->size);
-        else if (seen[peer / 8] & 1U << peer % 8)
-            status = REFUSE("ep_map names context rank %" PRIu64 " twice", peer);
-        else
+        else if (!(seen[peer / 8] & 1U << peer % 8))
             seen[peer / 8] |= 1U << peer % 8;
+        else if (team->context->client.kind == CLIENT_OPEN_MPI)
+            team->declined_types = ALL_COLL_TYPES;
+        else
+            status = REFUSE("ep_map names context rank %" PRIu64 " twice", peer);
         team->peers[rank] = (rank_t)peer;
     }
     free(seen);
-    if (status == UCC_OK && team->peers[team->rank] != fabric->rank)
+    if (status == UCC_OK && !team->declined_types && team->peers[team->rank] != fabric->rank)
         return REFUSE("ep_map sends the caller's rank %u to %u, but its context rank is %u", team->rank,
                       team->peers[team->rank], fabric->rank);
     return status;
@@ -183,8 +185,9 @@ static ucc_status_t create_alone(struct team *team)
     return status;
 }
 
-static ucc_status_t create(struct team *team, const ucc_team_params_t *params)
+static ucc_status_t create(struct team *team, ucc_team_params_t *params)
 {
+    client_examine_team(team, params);
     const struct fabric *fabric = team->context->fabric;
     bool has_map = given(params, UCC_TEAM_PARAM_FIELD_EP_MAP) && fabric;
     bool has_oob = given(params, UCC_TEAM_PARAM_FIELD_OOB);
@@ -193,6 +196,12 @@ static ucc_status_t create(struct team *team, const ucc_team_params_t *params)
         status = read_map(team, &params->ep_map, fabric);
     if (status != UCC_OK)
         return status;
+    /* Were it refused, Open MPI would stop calling progress for the other teams. So it lives, only to decline. */
+    if (team->declined_types) {
+        log_warn_once("a communicator has processes of several jobs, so the MPI runs its collectives itself");
+        team->size = 1;
+        team->rank = 0;
+    }
     if (team->size == 1)
         return create_alone(team);
     if (has_map && (!has_oob || given(params, UCC_TEAM_PARAM_FIELD_ID)))
@@ -225,15 +234,18 @@ ucc_status_t pucc_team_create_post(ucc_context_h *contexts, uint32_t num_context
     status = team_new(context, size, &team);
     context_unlock(context);
     if (status != UCC_OK)
-        return status;
+        return client_check(&context->client, status, "ucc_team_create_post");
 
+    ucc_team_params_t corrected = *params;
     team->rank = rank;
-    status = create(team, params);
+    status = create(team, &corrected);
     if (status != UCC_OK) {
+        /* All members refuse alike, unless memory is short or Open MPI has named one by its rank in another job. */
+        bool is_shared = status != UCC_ERR_NO_MEMORY && (team->fabric || context->client.kind != CLIENT_OPEN_MPI);
         context_lock(context);
         team_close(team);
         context_unlock(context);
-        return status;
+        return is_shared ? status : client_check(&context->client, status, "ucc_team_create_post");
     }
     *handle = (ucc_team_h)team;
     return UCC_OK;
