@@ -1,6 +1,7 @@
 /* Makes a request: by its team's recipe where the arguments repeat, and else from the arguments. */
 #include "core/cl.h"
 #include "core/context.h"
+#include "core/onesided.h"
 #include "core/recipe.h"
 #include "core/request.h"
 #include "core/staged.h"
@@ -71,10 +72,24 @@ static COLD ucc_status_t refuse(struct group *group, const struct envelope *key,
     return client_check(&group->team->context->client, status, "ucc_collective_init");
 }
 
+static COLD ucc_status_t read_onesided(struct request *request, ucc_coll_args_t args, uint64_t flags)
+{
+    args.dst.info_v.counts = args.src.info_v.counts;
+    request->flags |= REQUEST_UNUSUAL;
+    request->task.choice = (struct choice){&onesided_algorithm};
+    ucc_status_t status = request_read_arguments(request, &args, flags);
+    if (status == UCC_OK && request->flags & REQUEST_HAS_LAYOUT)
+        return log_failure(UCC_ERR_INVALID_PARAM, "alltoallv: the one-sided form takes only contiguous host memory");
+    return status;
+}
+
 static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args, uint64_t flags)
 {
     if (request->flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
         return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
+    if (unlikely(args->mask & UCC_COLL_ARGS_FIELD_GLOBAL_WORK_BUFFER) &&
+        onesided_applies(request->task.group, args, flags))
+        return read_onesided(request, *args, flags);
     ucc_status_t status = request_read_arguments(request, args, flags);
     if (status == UCC_OK)
         status = task_choose(&request->task);

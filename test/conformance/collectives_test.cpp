@@ -393,3 +393,47 @@ TEST(Large, DisplacementsPastTwoToThe32)
         EXPECT_EQ(all[displacements[rank]], team.handle(0) ? mine[rank] : 0);
     munmap(space, span);
 }
+
+// Rank r sends (r + 2p) % 3 elements to p, which stores the blocks in falling order. UCC reads no dst counts.
+TEST(Collectives, OneSidedAlltoallvTakesThePeersDisplacements)
+{
+    auto tuned = new_job(5, config().options.with({{"UCC_TL_UCP_TUNE", "alltoallv:0-inf:@onesided"}}));
+    Team team(*tuned, tuned->size());
+    const int size = team.size();
+    for (int unit : {1, 9000}) {
+        struct Rank {
+            std::vector<uint32_t> counts, from, at_peer, zeros;
+            std::vector<int32_t> src, dst, expected;
+        };
+        std::vector<Rank> ranks(size);
+        for (Rank &rank : ranks)
+            rank.dst = rank.expected = std::vector<int32_t>(2 * unit * size + size, -1);
+        for (int r = 0; r < size; r++) {
+            for (int p = 0; p < size; p++) {
+                uint32_t count = (r + 2 * p) % 3 * unit, place = (size - 1 - r) * 2 * unit + p;
+                ranks[r].counts.push_back(count);
+                ranks[r].from.push_back(ranks[r].src.size());
+                ranks[r].at_peer.push_back(place);
+                ranks[r].zeros.push_back(0);
+                for (uint32_t i = 0; i < count; i++)
+                    ranks[r].src.push_back(ranks[p].expected[place + i] = static_cast<int32_t>(mix(r, p, i)));
+            }
+        }
+        uint64_t work[5] = {};
+        ASSERT_OK(run_args(team, [&](int r) {
+            Rank &rank = ranks[r];
+            auto wide = [](std::vector<uint32_t> &array) { return reinterpret_cast<uint64_t *>(array.data()); };
+            ucc_coll_args_t args{};
+            args.mask = UCC_COLL_ARGS_FIELD_FLAGS | UCC_COLL_ARGS_FIELD_GLOBAL_WORK_BUFFER;
+            args.flags = UCC_COLL_ARGS_FLAG_MEM_MAPPED_BUFFERS;
+            args.coll_type = UCC_COLL_TYPE_ALLTOALLV;
+            args.global_work_buffer = work;
+            args.src.info_v = {rank.src.data(), wide(rank.counts), wide(rank.from), UCC_DT_INT32, UCC_MEMORY_TYPE_HOST};
+            args.dst.info_v = {rank.dst.data(), wide(rank.zeros), wide(rank.at_peer), UCC_DT_INT32,
+                               UCC_MEMORY_TYPE_HOST};
+            return args;
+        }));
+        for (int r : team.local())
+            EXPECT_EQ(ranks[r].dst, ranks[r].expected) << "rank " << r;
+    }
+}

@@ -4,6 +4,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <math.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -227,6 +228,9 @@ static void set_option(int fd, int level, int name, int value)
 static void start_probing(int fd, double patience)
 {
     enum { PROBES = 3, LONGEST_INTERVAL = 32767 };
+    /* This replaces the kernel's limits on retransmissions and on probes, by the most that it allows: 24 days. */
+    if (isinf(patience) && !get_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT))
+        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, INT_MAX);
     if (isinf(patience) || getenv("UCX_TCP_KEEPIDLE") || getenv("UCX_TCP_KEEPINTVL") || getenv("UCX_TCP_KEEPCNT"))
         return;
     int interval = (int)fmin(ceil(patience / (PROBES + 1)), LONGEST_INTERVAL);
