@@ -12,4 +12,7 @@ endif()
 # The environment of the tests in which peers die.
 set(ALLOW_ABANDONED_WORKERS LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/abandoned_workers.supp)
 
+# For fake_hosts. With so small a burst, even a short message is still in its sender's kernel when the send returns.
+set(SLOW_LINK "FAKE_HOSTS_LINK=tbf rate 100mbit burst 4k latency 1s")
+
 tutti_add_subfolders()

@@ -1,6 +1,7 @@
 #include "core/context.h"
 
 #include "core/fabric_setup.h"
+#include "core/failure.h"
 #include "core/journal.h"
 #include "core/team.h"
 #include "util/log.h"
@@ -27,8 +28,49 @@ void context_wait_for_lock(struct ucc_context *context)
     atomic_fetch_sub_explicit(&context->lock_waiters, 1, memory_order_relaxed);
 }
 
+static pthread_mutex_t contexts_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list contexts = {&contexts, &contexts};
+
+static void lock_contexts(void)
+{
+    pthread_mutex_lock(&contexts_lock);
+}
+
+static void unlock_contexts(void)
+{
+    pthread_mutex_unlock(&contexts_lock);
+}
+
+/* An abort that no call has followed must not look like a death. Any thread that still drives the context has taken
+ * it up long before the pause is over. */
+static void announce_aborts(void)
+{
+    enum { PAUSE_US = 50000 };
+    lock_contexts();
+    list_for_each (node, &contexts) {
+        struct ucc_context *context = container_of(node, struct ucc_context, in_process);
+        if (context_is_inherited(context) || !atomic_load(&context->abort_requested))
+            continue;
+        usleep(PAUSE_US);
+        if (atomic_load(&context->abort_requested) && !pthread_mutex_trylock(&context->lock)) {
+            failures_announce(context);
+            pthread_mutex_unlock(&context->lock);
+        }
+    }
+    unlock_contexts();
+}
+
+static void handle_exit(void)
+{
+    pthread_atfork(lock_contexts, unlock_contexts, unlock_contexts);
+    (void)atexit(announce_aborts);
+}
+
 static void context_free(struct ucc_context *context)
 {
+    lock_contexts();
+    list_remove(&context->in_process);
+    unlock_contexts();
     progress_thread_stop(context);
     while (!list_empty(&context->fabrics))
         fabric_destroy(container_of(context->fabrics.next, struct fabric, in_context));
@@ -61,6 +103,11 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
                             &context->notices, &context->failing, &context->streams};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, handle_exit);
+    lock_contexts();
+    list_append(&contexts, &context->in_process);
+    unlock_contexts();
     pool_init(&context->pool);
     context->journal = journal_open(&context->journal_file);
     context->config = config_clone(config);

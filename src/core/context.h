@@ -48,6 +48,7 @@ struct ucc_context {
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;
     pid_t process;
+    struct list in_process;
     size_t engines;
     uint64_t address; /* tells it from every other context */
     struct pool pool;

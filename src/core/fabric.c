@@ -53,6 +53,18 @@ void fabric_notify(struct fabric *fabric, rank_t peer, const struct notice *noti
         fabric_transport_to(fabric, peer)->notify(fabric, peer, notice);
 }
 
+void fabric_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
+{
+    if (is_listening(fabric, peer))
+        fabric_transport_to(fabric, peer)->inquire(fabric, peer, question);
+}
+
+bool fabric_is_in_touch(const struct fabric *fabric, rank_t peer)
+{
+    const struct tl *tl = fabric_transport_to(fabric, peer);
+    return !tl->is_in_touch || tl->is_in_touch(fabric, peer);
+}
+
 void fabric_watch(struct fabric *fabric, rank_t peer)
 {
     if (is_listening(fabric, peer))

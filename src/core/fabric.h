@@ -3,6 +3,7 @@
 #ifndef TUTTI_CORE_FABRIC_H
 #define TUTTI_CORE_FABRIC_H
 
+#include "core/bulletin.h"
 #include "core/settings.h"
 #include "core/task.h"
 #include "topo/topo.h"
@@ -48,7 +49,15 @@ struct fabric {
     struct list in_context;
     struct list early_notices;  /* for teams that are not ready here */
     struct fabric_setup *setup; /* until it is ready */
+
+    struct bulletin *shared_bulletin; /* where a transport has a place for it that the host can read */
+    struct bulletin own_bulletin;
 };
+
+static inline struct bulletin *fabric_bulletin(struct fabric *fabric)
+{
+    return fabric->shared_bulletin ? fabric->shared_bulletin : &fabric->own_bulletin;
+}
 
 /* A small control message between ranks, outside any collective. Only the core looks inside. */
 struct notice {

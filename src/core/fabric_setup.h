@@ -19,6 +19,8 @@ void fabric_destroy(struct fabric *fabric);
 void fabric_release_if_private(struct fabric *fabric);
 
 void fabric_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
+void fabric_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
+bool fabric_is_in_touch(const struct fabric *fabric, rank_t peer);
 void fabric_watch(struct fabric *fabric, rank_t peer);
 void fabric_purge(struct fabric *fabric);
 

@@ -97,6 +97,11 @@ void team_fail_loss(struct team *team, rank_t rank, const char *activity)
               rank, fabric_host_name(team->fabric, team->peers[rank]), activity);
 }
 
+void team_fail_abort(struct team *team, rank_t rank)
+{
+    team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u aborted it", rank);
+}
+
 void failure_tell(const struct team *team, rank_t rank)
 {
     union control control = {.kind = NOTICE_FAILURE, .status = (int16_t)team->status, .value = team->culprit};
@@ -119,12 +124,17 @@ static void announce(const struct team *team)
     struct group *group = team->last_word.rank == NO_RANK ? NULL : team_find_group(team, team->last_word.signature.set);
     if (group)
         probe_ask(group, team->last_word.rank, &(struct probe){team->last_word.signature, .is_last_word = true});
-    /* Whoever finds the failure tells everybody. It may die half-way, so the others pass the news on to a few. */
-    for (rank_t distance = 1; distance < team->size; distance = team->failure_is_news ? distance + 1 : distance * 2)
-        failure_tell(team, (team->rank + distance) % team->size);
+    /* Whoever finds the failure tells everybody. It may die half-way, so the others pass the news on to a few; and to
+     * those that would see them exit, perhaps before the news has come. */
+    for (rank_t distance = 1; distance < team->size; distance++) {
+        rank_t rank = (team->rank + distance) % team->size;
+        if (team->failure_is_news || !(distance & (distance - 1)) ||
+            fabric_is_in_touch(team->fabric, team->peers[rank]))
+            failure_tell(team, rank);
+    }
 }
 
-void failures_take_aborts(struct ucc_context *context)
+static void take_aborts(struct ucc_context *context)
 {
     /* Each post of a persistent request comes here, and an exchange would wait for all its earlier stores. */
     if (!atomic_load_explicit(&context->abort_requested, memory_order_relaxed) ||
@@ -133,13 +143,20 @@ void failures_take_aborts(struct ucc_context *context)
     list_for_each (node, &context->teams) {
         struct team *team = container_of(node, struct team, in_context);
         if (team->state == TEAM_READY && atomic_load(&team->troubled))
-            team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u aborted it", team->rank);
+            team_fail_abort(team, team->rank);
     }
+}
+
+void failures_announce(struct ucc_context *context)
+{
+    take_aborts(context);
+    list_for_each (node, &context->failing)
+        announce(container_of(node, struct team, in_failing));
 }
 
 void failures_settle(struct ucc_context *context)
 {
-    failures_take_aborts(context);
+    take_aborts(context);
     while (!list_empty(&context->failing)) {
         struct team *team = container_of(list_pop(&context->failing), struct team, in_failing);
         announce(team);
@@ -158,7 +175,8 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
     if (!self || self->state != TEAM_READY)
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", self ? "not ready" : "NULL");
     struct ucc_context *context = self->context;
-    atomic_store(&self->troubled, true);
+    if (!atomic_exchange(&self->troubled, true))
+        bulletin_post(self, FATE_ABORTED);
     atomic_store(&context->abort_requested, true);
     if (context->lib->thread_mode == UCC_THREAD_MULTIPLE) {
         context_lock(context);

@@ -13,16 +13,19 @@ void team_fail_signature(struct team *team, const struct envelope *mine, rank_t 
 /* `activity` is what could not be finished without that member. */
 void team_fail_loss(struct team *team, rank_t rank, const char *activity);
 
+void team_fail_abort(struct team *team, rank_t rank);
+
 /* Lists a member among the failed ranks, or takes it off. */
 void team_blame(struct team *team, rank_t rank, bool blamed);
 
 void failure_heard(struct team *team, union control *control);
 void failure_tell(const struct team *team, rank_t rank);
 
-/* Fails the teams for which tutti_team_abort has been called. */
-void failures_take_aborts(struct ucc_context *context);
-
-/* Tells the members of newly failed teams, and cancels their requests. */
+/* Fails the teams that are to be aborted, tells the members of newly failed teams, and cancels their requests. Comes
+ * before any call reports a failure, since that call may be the last. */
 void failures_settle(struct ucc_context *context);
+
+/* The same without the cancelling, which could reach a device that an exiting process has let go. */
+void failures_announce(struct ucc_context *context);
 
 #endif

@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <ucc/api/tutti.h>
 
-static const double watch_interval = 0.05;
+static const double watch_interval = 0.05, inquiry_interval = 0.5;
 
 struct recruit {
     uint32_t serial;      /* of its new team; 0 when it stays out */
@@ -26,7 +26,7 @@ struct muster {
     rank_t heard;
     rank_t judge;      /* the highest rank whose whole verdict has come, or NO_RANK */
     uint8_t *verdicts; /* one bit for each pair of judge and member; only for a shrink */
-    double next_watch;
+    double next_watch, next_inquiry;
     struct recruit recruits[];
 };
 
@@ -188,8 +188,14 @@ static void watch_members(struct muster *muster)
     if (now < muster->next_watch)
         return;
     muster->next_watch = now + watch_interval;
-    for (rank_t rank = 0; rank < parent->size; rank++)
+    bool inquires = now >= muster->next_inquiry;
+    if (inquires)
+        muster->next_inquiry = now + inquiry_interval;
+    for (rank_t rank = 0; rank < parent->size; rank++) {
         fabric_watch(parent->fabric, parent->peers[rank]);
+        if (inquires && !muster->recruits[rank].heard)
+            bulletin_ask(parent, rank, muster->number == MUSTER_OF_SHRINK ? FATE_DESTROYED : FATE_ABORTED);
+    }
     notices_read(parent->context);
 }
 
@@ -203,6 +209,7 @@ static ucc_status_t test_muster(struct team *child)
     if (muster->parent) {
         watch_members(muster);
         status = muster->number == MUSTER_OF_SHRINK ? conclude_shrink(muster) : conclude_split(muster);
+        failures_settle(context);
     } else {
         status = log_failure(UCC_ERR_INVALID_PARAM, "ucc_team_create_test: the parent team was destroyed too early");
     }
@@ -222,9 +229,13 @@ static ucc_status_t join(struct team *parent, uint64_t number, bool included, uc
         status = team_new_child(parent, &child);
     /* After a local failure the others go on without this rank. */
     union control control = {.kind = NOTICE_JOIN, .value = child ? child->serial : 0, .muster = number};
-    for (rank_t rank = 0; rank < parent->size; rank++)
-        team_notify(parent, rank, &control);
+    for (rank_t rank = 0; rank < parent->size; rank++) {
+        if (!muster || !muster->recruits[rank].heard || muster->recruits[rank].serial)
+            team_notify(parent, rank, &control);
+    }
+    failures_settle(parent->context);
     if (child) {
+        muster->next_inquiry = clock_coarse() + watch_interval;
         enlist(muster, parent->rank, child->serial);
         muster->child = child;
         child->muster = muster;

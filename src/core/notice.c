@@ -65,6 +65,12 @@ static void read_for_team(struct team *team, rank_t rank, union control *control
     case NOTICE_RETRY: refusal_heard(team, rank, control); break;
     case NOTICE_JOIN:
     case NOTICE_VERDICT: muster_heard(team, rank, control); break;
+    case NOTICE_FATE:
+        if (control->value == FATE_ABORTED)
+            team_fail_abort(team, rank);
+        else
+            muster_heard(team, rank, &(union control){.kind = NOTICE_JOIN, .muster = MUSTER_OF_SHRINK});
+        break;
     default: break;
     }
 }

@@ -14,6 +14,7 @@ enum notice_kind {
     NOTICE_RETRY,   /* "but I have posted its tag since" */
     NOTICE_JOIN,    /* "I take part in this split or shrink, or I don't" */
     NOTICE_VERDICT, /* part of the list of those whom a shrink leaves out */
+    NOTICE_FATE,    /* "I have aborted or destroyed the team": see bulletin.h */
 };
 
 enum probe_answer {
@@ -40,12 +41,16 @@ union control {
         uint64_t reply_team; /* the token for an answer, which a destroyed team could not tell */
         uint16_t kind;       /* enum notice_kind */
         int16_t status;
-        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number or a first rank */
+        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number, a first rank or a fate */
         union {
             char text[NOTICE_TEXT];
             uint8_t left_out[NOTICE_TEXT];
             uint64_t muster;
             struct probe probe;
+            struct {
+                uint64_t name;
+                rank_t rank;
+            } inquiry;
         };
     };
 };

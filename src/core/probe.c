@@ -33,6 +33,7 @@ bool probe_ask(struct group *group, rank_t rank, const struct probe *question)
     union control control = {.kind = NOTICE_PROBE, .probe = *question};
     control.probe.tag_sum = *group_tag_sum(group, question->envelope.tag);
     team_notify(team, rank, &control);
+    bulletin_ask(team, rank, FATE_ABORTED);
     return true;
 }
 

@@ -21,14 +21,22 @@ struct refused_tag {
     struct envelope key;
     uint32_t own_count;
     bool stands;      /* this rank has not posted it since */
+    bool is_untold;   /* as an earlier use of the tag was running */
     bool out_of_step; /* counts say nothing any more: a rank has tried again, alone */
     rank_t rank;      /* the last other one to refuse it, or NO_RANK */
     uint32_t its_count;
     double heard_at;
 };
 
+/* Untagged collectives in a row that one member has refused. */
+struct refused_run {
+    uint64_t set, first, last;
+    rank_t rank;
+};
+
 struct refused_tags {
-    unsigned count;
+    unsigned count, run_count;
+    struct refused_run runs[MOST_REFUSED_TAGS]; /* the latest */
     struct refused_tag at[MOST_REFUSED_TAGS];
 };
 
@@ -42,14 +50,41 @@ static struct refused_tag *find_tag(const struct team *team, const struct envelo
     return NULL;
 }
 
-/* A tag that finds no room never does, so no count is too low. */
-static struct refused_tag *enter_tag(struct team *team, const struct envelope *key)
+static struct refused_tags *tags_of(struct team *team)
 {
     if (!team->refused_tags && !team->refusals_lost)
         team->refused_tags = calloc(1, sizeof *team->refused_tags);
-    struct refused_tags *tags = team->refused_tags;
+    team->refusals_lost = !team->refused_tags;
+    return team->refused_tags;
+}
+
+/* One that holds this collective, or with `slack` 1, also one that it would continue. */
+static struct refused_run *find_run(struct refused_tags *tags, const struct envelope *key, unsigned slack)
+{
+    for (size_t i = 0; tags && i < min_size(tags->run_count, MOST_REFUSED_TAGS); i++) {
+        struct refused_run *run = &tags->runs[i];
+        if (run->set == key->set && run->first <= key->tag && key->tag <= run->last + slack)
+            return run;
+    }
+    return NULL;
+}
+
+static void enter_run(struct refused_tags *tags, rank_t rank, const struct envelope *key)
+{
+    if (!tags || find_run(tags, key, 0))
+        return;
+    struct refused_run *run = find_run(tags, key, 1);
+    if (run && run->rank == rank)
+        run->last++;
+    else
+        tags->runs[tags->run_count++ % MOST_REFUSED_TAGS] = (struct refused_run){key->set, key->tag, key->tag, rank};
+}
+
+/* A tag that finds no room never does, so no count is too low. */
+static struct refused_tag *enter_tag(struct team *team, const struct envelope *key)
+{
+    struct refused_tags *tags = tags_of(team);
     struct refused_tag *tag = find_tag(team, key);
-    team->refusals_lost = !tags;
     if (!tag && tags && tags->count < MOST_REFUSED_TAGS) {
         tag = &tags->at[tags->count++];
         *tag = (struct refused_tag){*key, .rank = NO_RANK};
@@ -84,8 +119,21 @@ void refusal_announce(struct group *group, const struct envelope *key, ucc_statu
     }
     /* This rank may never call progress again. All ranks refuse what is not supported, so that needs no word. And
      * while an earlier use of the tag runs, the others may be waiting in that one. */
-    if (status != UCC_ERR_NOT_SUPPORTED && (tag ? !watchdog_find(team, key) : !(key->set & ENVELOPE_TAGGED)))
+    if (status == UCC_ERR_NOT_SUPPORTED)
+        return;
+    if (tag)
+        tag->is_untold = watchdog_find(team, key);
+    if (tag ? !tag->is_untold : !(key->set & ENVELOPE_TAGGED))
         tell_all(group, key, tag);
+}
+
+void refusal_release(struct group *group, const struct envelope *key)
+{
+    struct refused_tag *tag = find_tag(group->team, key);
+    if (tag && tag->is_untold && tag->stands && group->team->status == UCC_OK) {
+        tag->is_untold = false;
+        tell_all(group, key, tag);
+    }
 }
 
 void refusal_withdraw(struct group *group, const struct envelope *key)
@@ -109,8 +157,7 @@ void refusal_heard(struct team *team, rank_t rank, const union control *control)
 {
     const struct envelope *key = &control->probe.envelope;
     if (!(key->set & ENVELOPE_TAGGED)) {
-        team->refusal.rank = rank;
-        team->refusal.key = *key;
+        enter_run(tags_of(team), rank, key);
         struct request *request = watchdog_find(team, key);
         if (request)
             refusal_check(request);
@@ -130,14 +177,16 @@ static rank_t find_refuser(struct request *request)
 {
     const struct team *team = request->team;
     const struct envelope *key = &request->task.envelope;
-    if (!(request->flags & REQUEST_TAGGED))
-        return envelope_same_collective(key, &team->refusal.key) ? team->refusal.rank : NO_RANK;
+    if (!(request->flags & REQUEST_TAGGED)) {
+        const struct refused_run *run = find_run(team->refused_tags, key, 0);
+        return run ? run->rank : NO_RANK;
+    }
     const struct refused_tag *tag = find_tag(team, key);
-    bool is_alone = tag && !tag->out_of_step && tag->its_count > tag->own_count;
-    return is_alone && clock_coarse() - tag->heard_at > time_to_retry && request_awaits(request, tag->rank) &&
-                   request_suspect(request)
-               ? tag->rank
-               : NO_RANK;
+    if (!tag || tag->out_of_step || tag->its_count <= tag->own_count)
+        return NO_RANK;
+    bool may_retry = team->fabric->peers[team->peers[tag->rank]].state == PEER_PRESENT &&
+                     clock_coarse() - tag->heard_at <= time_to_retry;
+    return !may_retry && request_awaits(request, tag->rank) && request_suspect(request) ? tag->rank : NO_RANK;
 }
 
 void refusal_check(struct request *request)

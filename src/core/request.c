@@ -114,6 +114,8 @@ static void start_successor(struct ucc_context *context, struct request *request
 {
     struct request *next = container_of(request->key.same_key.next, struct request, key.same_key);
     match_remove(&context->tags, &request->key);
+    if (unlikely(request->team->refused_tags) && next == request)
+        refusal_release(request->task.group, &request->task.envelope);
     if (next == request || request->team->status != UCC_OK)
         return;
     next->flags &= ~REQUEST_QUEUED;
@@ -225,7 +227,7 @@ static NOINLINE ucc_status_t post_with_care(struct request *request)
             context_unlock(context);
             return client_check(&context->client, refusal, "ucc_collective_post");
         }
-        failures_take_aborts(context);
+        failures_settle(context);
     }
 
     ucc_status_t status = start(request);

@@ -24,7 +24,7 @@ ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **re
     team->blamed = (bool *)(team->pair_names + size);
     team->to_probe = team->blamed + size;
     team->roll = (uint8_t *)(team->to_probe + size);
-    team->culprit = team->refusal.rank = team->last_word.rank = NO_RANK;
+    team->culprit = team->last_word.rank = NO_RANK;
     team->ordering = UCC_COLLECTIVE_INIT_ORDERED;
     team->outstanding_colls = UINT64_MAX;
     list_init(&team->running);
@@ -70,6 +70,14 @@ rank_t team_rank_of(const struct team *team, rank_t peer)
             return rank;
     }
     return NO_RANK;
+}
+
+uint64_t team_hash_members(const struct team *team)
+{
+    uint64_t hash = team->size;
+    for (rank_t rank = 0; rank < team->size; rank++)
+        hash = hash_word(hash, team->peers[rank]);
+    return hash;
 }
 
 uint32_t team_number(const struct team *team)
@@ -121,6 +129,7 @@ ucc_status_t team_open(struct team *team)
         return status;
     }
     team->group = group;
+    team->members_hash = team_hash_members(team);
     team->request_flags = request_flags_of(team);
     team->state = TEAM_READY;
     if (team->outstanding_colls != UINT64_MAX)
@@ -139,6 +148,8 @@ void team_free(struct team *team)
 void team_close(struct team *team)
 {
     struct ucc_context *context = team->context;
+    if (team->state == TEAM_READY)
+        bulletin_post(team, FATE_DESTROYED);
     introduction_release(team);
     musters_release(team);
     recipes_release(team);

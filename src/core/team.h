@@ -36,6 +36,7 @@ struct team {
     uint32_t serial;
     uint64_t token;       /* 0 when it has no id */
     uint32_t *pair_names; /* for each member: the generation, or else that member's serial number */
+    uint64_t members_hash;
     struct list same_id;
     bool unique_id; /* the id will not come again */
 
@@ -66,10 +67,6 @@ struct team {
     uint8_t *roll; /* enum roll */
     struct request *roll_call_for;
     double roll_call_ends;
-    struct {
-        rank_t rank; /* the last member to say that its init refused an untagged collective, or NO_RANK */
-        struct envelope key;
-    } refusal;
     struct refused_tags *refused_tags;
     bool refusals_lost;
     struct {
@@ -113,6 +110,8 @@ void introduction_release(struct team *team);
 struct team *fabric_find_team(const struct fabric *fabric, rank_t peer, uint64_t token, bool *past);
 
 const struct config *team_config(const struct team *team);
+
+uint64_t team_hash_members(const struct team *team);
 
 /* NO_RANK for a fabric rank that is no member. */
 rank_t team_rank_of(const struct team *team, rank_t peer);

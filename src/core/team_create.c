@@ -149,19 +149,11 @@ static ucc_status_t read_map(struct team *team, const ucc_ep_map_t *map, const s
     return status;
 }
 
-/* Stands in for an id. Teams with the same members must then be made in one order. */
-static uint64_t hash_members(const struct team *team)
-{
-    uint64_t hash = team->size;
-    for (rank_t rank = 0; rank < team->size; rank++)
-        hash = hash_word(hash, team->peers[rank]);
-    return hash;
-}
-
 static ucc_status_t create_in_silence(struct team *team, const ucc_team_params_t *params)
 {
     struct ucc_context *context = team->context;
-    uint64_t id = given(params, UCC_TEAM_PARAM_FIELD_ID) ? params->id : hash_members(team);
+    /* Without an id, teams with the same members must be made in one order. */
+    uint64_t id = given(params, UCC_TEAM_PARAM_FIELD_ID) ? params->id : team_hash_members(team);
     team->unique_id = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) && params->flags & TUTTI_TEAM_FLAG_UNIQUE_ID;
     context_lock(context);
     team->fabric = context->fabric;

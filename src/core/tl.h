@@ -56,10 +56,17 @@ struct tl {
      * task must not finish while its peers still need this rank to call progress. */
     bool (*progress)(struct fabric *fabric);
 
-    /* These two are NULL in a transport that leaves its messages to the others; it starts only if `wanted`. */
+    /* These four are NULL in a transport that leaves its messages to the others; it starts only if `wanted`. */
 
-    /* Best effort, in order with this rank's other messages to that peer. Never waits. */
+    /* Never waits, and needs no further call: the notice arrives even if this rank computes or exits. It comes after
+     * the earlier notices to that peer, and after the messages of the tasks that have finished. */
     void (*notify)(struct fabric *fabric, rank_t peer, const struct notice *notice);
+
+    /* Puts the question to the peer's bulletin, with no help from its application; a yes arrives as a notice. */
+    void (*inquire)(struct fabric *fabric, rank_t peer, const struct notice *question);
+
+    /* Whether a notice needs no new connection. NULL for always. */
+    bool (*is_in_touch)(const struct fabric *fabric, rank_t peer);
 
     /* Called every 100 ms or so for a peer that is awaited: see to it that fabric_peer_gone comes if it is. */
     void (*watch)(struct fabric *fabric, rank_t peer);

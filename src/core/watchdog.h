@@ -29,6 +29,8 @@ void answer_heard(struct team *team, rank_t rank, const union control *answer);
 /* In refusal.c: this rank's init has refused a collective, it posts a tag after all, or a member asks about one. */
 void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status);
 void refusal_withdraw(struct group *group, const struct envelope *key);
+/* The last use of a tag that was running has ended. */
+void refusal_release(struct group *group, const struct envelope *key);
 void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key);
 void refusal_heard(struct team *team, rank_t rank, const union control *control);
 

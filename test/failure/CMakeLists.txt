@@ -1,4 +1,4 @@
-add_executable(failure containers_test.cpp death_test.cpp patience_test.cpp)
+add_executable(failure containers_test.cpp death_test.cpp last_word_test.cpp patience_test.cpp)
 target_link_libraries(failure PRIVATE suite_main)
 
 set(deaths Death.*:NoDeath.*:Recovery.*)
@@ -12,3 +12,17 @@ suite_test(failure containers shm Containers.*)
 suite_test(failure many_ranks shm ManyRanks.*)
 suite_test(failure namespaces shm Namespaces.* namespaces)
 set_tests_properties(failure.namespaces PROPERTIES SKIP_REGULAR_EXPRESSION "SKIPPED")
+
+# last_word_test(NAME FILTER [LABEL]) runs on each transport, and between hosts on a slow link.
+function(last_word_test name filter)
+  foreach(configuration shm ucp tcp)
+    suite_test(failure ${name}.${configuration} ${configuration} ${filter} ${ARGN})
+  endforeach()
+  add_test(NAME failure.${name}.slow_link COMMAND ${PROJECT_SOURCE_DIR}/test/hosts/fake_hosts 1,1,1
+                                                  $<TARGET_FILE:failure> --gtest_filter=${filter})
+  set_tests_properties(failure.${name}.slow_link PROPERTIES TIMEOUT 300 LABELS "namespaces;${ARGN}" SKIP_RETURN_CODE 77
+                       ENVIRONMENT "${SLOW_LINK}")
+endfunction()
+
+last_word_test(last_word *DataArrives/vanishes_cold:*Splits/exits_cold:*Aborts/exits_cold:*OthersShrink/computes_cold)
+last_word_test(last_word.all Last* long)

@@ -4,6 +4,8 @@
 #include <atomic>
 #include <csignal>
 #include <fcntl.h>
+#include <fstream>
+#include <sched.h>
 #include <stdexcept>
 #include <sys/mman.h>
 #include <sys/prctl.h>
@@ -129,6 +131,30 @@ std::string Processes::log() const
     std::string text(lseek(log_file_, 0, SEEK_END), '\0');
     text.resize(std::max<ssize_t>(0, pread(log_file_, text.data(), text.size(), 0)));
     return text;
+}
+
+bool has_fake_hosts()
+{
+    return access("/run/fake_hosts", F_OK) == 0;
+}
+
+void enter_host(int host, bool apart)
+{
+    std::string pid;
+    std::ifstream(format("/run/fake_hosts/host%d.pid", host)) >> pid;
+    for (const char *space : {"net", "ipc", "uts", "mnt"}) {
+        int file = open(format("/proc/%s/ns/%s", pid.c_str(), space).c_str(), O_RDONLY);
+        if (setns(file, 0) != 0)
+            fatal(format("cannot enter host %d: %m", host));
+        close(file);
+    }
+    if (apart && unshare(CLONE_NEWPID) != 0)
+        fatal("cannot make a PID namespace");
+    if (pid_t inner = apart ? fork() : 0) {
+        int status = 0;
+        waitpid(inner, &status, 0);
+        _exit(status != 0);
+    }
 }
 
 } // namespace harness

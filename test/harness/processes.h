@@ -59,6 +59,13 @@ private:
     int log_file_, meetings_ = 0;
 };
 
+// Whether this runs under test/hosts/fake_hosts.
+bool has_fake_hosts();
+
+// Moves the process to that host, counted from 1. One that is `apart` cannot see other processes, as on another
+// machine.
+void enter_host(int host, bool apart = false);
+
 } // namespace harness
 
 #endif

@@ -6,10 +6,7 @@
 
 #include <cinttypes>
 #include <cstring>
-#include <fcntl.h>
-#include <fstream>
 #include <map>
-#include <sched.h>
 #include <sstream>
 #include <unistd.h>
 #include <utility>
@@ -41,17 +38,6 @@ static void check(const std::string &problem)
 {
     if (!problem.empty())
         throw std::runtime_error(problem);
-}
-
-static void enter_host(int host)
-{
-    std::string pid;
-    std::ifstream(format("/run/fake_hosts/host%d.pid", host)) >> pid;
-    for (const char *space : {"net", "ipc", "uts", "mnt"}) {
-        int file = open(format("/proc/%s/ns/%s", pid.c_str(), space).c_str(), O_RDONLY);
-        check(setns(file, 0) == 0 ? "" : format("cannot enter host %d: %m", host));
-        close(file);
-    }
 }
 
 // NULL if the job cannot start, which ends its OOB as a launcher would.

@@ -95,7 +95,7 @@ static bool mock_progress(struct wire_worker *worker)
             continue;
         push(&pipe->in_kernel, &pipe->held);
         pipe->held = (struct packet){0};
-        pipe->holding = false;
+        pipe->holding = pipe->holds_watched = false;
         moved = true;
         if (pipe->sending.op) {
             accept_op(pipe, pipe->sending.tag, pipe->sending.op);
@@ -106,13 +106,18 @@ static bool mock_progress(struct wire_worker *worker)
     return moved;
 }
 
-/* Like UCX, it often cannot tell. */
-static bool mock_is_flushed(struct wire_worker *worker)
+static bool mock_has_left(struct wire_endpoint *endpoint)
 {
-    bool flushed = worker->posted_count == 0;
-    for (rank_t peer = 0; peer < MOCK_RANKS; peer++)
-        flushed &= !worker->to[peer].holding;
-    return flushed;
+    struct pipe *pipe = endpoint->handle;
+    if (!pipe->is_watched)
+        pipe->holds_watched = pipe->holding;
+    pipe->is_watched = pipe->holds_watched;
+    return !pipe->is_watched;
+}
+
+static void mock_redirect(struct wire_op *op, char *data)
+{
+    op->data = data;
 }
 
 static bool fill(struct wire_op *op, const struct packet *packet)
@@ -226,7 +231,8 @@ static const struct wire mock_wire = {
     .disconnect = mock_disconnect,
     .progress = mock_progress,
     .send = mock_send,
-    .is_flushed = mock_is_flushed,
+    .has_left = mock_has_left,
+    .redirect = mock_redirect,
     .receive = mock_receive,
     .cancel = mock_cancel_op,
     .probe = mock_probe,

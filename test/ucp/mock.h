@@ -28,6 +28,7 @@ struct waiting_op {
 struct pipe {
     struct packets in_kernel;
     bool holding;
+    bool is_watched, holds_watched; /* by has_left */
     struct packet held;
     struct waiting_op sending;
 };

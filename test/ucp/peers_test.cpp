@@ -6,10 +6,12 @@
 #include <gtest/gtest.h>
 
 #include <csignal>
-#include <fcntl.h>
 #include <fstream>
+#include <grp.h>
 #include <netinet/in.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 using namespace harness;
@@ -230,6 +232,30 @@ TEST_P(Peers, AForkedChildThatExitsTearsNothingDown)
     });
 }
 
+// With hidepid it cannot be seen either, from the moment that it changes.
+TEST_P(Peers, ARankOfAnotherUserLives)
+{
+    constexpr uid_t nobody = 65534;
+    if (getuid() != 0 || unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+        GTEST_SKIP();
+    for (bool hides : {false, true}) {
+        ASSERT_TRUE(!hides || mount("proc", "/proc", "proc", 0, "hidepid=2") == 0);
+        auto become = [](uid_t user) {
+            require(setgroups(0, nullptr) || setgid(user) || setuid(user) ? UCC_ERR_NO_MESSAGE : UCC_OK, "setuid");
+            prctl(PR_SET_DUMPABLE, 1);
+        };
+        auto body = [&](Rank me) {
+            EXPECT_EQ(run(me.team, {}), "");
+            prctl(PR_SET_DUMPABLE, 0);
+            if (me.rank == 0)
+                sleep_for(0.5);
+            EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLREDUCE, 1000}), "");
+        };
+        EXPECT_EQ(run_ranks(2, options, body, [&](int rank) { become(nobody - (hides ? 0 : rank)); }), "");
+    }
+    umount("/proc");
+}
+
 void on_signal(int)
 {
 }
@@ -304,35 +330,27 @@ TEST(Ucx, ADeathInsideItsSharedQueueIsNoHang)
     EXPECT_EQ(occurrences(output, "died while writing"), 1) << output;
 }
 
-void enter_host(int rank)
-{
-    std::string pid;
-    std::ifstream(format("/run/fake_hosts/host%d.pid", rank + 1)) >> pid;
-    for (const char *kind : {"net", "ipc", "uts", "mnt"}) {
-        if (setns(open(format("/proc/%s/ns/%s", pid.c_str(), kind).c_str(), O_RDONLY | O_CLOEXEC), 0) != 0)
-            fatal("cannot enter a fake host");
-    }
-}
-
 // As on another machine, rank 1 cannot see rank 0's process.
 void enter_host_apart(int rank)
 {
-    enter_host(rank);
-    if (rank == 0)
-        return;
-    if (unshare(CLONE_NEWPID) != 0)
-        fatal("cannot make a PID namespace");
-    if (pid_t inner = fork()) {
-        int status = 0;
-        waitpid(inner, &status, 0);
-        _exit(status != 0);
-    }
+    enter_host(rank + 1, rank == 1);
 }
 
 void set_link(const char *how)
 {
     if (system(format("nsenter --target 1 --net ip link set link1 %s", how).c_str()) != 0)
         fatal("cannot change the link");
+}
+
+// A rank that only sleeps would go on reading.
+void stop_for(double seconds)
+{
+    pid_t rank = getpid();
+    if (!fork()) {
+        sleep_for(seconds);
+        _exit(kill(rank, SIGCONT));
+    }
+    raise(SIGSTOP);
 }
 
 const Options between_hosts{{{"UCC_TL_UCP_HOST_TIMEOUT", "1s"}}};
@@ -358,9 +376,9 @@ TEST(Hosts, AStoppedRankWithAFullWindowIsNoFailure)
 {
     auto body = [](Rank me) {
         EXPECT_EQ(run(me.team, {}), "");
-        if (me.rank == 1)
-            sleep_for(2.5);
-        EXPECT_EQ(run(me.team, bcast(mib)), "");
+        if (me.rank == 0)
+            stop_for(2.5);
+        EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_BCAST, mib, UCC_DT_INT8, UCC_OP_SUM, 1}), "");
     };
     run_ranks(2, between_hosts, body, enter_host_apart);
 }

@@ -31,7 +31,7 @@ struct scenario {
 enum { ROOM = 400, ONE_MESSAGE = MESSAGE_COST + 2, PLENTY = 1000 };
 #define LIMITS(ids, eager, credit)                                                                                     \
     {                                                                                                                  \
-        ids, eager, credit, 1, 2, 4, ROOM, PLENTY                                                                      \
+        ids, eager, credit, 1, 2, 4                                                                                    \
     }
 
 static const struct scenario scenarios[] = {
@@ -40,7 +40,7 @@ static const struct scenario scenarios[] = {
      {{{SEND, 1, 1, 3}, {SEND, 1, 2, 5}, {SEND, 1, 3, 2}},
       {{RECEIVE, 0, 3, 2}, {RECEIVE, 0, 2, 5}, {RECEIVE, 0, 1, 3}}}},
     {"two ids that wrap past a long lease, for tags that differ in one high bit",
-     {2, 0, 0, 1, 2, 6, ROOM, PLENTY},
+     {2, 0, 0, 1, 2, 6},
      {{{SEND, 1, 0, 6}, {SEND, 1, 1U << 15, 2}, {SEND, 1, 1ULL << 63, 2}},
       {{RECEIVE, 0, 0, 6}, {RECEIVE, 0, 1ULL << 63, 2}, {RECEIVE, 0, 1U << 15, 2}}}},
     {"a send is cancelled while the wire has it, and its receiver goes on",

@@ -58,6 +58,8 @@ _Static_assert(sizeof(struct cell) == CACHE_LINE, "a small message and its flag 
 struct receipt {
     _Alignas(2 * CACHE_LINE) _Atomic uint32_t tail;
     _Atomic uint32_t aside_bytes; /* of messages that came early and were moved out of the way */
+    /* Notices that did not fit the rings: written for the peer, and read from it. Apart, since they are polled. */
+    _Alignas(2 * CACHE_LINE) _Atomic uint64_t spilled, unspilled;
 };
 
 struct channel {
@@ -78,8 +80,9 @@ struct channel {
     struct list active;
 
     rank_t peer, host_rank;
-    char *chunks;           /* the peer's pool */
-    _Atomic uint8_t *holds; /* my flag for the first chunk of that pool */
+    const struct bulletin *bulletin; /* the peer's */
+    char *chunks;                    /* the peer's pool */
+    _Atomic uint8_t *holds;          /* my flag for the first chunk of that pool */
     int pid;
     uint64_t guard_address, beacon;
 

@@ -2,6 +2,7 @@
 
 #include "tl/shm/algorithms.h"
 #include "tl/shm/receive.h"
+#include "tl/shm/spill.h"
 
 enum {
     /* Rings that nobody waits on are left alone, so that their messages stay on the direct path; but now and then
@@ -47,10 +48,15 @@ static bool poll_channel(struct shm *shm, struct channel *channel)
 
 static bool drain(struct shm *shm, struct channel *channel)
 {
+    /* What was in the ring when a notice was spilled comes before that. */
+    uint64_t spilled = channel->their_receipt->spilled;
     uint32_t read = 0;
     while (read <= channel->mask && read_message(shm, channel))
         read++;
-    return read;
+    if (likely(spilled == channel->my_receipt->unspilled))
+        return read;
+    spill_read(shm, channel, spilled);
+    return true;
 }
 
 static NOINLINE bool sweep(struct shm *shm)
@@ -132,7 +138,15 @@ static struct channel *channel_to(const struct shm *shm, rank_t peer)
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     struct shm *shm = fabric->tl_state[TL_SHM];
-    send_letter(shm, NULL, channel_to(shm, peer), CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
+    struct channel *channel = channel_to(shm, peer);
+    if (!spill_notice(shm, channel, notice))
+        send_letter(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
+}
+
+void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
+{
+    if (bulletin_answer(channel_to(fabric->tl_state[TL_SHM], peer)->bulletin, question))
+        fabric_notice_arrived(fabric, peer, question);
 }
 
 void shm_watch(struct fabric *fabric, rank_t peer)

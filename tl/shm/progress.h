@@ -6,6 +6,7 @@
 
 bool shm_progress(struct fabric *fabric);
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
+void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
 void shm_watch(struct fabric *fabric, rank_t peer);
 void shm_purge(struct fabric *fabric);
 void shm_close(struct fabric *fabric);

@@ -29,13 +29,12 @@ struct report {
 
 struct shm_setup {
     struct report report;
-    int file;
 };
 
 /* Offsets within one rank's area. */
 struct layout {
     size_t ring_bytes, ring_stride, holds_stride;
-    size_t receipts, holds, chunks, area_bytes;
+    size_t receipts, bulletin, holds, chunks, area_bytes;
 };
 
 static struct layout lay_out(rank_t ranks, size_t chunk_bytes)
@@ -45,7 +44,8 @@ static struct layout lay_out(rank_t ranks, size_t chunk_bytes)
         layout.ring_bytes /= 2;
     layout.ring_stride = layout.ring_bytes + layout.ring_bytes / 4;
     layout.receipts = layout.ring_stride * ranks;
-    layout.holds = layout.receipts + sizeof(struct receipt) * ranks;
+    layout.bulletin = layout.receipts + sizeof(struct receipt) * ranks;
+    layout.holds = layout.bulletin + round_up(sizeof(struct bulletin), CACHE_LINE);
     layout.chunks = round_up(layout.holds + layout.holds_stride * (POOL_BYTES / chunk_bytes), AREA_ALIGNMENT);
     layout.area_bytes = layout.chunks + POOL_BYTES;
     return layout;
@@ -107,15 +107,15 @@ static void hand_out_segment(struct shm *shm, const struct report *all)
 {
     struct shm_setup *setup = shm->setup;
     struct stat status;
-    setup->file =
+    shm->file =
         anonymous_file("tutti-shm", lay_out(shm->host_ranks, setup->report.chunk_bytes).area_bytes * shm->host_ranks);
-    if (setup->file < 0 || fstat(setup->file, &status)) {
+    if (shm->file < 0 || fstat(shm->file, &status)) {
         give_up(shm, "make a segment", errno);
         return;
     }
     setup->report.inode = status.st_ino;
     for (rank_t host_rank = 1; host_rank < shm->host_ranks; host_rank++) {
-        int error = beacon_send_file(all[shm->channels[host_rank].peer].beacon, setup->file);
+        int error = beacon_send_file(all[shm->channels[host_rank].peer].beacon, shm->file);
         if (error)
             give_up(shm, "pass the segment on", error);
     }
@@ -136,12 +136,14 @@ static void open_channels(struct shm *shm, const struct layout *layout, const st
         channel->credit = settings->credit_bytes;
         channel->over_credit = true;
         channel->host_rank = host_rank;
+        channel->bulletin = (struct bulletin *)(theirs + layout->bulletin);
         channel->chunks = theirs + layout->chunks;
         channel->holds = (_Atomic uint8_t *)(theirs + layout->holds) + shm->host_rank;
         channel->pid = all[channel->peer].pid;
         channel->guard_address = all[channel->peer].guard_address;
         channel->beacon = all[channel->peer].beacon;
     }
+    shm->fabric->shared_bulletin = (struct bulletin *)(mine + layout->bulletin);
     shm->inline_bytes = layout->ring_bytes / 4;
     shm->chunks.data = mine + layout->chunks;
     shm->chunks.holds = (_Atomic uint8_t *)(mine + layout->holds);
@@ -169,12 +171,12 @@ static void map_segment(struct shm *shm, const struct report *all)
     shm->chunks.chunk_bytes = min_size(max_size(first->chunk_bytes, POOL_BYTES / MOST_CHUNKS), POOL_BYTES);
     struct layout layout = lay_out(shm->host_ranks, shm->chunks.chunk_bytes);
     size_t bytes = layout.area_bytes * shm->host_ranks;
-    int error = shm->host_rank ? beacon_receive_file(&shm->beacon, first->inode, &setup->file) : 0;
+    int error = shm->host_rank ? beacon_receive_file(&shm->beacon, first->inode, &shm->file) : 0;
     /* Reserved now, so that no later touch can end in a bus error. */
-    while (!error && (error = posix_fallocate(setup->file, (off_t)(shm->host_rank * layout.area_bytes),
+    while (!error && (error = posix_fallocate(shm->file, (off_t)(shm->host_rank * layout.area_bytes),
                                               (off_t)layout.area_bytes)) == EINTR)
         error = 0;
-    void *segment = error ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, setup->file, 0);
+    void *segment = error ? MAP_FAILED : mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_SHARED, shm->file, 0);
     if (segment == MAP_FAILED) {
         give_up(shm, "map the segment", error ? error : errno);
         return;
@@ -188,8 +190,6 @@ static void map_segment(struct shm *shm, const struct report *all)
 
 static void end_setup(struct shm *shm)
 {
-    if (shm->setup && shm->setup->file >= 0)
-        close(shm->setup->file);
     free(shm->setup);
     shm->setup = NULL;
 }
@@ -224,7 +224,7 @@ static struct shm *shm_new(struct fabric *fabric)
     shm->pool = fabric->pool;
     fabric->early[TL_SHM] = &shm->early;
     shm->setup = setup;
-    setup->file = -1;
+    shm->file = -1;
     shm->usable_hosts = (bool *)(shm + 1);
     shm->host_ranks = fabric->hosts[fabric->peers[fabric->rank].host].ranks;
     shm->host_rank = fabric->peers[fabric->rank].host_rank;
@@ -269,6 +269,9 @@ ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange)
 void shm_disconnect(struct shm *shm)
 {
     end_setup(shm);
+    shm->fabric->shared_bulletin = NULL;
+    if (shm->file >= 0)
+        close(shm->file);
     beacon_close(&shm->beacon);
     if (shm->segment)
         munmap(shm->segment, shm->segment_bytes);

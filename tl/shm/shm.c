@@ -119,6 +119,7 @@ const struct tl tl_shm = {
     .close = shm_close,
     .progress = shm_progress,
     .notify = shm_notify,
+    .inquire = shm_inquire,
     .watch = shm_watch,
     .purge = shm_purge,
     .forget_group = shm_forget_group,

@@ -65,6 +65,7 @@ struct shm {
     bool *usable_hosts;
     char *segment;
     size_t segment_bytes;
+    int file; /* the segment, and behind it the notices that were spilled */
     struct beacon beacon;
     struct shm_setup *setup;
 };

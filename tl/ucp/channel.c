@@ -11,13 +11,15 @@ static const double DRAIN_SECONDS = 0.5;
 
 void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
 {
-    struct list *lists[] = {&channel->endpoint.node, &channel->in_busy,  &channel->in_quiet,
-                            &channel->queue,         &channel->outflows, &channel->word.node,
-                            &channel->arrivals,      &channel->inflows,  &channel->unleased};
+    struct list *lists[] = {&channel->endpoint.node, &channel->in_busy,   &channel->in_quiet,
+                            &channel->queue,         &channel->outflows,  &channel->update.node,
+                            &channel->in_departing,  &channel->departing, &channel->next_to_depart,
+                            &channel->arrivals,      &channel->inflows,   &channel->unleased};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     channel->protocol = protocol;
     channel->peer = peer;
+    channel->endpoint.goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, peer, 0);
     channel->state = CHANNEL_OPEN;
     list_append(&protocol->used, &channel->in_used);
 }
@@ -66,23 +68,21 @@ static void channel_shut(struct channel *channel)
 
 static bool owes_update(const struct channel *channel)
 {
-    const struct limits *limits = &channel->protocol->limits;
-    return channel->heard > limits->unheld / 2 || channel->freed > limits->credit / 4;
+    return channel->freed > channel->protocol->limits.credit / 4;
 }
 
-/* The counts ride on the next header. They get a message of their own only when there is nothing else to do. */
-void channel_owe(struct channel *channel, size_t heard, size_t freed)
+/* The count rides on the next header. It gets a message of its own only when there is nothing else to do. */
+void channel_owe(struct channel *channel, size_t freed)
 {
-    channel->heard += heard;
     channel->freed += freed;
     if (owes_update(channel))
         list_join(&channel->protocol->quiet, &channel->in_quiet);
 }
 
-static void send_word(struct channel *channel, enum message_kind kind)
+static void send_update(struct channel *channel)
 {
-    list_remove(&channel->word.node);
-    send_enqueue(channel, &channel->word, kind);
+    list_remove(&channel->update.node);
+    send_enqueue(channel, &channel->update, MESSAGE_UPDATE);
     send_pump(channel);
 }
 
@@ -91,30 +91,33 @@ static enum verdict dispatch(struct channel *channel, const struct arrival *arri
     unsigned kind = tag_kind(arrival->tag);
     if (likely(kind == MESSAGE_EAGER || kind == MESSAGE_OFFER))
         return receive_take_opening(channel, arrival, payload_bytes);
-    if (payload_bytes != (kind == MESSAGE_NOTICE ? sizeof(struct notice) : 0))
+    if (payload_bytes)
         return VERDICT_MALFORMED;
+    if (kind == MESSAGE_GRANT)
+        return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
+    return kind == MESSAGE_DONE ? send_take_done(channel, &arrival->header) : VERDICT_TAKEN;
+}
 
+static enum verdict dispatch_headless(struct channel *channel, const struct arrival *arrival)
+{
     struct notice notice;
-    switch (kind) {
-    case MESSAGE_GRANT: return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
-    case MESSAGE_DONE: return send_take_done(channel, &arrival->header);
-    case MESSAGE_HELLO:
-    case MESSAGE_UPDATE: return VERDICT_TAKEN;
-    case MESSAGE_NOTICE:
-        memcpy(&notice, arrival->payload, sizeof notice);
-        if (!channel->protocol->leaving)
-            fabric_notice_arrived(channel->protocol->fabric, channel->peer, &notice);
-        return VERDICT_TAKEN;
-    case MESSAGE_GOODBYE: channel_lose(channel); return VERDICT_TAKEN;
-    default: return VERDICT_MALFORMED;
-    }
+    unsigned kind = tag_kind(arrival->tag);
+    if (kind > MESSAGE_GOODBYE || arrival->op.bytes != (kind == MESSAGE_NOTICE ? sizeof notice : 0))
+        return VERDICT_MALFORMED;
+    if (kind == MESSAGE_GOODBYE)
+        channel_lose(channel);
+    if (kind == MESSAGE_NOTICE && !channel->protocol->leaving)
+        fabric_notice_arrived(channel->protocol->fabric, channel->peer,
+                              memcpy(&notice, arrival->op.data, sizeof notice));
+    return VERDICT_TAKEN;
 }
 
 /* A peer on another host may exit unseen, and connecting after that would make UCX print an error; now it still has
- * the peer's own connection. For a process that can be seen, it is safer to wait until there is something to send. */
+ * the peer's own connection. For a process that can be seen, it is safer to wait until there is something to send.
+ * Called after all that has arrived has been read, since that may end with a goodbye. */
 static COLD void connect_back(struct channel *channel)
 {
-    if (channel->state == CHANNEL_OPEN && !channel->protocol->processes[channel->peer].space)
+    if (channel->state == CHANNEL_OPEN && channel->in_touch && !channel->protocol->processes[channel->peer].space)
         channel_connect(channel);
 }
 
@@ -128,8 +131,11 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
         return true;
     }
     enum verdict verdict = VERDICT_MALFORMED;
-    if (likely(!arrival->op.failed && arrival->op.bytes >= sizeof *header && header->heard <= channel->unheard &&
-               header->freed <= channel->credit_taken))
+    bool has_header = tag_kind(arrival->tag) < MESSAGE_NOTICE;
+    if (unlikely(!has_header) && !arrival->op.failed)
+        verdict = dispatch_headless(channel, arrival);
+    else if (likely(!arrival->op.failed && arrival->op.bytes >= sizeof *header &&
+                    header->freed <= channel->credit_taken))
         verdict = dispatch(channel, arrival, arrival->op.bytes - sizeof *header);
     if (unlikely(verdict == VERDICT_NO_MEMORY))
         return false;
@@ -140,11 +146,9 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
         channel_lose(channel);
         return true;
     }
-    channel->unheard -= header->heard;
-    channel->credit_taken -= header->freed;
-    channel_owe(channel, MESSAGE_COST + arrival->op.bytes, 0);
-    if (unlikely(!channel->endpoint.handle))
-        connect_back(channel);
+    channel->credit_taken -= has_header ? header->freed : 0;
+    if (unlikely(!channel->endpoint.handle && !channel->in_touch))
+        channel_retry(channel);
     channel->knows_us = true;
     if (unlikely(!channel->in_touch))
         channel_touched(channel);
@@ -230,6 +234,8 @@ static void serve_busy(struct protocol *protocol)
         struct channel *channel = container_of(node, struct channel, in_busy);
         receive_lease(channel);
         take_arrivals(channel);
+        if (!channel->endpoint.handle)
+            connect_back(channel);
         if (channel->state == CHANNEL_LOST && clock_now() - channel->lost_at > DRAIN_SECONDS)
             declare_gone(channel);
         else if (channel->state == CHANNEL_LOST)
@@ -247,7 +253,7 @@ static void serve_quiet(struct protocol *protocol)
             declare_gone(channel);
         else if (channel->state == CHANNEL_OPEN && owes_update(channel) && !channel->leases &&
                  list_empty(&channel->queue))
-            send_word(channel, MESSAGE_UPDATE);
+            send_update(channel);
         if (channel->state == CHANNEL_LOST)
             return;
     }
@@ -263,6 +269,8 @@ bool protocol_progress(struct protocol *protocol)
         channel_lose(container_of(list_pop(&events->broken), struct channel, endpoint.node));
     for (; !list_empty(&events->ended); moved = true)
         op_ended(protocol, container_of(list_pop(&events->ended), struct wire_op, node));
+    list_for_each (node, &protocol->departing)
+        send_check_departure(container_of(node, struct channel, in_departing));
 
     if (unlikely(!list_empty(&protocol->quiet)) && !moved && list_empty(&protocol->completed))
         serve_quiet(protocol);
@@ -275,12 +283,28 @@ bool protocol_progress(struct protocol *protocol)
     return moved;
 }
 
+static bool is_connected(struct channel *channel)
+{
+    return channel->state == CHANNEL_OPEN && (channel->endpoint.handle || channel_connect(channel));
+}
+
+static void post(struct channel *channel, enum message_kind kind, const void *bytes, size_t length)
+{
+    struct protocol *protocol = channel->protocol;
+    if (is_connected(channel))
+        protocol->wire->post(&channel->endpoint, make_tag(kind, 0, protocol->fabric->rank, 0), bytes, length);
+}
+
 void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice)
 {
+    post(channel_to(protocol, peer), MESSAGE_NOTICE, notice, sizeof *notice);
+}
+
+void protocol_inquire(struct protocol *protocol, rank_t peer, const struct notice *question)
+{
     struct channel *channel = channel_to(protocol, peer);
-    channel->has_news = true;
-    if (channel->state == CHANNEL_OPEN)
-        send_notice(channel, notice);
+    if (is_connected(channel))
+        protocol->wire->ask(&channel->endpoint, question, sizeof *question);
 }
 
 void protocol_purge(struct protocol *protocol)
@@ -293,8 +317,8 @@ void protocol_watch(struct protocol *protocol, rank_t peer)
     struct channel *channel = channel_to(protocol, peer);
     if (process_ended(&protocol->processes[peer]))
         channel_lose(channel);
-    if (channel->state == CHANNEL_OPEN && !channel->knows_us)
-        send_word(channel, MESSAGE_HELLO);
+    if (!channel->knows_us)
+        post(channel, MESSAGE_HELLO, NULL, 0);
     channel->knows_us = true;
 }
 
@@ -304,7 +328,7 @@ unsigned protocol_echo(struct protocol *protocol)
     if (own->state != CHANNEL_OPEN)
         return 0;
     if (!protocol->echo_calls)
-        send_word(own, MESSAGE_UPDATE);
+        send_update(own);
     return protocol->echo_calls++;
 }
 
@@ -313,30 +337,25 @@ void protocol_lose(struct protocol *protocol, rank_t peer)
     channel_lose(channel_to(protocol, peer));
 }
 
-bool protocol_leave(struct protocol *protocol)
+void protocol_leave(struct protocol *protocol)
 {
     enum { MOST_ROUNDS = 64 };
     protocol->leaving = true;
     for (int round = 0; round < MOST_ROUNDS && protocol_progress(protocol); round++)
         continue;
-
-    bool unsent = false;
     list_for_each (node, &protocol->used) {
         struct channel *channel = container_of(node, struct channel, in_used);
-        if (channel->state != CHANNEL_OPEN || !(channel->endpoint.handle || channel->in_touch))
-            continue;
-        if (channel->word.kind != MESSAGE_GOODBYE)
-            send_word(channel, MESSAGE_GOODBYE);
-        unsent |= (channel->in_touch || channel->has_news) && (channel->flight || !list_empty(&channel->queue));
+        if (channel->in_touch)
+            is_connected(channel);
     }
-    return unsent;
+    protocol->wire->leave(protocol->worker);
 }
 
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire)
 {
     *protocol = (struct protocol){.wire = wire, .fabric = fabric, .pool = fabric->pool};
-    struct list *lists[] = {&protocol->events.ended, &protocol->events.broken, &protocol->used,
-                            &protocol->busy,         &protocol->quiet,         &protocol->completed};
+    struct list *lists[] = {&protocol->events.ended, &protocol->events.broken, &protocol->used,     &protocol->busy,
+                            &protocol->quiet,        &protocol->completed,     &protocol->departing};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     protocol->channels = calloc(fabric->size, sizeof *protocol->channels);

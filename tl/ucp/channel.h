@@ -19,7 +19,7 @@ struct item {
 /* The link's state in a transfer. */
 struct passage {
     struct match_entry entry;
-    struct item item;          /* in its channel's queue or `unleased`, in `completed`, or nowhere */
+    struct item item;          /* in its channel's queue or other lists, in `completed`, or nowhere */
     struct match_table *table; /* that holds the entry, or NULL */
     size_t assigned;           /* bytes that have moved, or that a flow will move */
     uint8_t flows;
@@ -57,25 +57,25 @@ struct channel {
     rank_t peer;
     uint8_t state; /* enum channel_state */
     bool in_touch; /* a message has come or gone */
-    bool has_news; /* a notice has been queued */
     bool knows_us; /* the peer has sent something, or has been greeted */
+    bool is_slow;  /* as has been reported */
     bool deaf;     /* drops all control messages */
     struct wire_endpoint endpoint;
-    struct list in_used, in_busy, in_quiet;
+    struct list in_used, in_busy, in_quiet, in_departing;
 
     /* Outbound. Costs are bytes plus MESSAGE_COST. */
     struct list queue, outflows;
-    struct flight *flight;   /* the one send that the wire has */
-    struct passage *sealing; /* sent, but the wire may hold its last bytes until a later send has ended */
-    uint64_t unheard;        /* the cost of messages of which the peer has not said that they arrived */
+    struct flight *flight;      /* the one send that the wire has */
+    struct list departing;      /* transfers that are complete once their last message has left this process */
+    struct list next_to_depart; /* the same, sent since the wire began to watch those */
     uint64_t credit_taken;
-    struct item word; /* an UPDATE, the HELLO or the GOODBYE */
+    struct item update;
 
     /* Inbound. */
     struct list arrivals, inflows;
     struct list unleased; /* matched receives that wait for an id */
     uint32_t leases, last_id;
-    uint64_t heard, freed; /* for the next header */
+    uint64_t freed; /* for the next header */
     uint64_t credit_held;
     double lost_at;
 };
@@ -133,7 +133,7 @@ void channel_init(struct protocol *protocol, struct channel *channel, rank_t pee
 bool channel_connect(struct channel *channel);
 void channel_lose(struct channel *channel);
 void channel_touched(struct channel *channel);
-void channel_owe(struct channel *channel, size_t heard, size_t freed);
+void channel_owe(struct channel *channel, size_t freed);
 
 static inline struct channel *channel_to(struct protocol *protocol, rank_t peer)
 {
@@ -156,7 +156,7 @@ bool device_progress(struct protocol *protocol);
 
 /* send.c */
 void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind);
-void send_notice(struct channel *channel, const struct notice *notice);
+void send_check_departure(struct channel *channel);
 void send_pump(struct channel *channel);
 void send_ended(struct wire_op *op);
 enum verdict send_take_grant(struct channel *channel, const struct header *header, uint32_t id);

@@ -6,14 +6,16 @@
 
 enum message_kind {
     /* Control messages go on id 0 and begin with a header. */
-    MESSAGE_EAGER,   /* opens a transfer, and carries all of it; the argument is how many bytes are pushed */
-    MESSAGE_OFFER,   /* the same, but it may carry less, and its sender waits for DONE */
-    MESSAGE_GRANT,   /* leases the id in the argument for the next `length` bytes */
-    MESSAGE_DONE,    /* all bytes of an offer are in place */
-    MESSAGE_UPDATE,  /* only the header's counts */
-    MESSAGE_HELLO,   /* its sender waits, and wants to be told goodbye */
-    MESSAGE_NOTICE,  /* a struct notice follows the header */
-    MESSAGE_GOODBYE, /* the last message of a rank that closes */
+    MESSAGE_EAGER,  /* opens a transfer, and carries all of it; the argument is how many bytes are pushed */
+    MESSAGE_OFFER,  /* the same, but it may carry less, and its sender waits for DONE */
+    MESSAGE_GRANT,  /* leases the id in the argument for the next `length` bytes */
+    MESSAGE_DONE,   /* all bytes of an offer are in place */
+    MESSAGE_UPDATE, /* only the header's count */
+
+    /* These have no header, and do not wait for their turn. */
+    MESSAGE_NOTICE,  /* a struct notice */
+    MESSAGE_HELLO,   /* empty, and means nothing; but its sender is then told goodbye */
+    MESSAGE_GOODBYE, /* empty: the last message of a rank that closes or exits */
 
     /* Data messages are bare bytes. One that is shorter than expected says that its sender has given up. */
     MESSAGE_PUSH = 16, /* on id 0, right after the message that opened its transfer */
@@ -55,8 +57,7 @@ static inline uint32_t tag_argument(uint64_t tag)
 struct header {
     struct envelope envelope; /* GRANT and DONE repeat the offer's */
     uint64_t length;
-    uint32_t heard; /* the cost of the messages that have arrived since the last header */
-    uint32_t freed; /* the credit given back since then */
+    uint64_t freed; /* the credit given back since the last header */
 };
 
 enum {

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -23,14 +24,15 @@ static int read_text(const char *path, char *text, size_t room)
 
 enum life { LIFE_UNKNOWN, LIFE_RUNNING, LIFE_OVER };
 
-static enum life look_up(int64_t pid, uint64_t *started)
+static enum life look_up(int64_t thread, uint64_t *started)
 {
-    enum { STATE = 3, THREADS = 20, START_TIME = 22 }; /* the fields as proc(5) numbers them */
+    enum { STATE = 3, START_TIME = 22 }; /* the fields as proc(5) numbers them */
     char path[64], text[1024] = "";
-    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)pid);
+    snprintf(path, sizeof path, "/proc/%lld/stat", (long long)thread);
     int error = read_text(path, text, sizeof text);
+    /* With hidepid, /proc also denies a process that has changed its user, or made itself undumpable. */
     if (error)
-        return error == ENOENT || error == ESRCH ? LIFE_OVER : LIFE_UNKNOWN;
+        return kill((pid_t)thread, 0) != 0 && errno == ESRCH ? LIFE_OVER : LIFE_UNKNOWN;
 
     const char *fields[START_TIME + 1], *at = strrchr(text, ')');
     for (int field = STATE; field <= START_TIME; field++) {
@@ -39,31 +41,29 @@ static enum life look_up(int64_t pid, uint64_t *started)
         fields[field] = ++at;
     }
     *started = strtoull(fields[START_TIME], NULL, 10);
-    /* A process whose first thread alone has exited is a zombie too. */
-    bool zombie = *fields[STATE] == 'Z' || *fields[STATE] == 'X';
-    return zombie && strtol(fields[THREADS], NULL, 10) <= 1 ? LIFE_OVER : LIFE_RUNNING;
+    return *fields[STATE] == 'Z' || *fields[STATE] == 'X' ? LIFE_OVER : LIFE_RUNNING;
 }
 
-void process_identify(struct process *self)
+void process_identify(struct process *self, int thread)
 {
-    *self = (struct process){.pid = getpid()};
+    *self = (struct process){.thread = thread};
     char boot[64] = "";
     struct stat space;
     if (read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) == 0 &&
-        stat("/proc/self/ns/pid", &space) == 0 && look_up(self->pid, &self->started) == LIFE_RUNNING)
+        stat("/proc/self/ns/pid", &space) == 0 && look_up(self->thread, &self->started) == LIFE_RUNNING)
         self->space = hash_text(space.st_ino, boot) | 1;
 }
 
 void process_adopt(struct process *other, const struct process *self)
 {
     uint64_t started = 0;
-    if (other->space != self->space || look_up(other->pid, &started) != LIFE_RUNNING || started != other->started)
+    if (other->space != self->space || look_up(other->thread, &started) != LIFE_RUNNING || started != other->started)
         other->space = 0;
 }
 
 bool process_ended(const struct process *process)
 {
     uint64_t started = 0;
-    enum life life = process->space ? look_up(process->pid, &started) : LIFE_UNKNOWN;
+    enum life life = process->space ? look_up(process->thread, &started) : LIFE_UNKNOWN;
     return life == LIFE_OVER || (life == LIFE_RUNNING && started != process->started);
 }

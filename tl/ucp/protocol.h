@@ -16,8 +16,6 @@ struct limits {
     uint32_t inlined; /* sent behind the header; at most INLINE_BYTES */
     uint32_t chunk;   /* in one data message */
     uint32_t segment; /* under one lease */
-    uint32_t unheld;  /* not yet heard, and still sure to have left the wire for the kernel */
-    uint32_t window;  /* not yet heard, and still sure to arrive if this process exits */
 };
 
 struct protocol {
@@ -42,6 +40,7 @@ struct protocol {
     struct list used;      /* all channels in use */
     struct list busy;      /* channels with work left for the next progress */
     struct list quiet;     /* channels with work left for when nothing moves */
+    struct list departing; /* channels whose messages have yet to leave this process */
     struct list completed; /* transfers for transfer_done */
     struct arrival *spare;
     unsigned echo_calls;
@@ -52,14 +51,15 @@ struct protocol {
 /* Nothing else may come first. Then the caller sets `worker`, `limits`, the addresses and the processes. */
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire);
 
-/* Makes progress, and says goodbye to every peer that it knows. Returns whether something that matters is unsent. */
-bool protocol_leave(struct protocol *protocol);
+/* Says goodbye to every peer that it knows, and waits until they have all that was sent. */
+void protocol_leave(struct protocol *protocol);
 
 /* Also closes the worker. No transfer may be in progress. */
 void protocol_destroy(struct protocol *protocol);
 
 bool protocol_progress(struct protocol *protocol);
 void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice);
+void protocol_inquire(struct protocol *protocol, rank_t peer, const struct notice *question);
 void protocol_purge(struct protocol *protocol);
 
 /* Sees to it that the peer's end is noticed: by its process, its connection or its goodbye. */

@@ -216,8 +216,6 @@ void receive_ended(struct wire_op *op)
     struct channel *channel = inflow->channel;
     if (op->failed)
         channel_lose(channel);
-    else
-        channel_owe(channel, MESSAGE_COST + op->bytes, 0);
     if (inflow->early) {
         inflow->ended = true;
         return;
@@ -244,7 +242,7 @@ static void consume(struct channel *channel, struct passage *passage, const stru
                     const void *inlined)
 {
     channel->credit_held -= MESSAGE_COST + opening->carried;
-    channel_owe(channel, 0, MESSAGE_COST + opening->carried);
+    channel_owe(channel, MESSAGE_COST + opening->carried);
     struct inflow *push = opening->push;
     if (passage && !push && !write_destination(passage, 0, inlined, opening->carried))
         return;
@@ -362,7 +360,7 @@ void receive_detach(struct channel *channel, struct passage *passage)
         struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
         if (inflow->flow.passage == passage) {
             inflow->flow.passage = NULL;
-            inflow->op.data = inflow->staging;
+            channel->protocol->wire->redirect(&inflow->op, inflow->staging);
         }
     }
 }

@@ -1,6 +1,8 @@
 /* The outbound side of a channel: turns its queue into messages, one at a time. */
 #include "tl/ucp/channel.h"
 
+#include "util/log.h"
+
 /* One send on the wire. */
 struct flight {
     struct wire_op op;
@@ -13,25 +15,10 @@ struct flight {
     _Alignas(8) char room[]; /* the message; or, untouched, where a lent one moves when its transfer is cancelled */
 };
 
-struct queued_notice {
-    struct item item;
-    struct notice notice;
-};
-
 void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind)
 {
     item->kind = (uint8_t)kind;
     list_append(&channel->queue, &item->node);
-}
-
-void send_notice(struct channel *channel, const struct notice *notice)
-{
-    struct queued_notice *queued = pool_get(channel->protocol->pool, sizeof *queued);
-    if (!queued)
-        return;
-    queued->notice = *notice;
-    send_enqueue(channel, &queued->item, MESSAGE_NOTICE);
-    send_pump(channel);
 }
 
 static struct flight *flight_get(struct channel *channel, size_t bytes)
@@ -59,7 +46,41 @@ static void flight_put(struct flight *flight)
     pool_put(flight->channel->protocol->pool, flight, flight->size);
 }
 
-/* A transfer may not end while its peer needs this rank to call progress. */
+static void move_all(struct list *to, struct list *from)
+{
+    while (!list_empty(from))
+        list_append(to, list_pop(from));
+}
+
+static void complete_all(struct protocol *protocol, struct list *passages)
+{
+    while (!list_empty(passages))
+        passage_complete(protocol, item_passage(list_pop(passages)));
+}
+
+/* A transfer may not end while its peer needs this process to make progress, or to stay alive. A channel that waits
+ * is on the protocol's list, even if those transfers have been cancelled: the wire still watches their messages. */
+void send_check_departure(struct channel *channel)
+{
+    struct protocol *protocol = channel->protocol;
+    while (protocol->wire->has_left(&channel->endpoint)) {
+        complete_all(protocol, &channel->departing);
+        if (likely(list_empty(&channel->next_to_depart))) {
+            list_remove(&channel->in_departing);
+            return;
+        }
+        move_all(&channel->departing, &channel->next_to_depart);
+    }
+    list_join(&protocol->departing, &channel->in_departing);
+    if (unlikely(channel->endpoint.is_confirmed) && !channel->is_slow) {
+        channel->is_slow = true;
+        log_message(LOG_WARN,
+                    "the socket to rank %u of the context cannot be watched, which takes /proc and Linux 4.19: "
+                    "each send waits for a round trip",
+                    channel->peer);
+    }
+}
+
 static void flight_end(struct flight *flight)
 {
     struct channel *channel = flight->channel;
@@ -73,17 +94,16 @@ static void flight_end(struct flight *flight)
         channel_lose(channel);
     else if (unlikely(!channel->in_touch))
         channel_touched(channel);
-    if (channel->sealing)
-        passage_complete(protocol, channel->sealing);
-    channel->sealing = NULL;
-
     if (!passage || (failed && !is_reply))
         return;
-    if (channel->unheard <= protocol->limits.unheld || channel->state != CHANNEL_OPEN ||
-        protocol->wire->is_flushed(protocol->worker))
+    if (unlikely(channel->state != CHANNEL_OPEN)) {
         passage_complete(protocol, passage);
-    else
-        channel->sealing = passage;
+    } else if (!list_empty(&channel->in_departing)) {
+        list_append(&channel->next_to_depart, &passage->item.node);
+    } else {
+        list_append(&channel->departing, &passage->item.node);
+        send_check_departure(channel);
+    }
 }
 
 static void flight_launch(struct flight *flight, enum message_kind kind, unsigned id, size_t argument)
@@ -92,7 +112,6 @@ static void flight_launch(struct flight *flight, enum message_kind kind, unsigne
     struct protocol *protocol = channel->protocol;
     uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
     channel->flight = flight;
-    channel->unheard += MESSAGE_COST + flight->op.bytes;
     if (likely(unlikely(flight->scratch.address) ? device_send(channel, tag, &flight->op)
                                                  : protocol->wire->send(protocol->worker, &channel->endpoint, tag,
                                                                         &flight->op, flight->lender != NULL)))
@@ -107,18 +126,12 @@ void send_ended(struct wire_op *op)
     send_pump(channel);
 }
 
-static uint32_t pay(uint64_t *owed)
-{
-    uint32_t amount = (uint32_t)min_size(*owed, UINT32_MAX);
-    *owed -= amount;
-    return amount;
-}
-
 static void launch_control(struct flight *flight, enum message_kind kind, const struct envelope *envelope,
                            size_t length, size_t argument)
 {
     struct channel *channel = flight->channel;
-    struct header header = {*envelope, length, pay(&channel->heard), pay(&channel->freed)};
+    struct header header = {*envelope, length, channel->freed};
+    channel->freed = 0;
     memcpy(flight->room, &header, sizeof header);
     flight_launch(flight, kind, 0, argument);
 }
@@ -189,7 +202,7 @@ static bool send_opening(struct channel *channel, struct passage *passage)
     }
 
     passage->assigned = carried;
-    passage->offered = !on_credit || carried < length || channel->unheard + carried > limits->window;
+    passage->offered = !on_credit || carried < length;
     if (passage->offered)
         passage_enter(passage, &channel->protocol->offers);
     else if (!push)
@@ -250,13 +263,11 @@ static bool send_data(struct channel *channel, struct flow *flow)
     return true;
 }
 
-/* Also sends an UPDATE that is in no queue. */
 static bool send_short(struct channel *channel, struct item *item)
 {
     static const struct envelope no_envelope;
     enum message_kind kind = item->kind;
-    struct flight *flight =
-        flight_get(channel, sizeof(struct header) + (kind == MESSAGE_NOTICE ? sizeof(struct notice) : 0));
+    struct flight *flight = flight_get(channel, sizeof(struct header));
     if (!flight)
         return false;
     list_remove(&item->node);
@@ -270,35 +281,20 @@ static bool send_short(struct channel *channel, struct item *item)
         flight->is_reply = true;
         launch_control(flight, kind, &flight->last_of->entry.envelope, 0, 0);
     } else {
-        if (kind == MESSAGE_NOTICE) {
-            struct queued_notice *queued = container_of(item, struct queued_notice, item);
-            memcpy(flight->room + sizeof(struct header), &queued->notice, sizeof queued->notice);
-            pool_put(channel->protocol->pool, queued, sizeof *queued);
-        }
         launch_control(flight, kind, &no_envelope, 0, 0);
     }
     return true;
 }
 
-/* Any short message can seal the one before it. A long one cannot, as the peer may stop reading half-way. */
-static bool send_seal(struct channel *channel)
-{
-    struct item update = {.kind = MESSAGE_UPDATE};
-    list_init(&update.node);
-    return send_short(channel, &update);
-}
-
 /* Stops after one chunk, so that a rank also receives while what it sent is still in the cache. */
 void send_pump(struct channel *channel)
 {
-    while (!channel->flight && (channel->sealing || !list_empty(&channel->queue))) {
+    while (!channel->flight && !list_empty(&channel->queue)) {
         if (unlikely(channel->state != CHANNEL_OPEN || (!channel->endpoint.handle && !channel_connect(channel))))
             return;
-        struct item *item = list_empty(&channel->queue) ? NULL : container_of(channel->queue.next, struct item, node);
+        struct item *item = container_of(channel->queue.next, struct item, node);
         bool go_on = false;
-        if (!item || (channel->sealing && item->kind >= MESSAGE_PUSH))
-            go_on = send_seal(channel);
-        else if (item->kind == MESSAGE_OFFER)
+        if (item->kind == MESSAGE_OFFER)
             go_on = send_opening(channel, item_passage(&item->node));
         else if (item->kind == MESSAGE_PUSH)
             go_on = send_data(channel, container_of(item, struct flow, item));
@@ -358,13 +354,11 @@ void send_detach(struct channel *channel, struct passage *passage)
     struct flight *flight = channel->flight;
     if (flight && flight->lender == passage) {
         /* The true bytes, since the peer will take whatever comes for good. */
-        flight->op.data = memcpy(flight->room, flight->op.data, flight->op.bytes);
+        channel->protocol->wire->redirect(&flight->op, memcpy(flight->room, flight->op.data, flight->op.bytes));
         flight->lender = NULL;
     }
     if (flight && flight->last_of == passage)
         flight->last_of = NULL;
-    if (channel->sealing == passage)
-        channel->sealing = NULL;
     if (!passage->flows)
         return;
     list_for_each (node, &channel->outflows) {
@@ -384,12 +378,10 @@ void send_abandon(struct channel *channel)
         struct item *item = container_of(list_pop(&channel->queue), struct item, node);
         if (item->kind == MESSAGE_DONE)
             passage_complete(protocol, item_passage(&item->node));
-        else if (item->kind == MESSAGE_NOTICE)
-            pool_put(protocol->pool, container_of(item, struct queued_notice, item), sizeof(struct queued_notice));
     }
-    if (channel->sealing)
-        passage_complete(protocol, channel->sealing);
-    channel->sealing = NULL;
+    complete_all(protocol, &channel->departing);
+    complete_all(protocol, &channel->next_to_depart);
+    list_remove(&channel->in_departing);
 }
 
 void send_release(struct channel *channel)

@@ -1,6 +1,6 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
 #include "tl/ucp/algorithms/algorithms.h"
-#include "tl/ucp/message.h"
+#include "tl/ucp/channel.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/protocol.h"
 #include "tl/ucp/sockets.h"
@@ -8,7 +8,6 @@
 #include "util/module.h"
 
 #include <pthread.h>
-#include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -35,14 +34,13 @@ static const struct setting settings[] = {
 
 static const struct setting_table setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct ucp_settings), settings};
 
-/* How long closing waits for peers to take a goodbye or a notice. */
-static const double LINGER_SECONDS = 0.1;
 static const double TEND_SECONDS = 0.25;
 
 /* What a rank tells the others in the first round. The second carries a byte that says "ready", and its address. */
 struct introduction {
     uint64_t address_bytes; /* 0 after a failure */
     uint32_t ids, eager, credit, chunk;
+    uint64_t user;
     struct process process;
     struct listeners listeners;
 };
@@ -55,6 +53,7 @@ struct endpoints {
     char *rows;                /* of the second round, by rank */
     struct process *processes; /* by rank */
     struct sockets sockets;
+    pid_t owner;
     rank_t tended_in_touch;
     double tended_at;
     bool connected, may_share_memory, neighbour_ended;
@@ -107,6 +106,17 @@ static bool needs_shared_memory(const struct fabric *fabric)
     return false;
 }
 
+static bool answer(void *fabric, const void *question, size_t bytes)
+{
+    return bytes == sizeof(struct notice) && bulletin_answer(fabric_bulletin(fabric), question);
+}
+
+static bool has_ended(const struct wire_endpoint *endpoint)
+{
+    const struct channel *channel = container_of(endpoint, struct channel, endpoint);
+    return process_ended(&channel->protocol->processes[channel->peer]);
+}
+
 /* Leaves mine.address_bytes 0 if it fails. */
 static void open_worker(struct endpoints *self, struct fabric *fabric)
 {
@@ -114,7 +124,8 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     pthread_once(&once, load_wire);
     const struct ucp_settings *values = config_values(fabric->config, &setting_table);
     struct protocol *protocol = &self->protocol;
-    process_identify(&self->mine.process);
+    self->owner = getpid();
+    self->mine.user = geteuid();
     propose_limits(&self->mine, values, fabric->size);
 
     self->processes = calloc(fabric->size, sizeof *self->processes);
@@ -128,15 +139,24 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
 
     struct foreign_listeners foreign;
     sockets_find_foreign(&foreign);
-    struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL), needs_shared_memory(fabric)};
+    struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL),
+                               needs_shared_memory(fabric),
+                               .patience = values->host_timeout,
+                               .filler_tag = make_tag(MESSAGE_HELLO, 0, fabric->rank, 0),
+                               .goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, fabric->rank, 0),
+                               .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),
+                               .answer = answer,
+                               .has_ended = has_ended,
+                               .argument = fabric};
     self->may_share_memory = needs.shared_memory || getenv("UCX_TLS");
     const char *failure = loaded_wire->open(&protocol->events, needs, &protocol->worker);
     if (failure) {
         log_message(LOG_ERROR, "cannot start UCX: %s", failure);
         return;
     }
+    process_identify(&self->mine.process, loaded_wire->thread_id(protocol->worker));
     size_t bytes = 0;
-    const void *address = loaded_wire->address(protocol->worker, &bytes);
+    const void *address = loaded_wire->address(protocol->worker, false, &bytes);
     sockets_find_own(&self->mine.listeners, &foreign, address, bytes);
     self->mine.address_bytes = bytes;
 }
@@ -167,12 +187,9 @@ static void agree_on_limits(struct limits *limits, const struct introduction *th
 
 static void derive_limits(struct limits *limits)
 {
-    /* The last two are what Linux's smallest default send buffer and first receive window hold. */
-    enum { CHUNKS_PER_LEASE = 64, UNHELD = 16 * KIB, WINDOW = 96 * KIB };
+    enum { CHUNKS_PER_LEASE = 64 };
     limits->inlined = INLINE_BYTES;
     limits->segment = limits->chunk * CHUNKS_PER_LEASE;
-    limits->unheld = UNHELD;
-    limits->window = WINDOW;
 }
 
 static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange)
@@ -180,6 +197,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     struct endpoints *self = fabric->tl_state[TL_UCP];
     struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, .chunk = UINT32_MAX};
     size_t longest = 0;
+    bool has_other_user = false; /* on this host, which may not attach our shared memory */
     if (!self || !self->mine.address_bytes)
         return UCC_ERR_NO_RESOURCE;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
@@ -189,6 +207,9 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
             return UCC_ERR_NO_RESOURCE;
         longest = max_size(longest, theirs.address_bytes);
         agree_on_limits(&limits, &theirs);
+        has_other_user |=
+            theirs.user != self->mine.user && (fabric->peers[rank].host == fabric->peers[fabric->rank].host ||
+                                               theirs.process.space == self->mine.process.space);
         self->processes[rank] = theirs.process;
         process_adopt(&self->processes[rank], &self->mine.process);
         sockets_add(&self->sockets, rank, &theirs.listeners);
@@ -203,7 +224,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     if (!self->rows)
         return log_failure(UCC_INPROGRESS, "no memory for the addresses of tl/ucp");
     size_t bytes = 0;
-    const void *address = loaded_wire->address(self->protocol.worker, &bytes);
+    const void *address = loaded_wire->address(self->protocol.worker, has_other_user, &bytes);
     self->rows[0] = true;
     memcpy(self->rows + 1, address, bytes);
     self->protocol.addresses = self->rows + 1;
@@ -246,11 +267,10 @@ static void ucp_close(struct fabric *fabric)
     struct endpoints *self = fabric->tl_state[TL_UCP];
     fabric->tl_state[TL_UCP] = NULL;
     /* In a forked child the worker's connections and shared memory are still the parent's. */
-    if (!self || self->mine.process.pid != getpid())
+    if (!self || self->owner != getpid())
         return;
-    double deadline = clock_now() + LINGER_SECONDS;
-    while (self->connected && protocol_leave(&self->protocol) && clock_now() < deadline)
-        sched_yield();
+    if (self->connected)
+        protocol_leave(&self->protocol);
     protocol_destroy(&self->protocol);
     sockets_destroy(&self->sockets);
     free(self->processes);
@@ -289,6 +309,17 @@ static bool ucp_progress(struct fabric *fabric)
 static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     protocol_notify(fabric->tl_state[TL_UCP], peer, notice);
+}
+
+static void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
+{
+    protocol_inquire(fabric->tl_state[TL_UCP], peer, question);
+}
+
+static bool ucp_is_in_touch(const struct fabric *fabric, rank_t peer)
+{
+    const struct channel *channel = &((const struct protocol *)fabric->tl_state[TL_UCP])->channels[peer];
+    return channel->in_touch || channel->endpoint.handle;
 }
 
 /* A process that dies while it writes into UCX's shared queue blocks it for all writers, and so for this rank's
@@ -334,6 +365,8 @@ const struct tl tl_ucp = {
     .close = ucp_close,
     .progress = ucp_progress,
     .notify = ucp_notify,
+    .inquire = ucp_inquire,
+    .is_in_touch = ucp_is_in_touch,
     .watch = ucp_watch,
     .purge = ucp_purge,
     .forget_group = ucp_forget_group,

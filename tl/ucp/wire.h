@@ -1,5 +1,6 @@
 /* Tagged messages between workers: all that the protocol needs of UCX. The module implements it, and so do tests.
- * Messages from one endpoint with one tag match in the order sent, but may complete in any order. */
+ * Messages from one endpoint with one tag match in the order sent, but may complete in any order. The wire moves
+ * messages even while its caller is away, on a thread of its own. */
 #ifndef TUTTI_TL_UCP_WIRE_H
 #define TUTTI_TL_UCP_WIRE_H
 
@@ -14,9 +15,10 @@ struct wire_op {
     struct list node; /* on `ended` once it has; until then an empty list */
     char *data;
     size_t bytes; /* when a receive has ended: how many came */
-    bool failed;
+    bool failed, on_device;
     uint8_t role; /* the caller's */
     struct wire_worker *worker;
+    void *way;
     _Alignas(16) char request[WIRE_REQUEST_ROOM]; /* UCX's own, so that it never has to be given back */
 };
 
@@ -24,9 +26,11 @@ struct wire_endpoint {
     struct list node; /* on `broken` once the peer is unreachable; until then an empty list */
     void *handle;     /* NULL unless connected */
     struct wire_worker *worker;
+    uint64_t goodbye_tag; /* the peer's; the caller sets it */
+    bool is_confirmed;    /* `has_left` can tell only by a round trip */
 };
 
-/* The wire never calls back: it appends to these lists, in any of its functions. */
+/* The wire appends to these lists, in any of its functions. */
 struct wire_events {
     struct list ended, broken;
 };
@@ -39,14 +43,24 @@ struct wire_message {
 };
 
 struct wire_needs {
-    size_t largest;     /* message to come */
-    bool shared_memory; /* to the ranks of this host */
+    size_t largest;                               /* message to come */
+    bool shared_memory;                           /* to the ranks of this host */
+    double patience;                              /* seconds that leaving waits for a peer */
+    uint64_t filler_tag, goodbye_tag, answer_tag; /* of the messages that the wire sends by itself */
+
+    /* Called from any thread. The first says whether a peer's question is to go back to it, for yes. */
+    bool (*answer)(void *argument, const void *question, size_t bytes);
+    bool (*has_ended)(const struct wire_endpoint *endpoint);
+    void *argument;
 };
 
 struct wire {
     /* Those that return text return NULL, or else why they failed. */
     const char *(*open)(struct wire_events *events, struct wire_needs needs, struct wire_worker **worker);
-    const void *(*address)(struct wire_worker *worker, size_t *bytes);
+    const void *(*address)(struct wire_worker *worker, bool only_network, size_t *bytes);
+    int (*thread_id)(struct wire_worker *worker);
+    /* Says goodbye on every endpoint, and waits until the peers have all that was sent. An exit does it too. */
+    void (*leave)(struct wire_worker *worker);
     void (*close)(struct wire_worker *worker);
 
     const char *(*connect)(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint);
@@ -56,14 +70,21 @@ struct wire {
     /* Returns whether anything moved. */
     bool (*progress)(struct wire_worker *worker);
 
-    /* True: it has ended already, and is on no list. When a send has ended, the wire may still hold its last bytes,
-     * which then move only with progress; but it holds none of an earlier send to that endpoint.
-     * The bytes of a `movable` send are read through op->data each time, so that may be pointed at a copy. */
+    /* True: it has ended already, and is on no list. The bytes of a `movable` send are read through op->data each
+     * time. */
     bool (*send)(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
                  bool movable);
 
-    /* True only if it holds no bytes of any send that has ended. Sends nothing. */
-    bool (*is_flushed)(struct wire_worker *worker);
+    /* Whether the sends that had ended at the first of these calls have left this process, so that they arrive
+     * whatever it does next. The call after a true one is a first again. */
+    bool (*has_left)(struct wire_endpoint *endpoint);
+
+    /* These two copy the bytes, and need no further call. A question is dropped while the last one is unsent. */
+    void (*post)(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length);
+    void (*ask)(struct wire_endpoint *endpoint, const void *bytes, size_t length);
+
+    /* Sets op->data of a movable send or a receive. The old place is free on return. */
+    void (*redirect)(struct wire_op *op, char *data);
 
     /* Always ends through the list. Bytes are written through op->data each time, and dropped while it is NULL. */
     void (*receive)(struct wire_worker *worker, uint64_t tag, struct wire_op *op);

@@ -89,8 +89,6 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
     /* UCX's shared memory does not bear a kill: one may leave a segment behind, or block the queue of a survivor.
      * POSIX segments are filled before they are unlinked, so those of System V run the smaller risk. */
     prefer(config, "TLS", needs.shared_memory ? "^posix" : "^posix,sysv");
-    /* We flush only to ask whether UCX holds anything. Flushing an endpoint would wait for its peer. */
-    prefer(config, "FLUSH_WORKER_EPS", "n");
     if (strstr(resources, " tcp/"))
         tune_tcp(config, needs.largest);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
@@ -98,7 +96,7 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
     if (has_cuda)
         tune_cuda(config);
 
-    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG};
+    ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_AM};
     status = ucp_init(&params, config, context);
     ucp_config_release(config);
     return status;

@@ -1,25 +1,30 @@
 /* The wire on UCP. UCX can cancel neither a send nor a matched receive, so it is never given a pointer to the user's
  * memory that it could keep: it reaches those bytes through a generic datatype, which looks at the op each time. */
-#include "tl/ucp/module/tuning.h"
-#include "tl/ucp/wire.h"
+#include "tl/ucp/module/worker.h"
 #include "util/module.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct wire_worker {
-    ucp_context_h context;
-    ucp_worker_h worker;
-    ucp_datatype_t through_op;
-    ucp_address_t *address;
-    size_t address_bytes;
-    struct wire_events *events;
-    bool flushing, has_cuda;
-    uint32_t on_host;     /* flags that keep a send eager: see tune_cuda */
-    struct wire_op flush; /* for its request */
-    struct wire_worker *next_abandoned;
-};
+/* Only the keeper ever contends, and only after the caller has been away. */
+static void enter(struct wire_worker *worker)
+{
+    while (unlikely(!worker_try_lock(worker))) {
+        atomic_store_explicit(&worker->used, true, memory_order_relaxed);
+        sched_yield();
+    }
+}
+
+/* Passes `result` through. */
+static bool quit(struct wire_worker *worker, bool result)
+{
+    while (!list_empty(&worker->unseen.ended))
+        list_append(&worker->events->ended, list_pop(&worker->unseen.ended));
+    while (unlikely(!list_empty(&worker->unseen.broken)))
+        list_append(&worker->events->broken, list_pop(&worker->unseen.broken));
+    worker_unlock(worker);
+    return result;
+}
 
 /* The buffer and the state of the generic datatype are both the op. */
 static void *start_pack(void *context, const void *op, size_t count)
@@ -61,12 +66,21 @@ static void finish(void *state)
     (void)state;
 }
 
+static void count_end(struct wire_op *op)
+{
+    struct way *way = op->way;
+    if (way)
+        way->expected += op->bytes + way->overhead;
+    op->worker->device_ops -= op->on_device;
+}
+
 static void on_sent(void *request, ucs_status_t status, void *argument)
 {
     (void)request;
     struct wire_op *op = argument;
     op->failed = status != UCS_OK;
-    list_append(&op->worker->events->ended, &op->node);
+    count_end(op);
+    list_append(&op->worker->unseen.ended, &op->node);
 }
 
 static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *argument)
@@ -76,17 +90,12 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
     on_sent(request, status, argument);
 }
 
-/* UCX puts its request before the pointer that it is given. */
-static void *request_of(struct wire_op *op)
-{
-    return op->request + WIRE_REQUEST_ROOM;
-}
-
 /* Sets only the fields that the mask names: clearing the whole structure shows in a small message's time. */
 static void prepare(ucp_request_param_t *param, struct wire_worker *worker, struct wire_op *op, uint32_t more)
 {
     op->worker = worker;
-    op->failed = false;
+    op->way = NULL;
+    op->failed = op->on_device = false;
     list_init(&op->node);
     param->op_attr_mask = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | more;
     param->request = request_of(op);
@@ -99,7 +108,17 @@ static bool ended_at_once(struct wire_op *op, ucs_status_ptr_t result)
     if (UCS_PTR_IS_PTR(result))
         return false;
     op->failed = result != NULL;
+    count_end(op);
     return true;
+}
+
+static ucs_status_ptr_t send_on(struct way *way, struct wire_op *op, const void *buffer, size_t count, uint64_t tag,
+                                ucp_request_param_t *param)
+{
+    op->way = way;
+    way->is_owed = true;
+    param->cb.send = on_sent;
+    return ucp_tag_send_nbx(way->ep, buffer, count, tag, param);
 }
 
 static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
@@ -107,13 +126,13 @@ static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint
 {
     ucp_request_param_t param;
     prepare(&param, worker, op, worker->on_host | (movable ? UCP_OP_ATTR_FLAG_FORCE_IMM_CMPL : 0));
-    param.cb.send = on_sent;
-    ucs_status_ptr_t result = ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param);
+    enter(worker);
+    ucs_status_ptr_t result = send_on(endpoint->handle, op, op->data, op->bytes, tag, &param);
     if (movable && UCS_PTR_RAW_STATUS(result) == UCS_ERR_NO_RESOURCE) {
         prepare(&param, worker, op, worker->on_host | UCP_OP_ATTR_FIELD_DATATYPE);
-        result = ucp_tag_send_nbx(endpoint->handle, op, 1, tag, &param);
+        result = send_on(endpoint->handle, op, op, 1, tag, &param);
     }
-    return ended_at_once(op, result);
+    return quit(worker, ended_at_once(op, result));
 }
 
 static bool wire_send_device(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag,
@@ -121,9 +140,10 @@ static bool wire_send_device(struct wire_worker *worker, struct wire_endpoint *e
 {
     ucp_request_param_t param;
     prepare(&param, worker, op, UCP_OP_ATTR_FIELD_MEMORY_TYPE);
-    param.cb.send = on_sent;
     param.memory_type = UCS_MEMORY_TYPE_CUDA;
-    return ended_at_once(op, ucp_tag_send_nbx(endpoint->handle, op->data, op->bytes, tag, &param));
+    enter(worker);
+    worker->device_ops += op->on_device = true;
+    return quit(worker, ended_at_once(op, send_on(endpoint->handle, op, op->data, op->bytes, tag, &param)));
 }
 
 static bool wire_takes_device_memory(struct wire_worker *worker)
@@ -131,23 +151,39 @@ static bool wire_takes_device_memory(struct wire_worker *worker)
     return worker->has_cuda;
 }
 
-static void on_flushed(void *request, ucs_status_t status, void *worker)
+static bool wire_has_left(struct wire_endpoint *endpoint)
 {
-    (void)request, (void)status;
-    ((struct wire_worker *)worker)->flushing = false;
+    struct way *way = endpoint->handle;
+    if (way->proof == PROOF_ENDED)
+        return true;
+    enter(endpoint->worker);
+    return quit(endpoint->worker, way_has_left(way));
 }
 
-static bool wire_is_flushed(struct wire_worker *worker)
+static void wire_post(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length)
 {
-    if (worker->flushing)
-        return false;
-    ucp_request_param_t param;
-    prepare(&param, worker, &worker->flush, 0);
-    param.cb.send = on_flushed;
-    param.user_data = worker;
-    ucs_status_ptr_t result = ucp_worker_flush_nbx(worker->worker, &param);
-    worker->flushing = UCS_PTR_IS_PTR(result);
-    return !result;
+    struct way *way = endpoint->handle;
+    enter(endpoint->worker);
+    worker_drain(endpoint->worker);
+    way->is_owed |= length > 0;
+    quit(endpoint->worker, !way->is_broken && parcel_send(way, tag, bytes, length, NULL));
+}
+
+static void wire_ask(struct wire_endpoint *endpoint, const void *bytes, size_t length)
+{
+    struct way *way = endpoint->handle;
+    enter(endpoint->worker);
+    worker_drain(endpoint->worker);
+    if (!way->is_broken)
+        parcel_ask(way, bytes, length);
+    quit(endpoint->worker, true);
+}
+
+static void wire_redirect(struct wire_op *op, char *data)
+{
+    enter(op->worker);
+    op->data = data;
+    quit(op->worker, true);
 }
 
 static void receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op, bool on_device)
@@ -158,10 +194,13 @@ static void receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op
             (on_device ? UCP_OP_ATTR_FIELD_MEMORY_TYPE : UCP_OP_ATTR_FIELD_DATATYPE) | UCP_OP_ATTR_FLAG_NO_IMM_CMPL);
     param.cb.recv = on_received;
     param.memory_type = UCS_MEMORY_TYPE_CUDA;
+    enter(worker);
+    worker->device_ops += op->on_device = on_device;
     ucs_status_ptr_t result = ucp_tag_recv_nbx(worker->worker, on_device ? (void *)op->data : op,
                                                on_device ? op->bytes : 1, tag, UINT64_MAX, &param);
     if (UCS_PTR_IS_ERR(result) && list_empty(&op->node))
         on_sent(NULL, UCS_PTR_STATUS(result), op);
+    quit(worker, true);
 }
 
 static void wire_receive(struct wire_worker *worker, uint64_t tag, struct wire_op *op)
@@ -176,15 +215,18 @@ static void wire_receive_device(struct wire_worker *worker, uint64_t tag, struct
 
 static void wire_cancel(struct wire_op *op)
 {
+    enter(op->worker);
     if (list_empty(&op->node))
         ucp_request_cancel(op->worker->worker, request_of(op));
+    quit(op->worker, true);
 }
 
 static bool wire_probe(struct wire_worker *worker, uint64_t clear_bits, struct wire_message *message)
 {
     ucp_tag_recv_info_t info;
+    enter(worker);
     message->handle = ucp_tag_probe_nb(worker->worker, 0, clear_bits, 1, &info);
-    if (!message->handle)
+    if (!quit(worker, message->handle))
         return false;
     message->tag = info.sender_tag;
     message->bytes = info.length;
@@ -196,49 +238,62 @@ static bool wire_take(struct wire_worker *worker, const struct wire_message *mes
     ucp_request_param_t param;
     prepare(&param, worker, op, 0);
     param.cb.recv = on_received;
-    return ended_at_once(op, ucp_tag_msg_recv_nbx(worker->worker, op->data, op->bytes, message->handle, &param));
+    enter(worker);
+    ucs_status_ptr_t result = ucp_tag_msg_recv_nbx(worker->worker, op->data, op->bytes, message->handle, &param);
+    return quit(worker, ended_at_once(op, result));
 }
 
 static bool wire_progress(struct wire_worker *worker)
 {
-    return ucp_worker_progress(worker->worker) != 0;
+    enter(worker);
+    atomic_store_explicit(&worker->used, true, memory_order_relaxed);
+    return quit(worker, ucp_worker_progress(worker->worker));
 }
 
 static void on_broken(void *argument, ucp_ep_h ep, ucs_status_t status)
 {
     (void)ep, (void)status;
-    struct wire_endpoint *endpoint = argument;
-    if (endpoint->handle && list_empty(&endpoint->node))
-        list_append(&endpoint->worker->events->broken, &endpoint->node);
+    struct way *way = argument;
+    way->is_broken = true;
+    if (way->ep && list_empty(&way->endpoint->node))
+        list_append(&way->endpoint->worker->unseen.broken, &way->endpoint->node);
 }
 
 static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
 {
+    struct way *way = malloc(sizeof *way);
+    if (!way)
+        return ucs_status_string(UCS_ERR_NO_MEMORY);
+    *way = (struct way){.endpoint = endpoint, .socket = -1};
     ucp_ep_params_t params = {
         .field_mask =
             UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
         .address = address,
         .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {on_broken, endpoint},
+        .err_handler = {on_broken, way},
     };
-    ucp_ep_h ep = NULL;
     endpoint->worker = worker;
-    ucs_status_t status = ucp_ep_create(worker->worker, &params, &ep);
-    if (status != UCS_OK)
-        return ucs_status_string(status);
-    endpoint->handle = ep;
-    return NULL;
+    enter(worker);
+    list_append(&worker->ways, &way->in_worker);
+    ucs_status_t status = ucp_ep_create(worker->worker, &params, &way->ep);
+    endpoint->handle = status == UCS_OK ? way : NULL;
+    way->is_broken |= status != UCS_OK;
+    return quit(worker, status == UCS_OK) ? NULL : ucs_status_string(status);
 }
 
 static void wire_disconnect(struct wire_endpoint *endpoint)
 {
-    ucp_ep_h ep = endpoint->handle;
-    endpoint->handle = NULL;
+    struct way *way = endpoint->handle;
+    enter(endpoint->worker);
+    ucp_ep_h ep = way->ep;
+    endpoint->handle = way->ep = NULL;
+    way->socket = -1;
     list_remove(&endpoint->node);
     ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
     ucs_status_ptr_t request = ucp_ep_close_nbx(ep, &param);
     if (UCS_PTR_IS_PTR(request))
         ucp_request_free(request);
+    quit(endpoint->worker, true);
 }
 
 /* UCX warns about each message that is left unmatched. A receive with no room takes one and writes nothing. The
@@ -271,33 +326,48 @@ static bool abandon_if_stuck(struct wire_worker *worker)
 {
     enum { MOST_ROUNDS = 256 };
     static struct wire_worker *_Atomic abandoned;
-    for (int round = 0; round < MOST_ROUNDS && (wire_progress(worker) || worker->flushing); round++)
+    for (int round = 0; round < MOST_ROUNDS && (wire_progress(worker) || worker->flushes); round++)
         continue;
-    if (worker->flushing)
+    if (worker->flushes)
         worker->next_abandoned = atomic_exchange(&abandoned, worker);
-    return worker->flushing;
+    return worker->flushes;
 }
 
 static void wire_close(struct wire_worker *worker)
 {
+    keeper_stop(worker);
     if (worker->worker && abandon_if_stuck(worker))
         return;
-    if (worker->address)
-        ucp_worker_release_address(worker->worker, worker->address);
+    for (size_t i = 0; i < ARRAY_LENGTH(worker->addresses) && worker->addresses[i]; i++)
+        ucp_worker_release_address(worker->worker, worker->addresses[i]);
     if (worker->worker)
         destroy_worker(worker);
     if (worker->through_op)
         ucp_dt_destroy(worker->through_op);
     if (worker->context)
         ucp_cleanup(worker->context);
+    parcels_free(&worker->parcels);
+    parcels_free(&worker->spent_parcels);
+    while (!list_empty(&worker->ways))
+        free(container_of(list_pop(&worker->ways), struct way, in_worker));
     free(worker);
+}
+
+static ucs_status_t get_address(struct wire_worker *worker, bool only_network)
+{
+    ucp_worker_attr_t attributes = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
+                                    .address_flags = only_network ? UCP_WORKER_ADDRESS_FLAG_NET_ONLY : 0};
+    ucs_status_t status = ucp_worker_query(worker->worker, &attributes);
+    worker->addresses[only_network] = status == UCS_OK ? attributes.address : NULL;
+    worker->address_bytes[only_network] = attributes.address_length;
+    return status;
 }
 
 static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs needs)
 {
     static const ucp_generic_dt_ops_t through_op = {start_pack, start_unpack, packed_size, pack, unpack, finish};
     ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE};
-    /* The context's lock serialises all calls, so this also works on a UCX built without threads. */
+    /* Our lock serialises all calls, so this also works on a UCX built without threads. */
     ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
                                   .thread_mode = UCS_THREAD_MODE_SERIALIZED};
 
@@ -313,8 +383,10 @@ static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs n
     if (status == UCS_OK)
         status = ucp_worker_create(worker->context, &params, &worker->worker);
     if (status == UCS_OK)
-        status = ucp_worker_get_address(worker->worker, &worker->address, &worker->address_bytes);
-    return status;
+        status = parcels_answer_questions(worker);
+    for (size_t i = 0; i < ARRAY_LENGTH(worker->addresses) && status == UCS_OK; i++)
+        status = get_address(worker, i);
+    return status == UCS_OK && !keeper_start(worker) ? UCS_ERR_NO_RESOURCE : status;
 }
 
 static const char *wire_open(struct wire_events *events, struct wire_needs needs, struct wire_worker **result)
@@ -323,6 +395,11 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
     if (!worker)
         return ucs_status_string(UCS_ERR_NO_MEMORY);
     worker->events = events;
+    worker->needs = needs;
+    struct list *lists[] = {&worker->unseen.ended, &worker->unseen.broken, &worker->ways,
+                            &worker->parcels,      &worker->spent_parcels, &worker->in_process};
+    for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
+        list_init(lists[i]);
     ucs_status_t status = start_worker(worker, needs);
     if (status != UCS_OK) {
         wire_close(worker);
@@ -332,21 +409,33 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
     return NULL;
 }
 
-static const void *wire_address(struct wire_worker *worker, size_t *bytes)
+static const void *wire_address(struct wire_worker *worker, bool only_network, size_t *bytes)
 {
-    *bytes = worker->address_bytes;
-    return worker->address;
+    *bytes = worker->address_bytes[only_network];
+    return worker->addresses[only_network];
+}
+
+static int wire_thread_id(struct wire_worker *worker)
+{
+    while (!worker->keeper_id)
+        sched_yield();
+    return worker->keeper_id;
 }
 
 MODULE_EXPORT const struct wire tutti_module = {
     .open = wire_open,
     .address = wire_address,
+    .thread_id = wire_thread_id,
+    .leave = worker_leave,
     .close = wire_close,
     .connect = wire_connect,
     .disconnect = wire_disconnect,
     .progress = wire_progress,
     .send = wire_send,
-    .is_flushed = wire_is_flushed,
+    .has_left = wire_has_left,
+    .post = wire_post,
+    .ask = wire_ask,
+    .redirect = wire_redirect,
     .receive = wire_receive,
     .cancel = wire_cancel,
     .probe = wire_probe,

@@ -1,0 +1,187 @@
+/* Keeps a worker going for an application that has turned away: by a thread while it computes, and until the peers
+ * have everything when it closes or exits. Only UCX runs here, and so nothing of the application's does. */
+#include "tl/ucp/module/worker.h"
+#include "util/clock.h"
+
+#include <signal.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* A peer waits two long naps at most for a first answer. A handshake has several steps, so naps are short after one. */
+enum { LONG_NAP_NS = 25000000, SHORT_NAP_NS = 200000, SECOND_NS = 1000000000, MOST_ROUNDS = 256 };
+
+/* For a goodbye to a peer that is owed nothing else, and between looks at the processes of peers. */
+static const double COURTESY_SECONDS = 0.1;
+
+static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list kept = {&kept, &kept};
+
+static bool progress_until_idle(struct wire_worker *worker)
+{
+    int round = 0;
+    while (round < MOST_ROUNDS && !worker->device_ops && ucp_worker_progress(worker->worker))
+        round++;
+    return round;
+}
+
+void worker_drain(struct wire_worker *worker)
+{
+    parcels_free(&worker->spent_parcels);
+    progress_until_idle(worker);
+}
+
+static bool stand_in(struct wire_worker *worker)
+{
+    if (atomic_exchange_explicit(&worker->used, false, memory_order_relaxed) || !worker_try_lock(worker))
+        return false;
+    parcels_free(&worker->spent_parcels);
+    bool moved = progress_until_idle(worker);
+    worker_unlock(worker);
+    return moved;
+}
+
+static void *keep(void *argument)
+{
+    struct wire_worker *worker = argument;
+    worker->keeper_id = (int)syscall(SYS_gettid);
+    pthread_setname_np(pthread_self(), "tutti-ucp");
+    pthread_mutex_lock(&worker->nap_lock);
+    for (size_t nap = LONG_NAP_NS; !worker->dismissed;) {
+        struct timespec until;
+        clock_gettime(CLOCK_MONOTONIC, &until);
+        until.tv_nsec += (long)nap;
+        until.tv_sec += until.tv_nsec / SECOND_NS;
+        until.tv_nsec %= SECOND_NS;
+        if (pthread_cond_timedwait(&worker->dismissal, &worker->nap_lock, &until) == 0)
+            continue;
+        bool is_back = atomic_load_explicit(&worker->used, memory_order_relaxed);
+        nap = stand_in(worker) ? SHORT_NAP_NS : is_back ? LONG_NAP_NS : min_size(2 * nap, LONG_NAP_NS);
+    }
+    pthread_mutex_unlock(&worker->nap_lock);
+    return NULL;
+}
+
+static void lock_kept(void)
+{
+    pthread_mutex_lock(&kept_lock);
+}
+
+static void unlock_kept(void)
+{
+    pthread_mutex_unlock(&kept_lock);
+}
+
+/* A forked child has no keepers, and the connections are still its parent's. */
+static void forget_in_child(void)
+{
+    list_init(&kept);
+    unlock_kept();
+}
+
+__attribute__((constructor)) static void handle_forks(void)
+{
+    pthread_atfork(lock_kept, unlock_kept, forget_in_child);
+}
+
+bool keeper_start(struct wire_worker *worker)
+{
+    pthread_condattr_t attributes;
+    pthread_condattr_init(&attributes);
+    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+    pthread_cond_init(&worker->dismissal, &attributes);
+    pthread_mutex_init(&worker->nap_lock, NULL);
+    sigset_t all, old;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &old);
+    bool started = pthread_create(&worker->keeper, NULL, keep, worker) == 0;
+    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    lock_kept();
+    if (started)
+        list_append(&kept, &worker->in_process);
+    unlock_kept();
+    return started;
+}
+
+static void dismiss(struct wire_worker *worker)
+{
+    list_remove(&worker->in_process);
+    pthread_mutex_lock(&worker->nap_lock);
+    worker->dismissed = true;
+    pthread_cond_signal(&worker->dismissal);
+    pthread_mutex_unlock(&worker->nap_lock);
+    pthread_join(worker->keeper, NULL);
+}
+
+void keeper_stop(struct wire_worker *worker)
+{
+    lock_kept();
+    if (!list_empty(&worker->in_process))
+        dismiss(worker);
+    unlock_kept();
+}
+
+/* A peer that has gone needs nothing, and on RDMA it would take UCX many seconds to find that out. */
+static bool is_reachable(struct wire_worker *worker, struct way *way, bool looks_at_process)
+{
+    ucp_tag_recv_info_t info;
+    way->is_broken |= !way->ep || ucp_tag_probe_nb(worker->worker, way->endpoint->goodbye_tag, UINT64_MAX, 0, &info) ||
+                      (looks_at_process && worker->needs.has_ended(way->endpoint));
+    return !way->is_broken;
+}
+
+static void say_goodbye(struct wire_worker *worker)
+{
+    worker_drain(worker);
+    list_for_each (node, &worker->ways) {
+        struct way *way = container_of(node, struct way, in_worker);
+        if (is_reachable(worker, way, true) && parcel_send(way, worker->needs.goodbye_tag, NULL, 0, NULL) &&
+            !way->is_broken && !way->is_flushing)
+            parcel_flush(way);
+    }
+}
+
+static void await_confirmations(struct wire_worker *worker)
+{
+    double start = clock_now(), looked = start;
+    for (bool waits = true; waits;) {
+        double now = clock_now();
+        bool moved = ucp_worker_progress(worker->worker), looks = now - looked > COURTESY_SECONDS;
+        looked = looks ? now : looked;
+        waits = false;
+        list_for_each (node, &worker->ways) {
+            struct way *way = container_of(node, struct way, in_worker);
+            waits |= way->is_flushing && now - start < (way->is_owed ? worker->needs.patience : COURTESY_SECONDS) &&
+                     is_reachable(worker, way, looks);
+        }
+        if (waits && !moved)
+            nanosleep(&(struct timespec){0, SHORT_NAP_NS}, NULL);
+    }
+}
+
+void worker_leave(struct wire_worker *worker)
+{
+    /* The lock never comes free if this very thread exits from a signal handler. */
+    for (double start = clock_now(); !worker_try_lock(worker); sched_yield()) {
+        if (clock_now() - start > 10 * COURTESY_SECONDS)
+            return;
+    }
+    if (!worker->has_left) {
+        say_goodbye(worker);
+        await_confirmations(worker);
+    }
+    worker->has_left = true;
+    worker_unlock(worker);
+}
+
+/* After the application's exit handlers, which may still run collectives, and before UCX's own destructors. The
+ * keepers of the other workers go on meanwhile, as their peers may be waiting in the same way. */
+__attribute__((destructor)) static void leave_at_exit(void)
+{
+    lock_kept();
+    list_for_each (node, &kept) {
+        struct wire_worker *worker = container_of(node, struct wire_worker, in_process);
+        worker_leave(worker);
+        dismiss(worker);
+    }
+    unlock_kept();
+}
