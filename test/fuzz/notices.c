@@ -5,6 +5,7 @@
 #include "core/team.h"
 #include "core/watchdog.h"
 #include "test/fuzz/input.h"
+#include "tools/bench/harness/calls.h"
 #include "tools/bench/harness/job.h"
 #include "util/log.h"
 

@@ -1,5 +1,5 @@
 # The scripts build the programs in mpi/ themselves, once for each MPI.
-add_library(bench_harness STATIC harness/job.c harness/ranks.c)
+add_library(bench_harness STATIC harness/job.c)
 target_include_directories(bench_harness PRIVATE ${PROJECT_SOURCE_DIR}/api ${PROJECT_BINARY_DIR}/api)
 target_compile_definitions(bench_harness PUBLIC _GNU_SOURCE)
 target_link_libraries(bench_harness PUBLIC Threads::Threads)

@@ -11,8 +11,10 @@ import statistics
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import harness
 import torch
 import torch.distributed as dist
 from torch import nn
@@ -35,23 +37,25 @@ def say(text: str) -> None:
 
 
 def report(text: str, met: bool) -> None:
-    say(f"{text}: {'met' if met else 'MISSED'}")
+    say(harness.verdict(text, met))
+
+
+def time_calls(task: Task, calls: int) -> list[float]:
+    """The first call is not counted."""
+    times = []
+    for _ in range(calls + 1):
+        task.prepare()
+        dist.barrier(task.group)
+        start = time.perf_counter()
+        task.call()
+        times.append(time.perf_counter() - start)
+    return times[1:]
 
 
 def measure(tasks: list[Task], calls: int) -> list[float]:
-    """Seconds for each task. The first call of each round is not counted."""
-    times: list[list[float]] = [[] for _ in tasks]
-    for _ in range(ROUNDS):
-        for task, own in zip(tasks, times, strict=True):
-            for number in range(calls + 1):
-                task.prepare()
-                dist.barrier(task.group)
-                start = time.perf_counter()
-                task.call()
-                elapsed = time.perf_counter() - start
-                if number:
-                    own.append(elapsed)
-    slowest = torch.tensor(times, dtype=torch.float64)
+    """Seconds for each task."""
+    times = harness.interleave({index: partial(time_calls, task, calls) for index, task in enumerate(tasks)}, ROUNDS)
+    slowest = torch.tensor(list(times.values()), dtype=torch.float64)
     dist.all_reduce(slowest, dist.ReduceOp.MAX)
     return [statistics.median(each) for each in slowest.tolist()]
 

@@ -1,6 +1,5 @@
-"""Writes a run as Markdown, and puts it between its markers in a page."""
+"""Writes a run as Markdown."""
 import math
-from pathlib import Path
 from statistics import geometric_mean
 
 from results import LIBRARIES, Cell, Run, cell_text, size_text
@@ -28,23 +27,23 @@ def summary(run: Run) -> list[str]:
     worst = min(run.times, key=run.ratio)
     each_peer = ", ".join(f"{geometric_mean(row[name] / row['ours'] for row in run.times.values()):.2f} x "
                           + LIBRARIES[name] for name in run.libraries() if name != "ours")
-    sizes = sorted({size for _, size in run.times})
-    small, large = next((size for size in sizes if size), 0), sizes[-1]
+    ends = [size for size in run.limited_sizes() if size]
+    limits = [f"- One cache line takes {1000 * run.limits['line', 64]:.0f} ns from core to core. A call takes "
+              f"{figure(distance(run, ends[0]))} x the limit at {size_text(ends[0])}, and "
+              f"{figure(distance(run, ends[-1]))} x at {size_text(ends[-1])}."] if ends else []
     return [
         f"- Tutti is **{geometric_mean(map(run.ratio, run.times)):.2f} x** as fast as the best peer of each cell "
         f"(geometric mean of {len(run.times)} cells). Against each peer alone: {each_peer}.",
         f"- It loses {len(lost)} of them: {', '.join(f'{cell_text(cell)} ({ratio_text(run, cell)})' for cell in lost)}."
         if lost else f"- It loses no cell. The closest is {cell_text(worst)} ({ratio_text(run, worst)}).",
-        f"- One cache line takes {1000 * run.limits['line', 64]:.0f} ns from core to core. A call takes "
-        f"{figure(distance(run, small))} x the limit at {size_text(small)}, and {figure(distance(run, large))} x at "
-        f"{size_text(large)}.",
+        *limits,
         f"- Median of {run.about['rounds']} interleaved rounds on {run.about['machine']}.",
     ]
 
 
 def times_table(run: Run) -> list[str]:
     rows = [[cell_text(cell), *(figure(row[name]) for name in run.libraries()),
-             figure(row["ours"] / run.limit(cell[1])),
+             figure(row["ours"] / run.limit(cell[1])) if cell[1] in run.limited_sizes() else "",
              ratio_text(run, cell) if run.ratio(cell) >= 1 else f"**{ratio_text(run, cell)} (lost)**"]
             for cell, row in run.times.items()]
     return table(["µs", *(LIBRARIES[name] for name in run.libraries()), "Tutti / limit", "best peer / Tutti"], rows)
@@ -54,23 +53,10 @@ def limits_table(run: Run) -> list[str]:
     # A copy of a few lines is over before the clock can tell.
     rows = [[size_text(size), figure(run.limit(size)),
              *(figure(size / run.limits[copy, size] / 1000) if size >= 4096 else "" for copy in ("across", "within")),
-             figure(distance(run, size))] for size in sorted({size for _, size in run.times if size})]
+             figure(distance(run, size))] for size in run.limited_sizes() if size]
     return table(["block", "limit, µs", "copy across cores, GB/s", "copy within a core, GB/s", "Tutti / limit"], rows)
 
 
 def section(run: Run, picture: str) -> list[str]:
-    return [*summary(run), "", f"![{run.about['title']}: time against size]({picture})", "",
-            "<details><summary>Every cell, and the limits</summary>", "", *times_table(run), "", *limits_table(run), "",
-            "</details>"]
-
-
-def place(page: Path, name: str, title: str, lines: list[str]) -> None:
-    """A run that the page has no markers for gets a new section at its end."""
-    begin, end = f"<!-- begin {name} -->", f"<!-- end {name} -->"
-    text = page.read_text(encoding="utf-8") if page.exists() else "# Performance\n"
-    if begin not in text:
-        text += f"\n## {title}\n\n{begin}\n{end}\n"
-    before, _, rest = text.partition(begin)
-    if end not in rest:
-        raise ValueError(f"{page} has {begin} but no {end}")
-    page.write_text("\n".join([before + begin, "", *lines, "", rest[rest.index(end):]]), encoding="utf-8")
+    return [f"# {run.title()}", "", *summary(run), "", f"![{run.title()}: time against size]({picture})", "",
+            *times_table(run), "", *limits_table(run), ""]

@@ -36,7 +36,7 @@ def log_scale(least: float, most: float, start: float, end: float) -> Callable[[
 
 def panel(run: Run, collective: str) -> list[str]:
     sizes = sorted(size for name, size in run.times if name == collective)
-    series = {"limit": [run.limit(size) for size in sizes]}
+    series = {"limit": [run.limit(size) for size in sizes]} if set(sizes) <= set(run.limited_sizes()) else {}
     series |= {name: [run.times[collective, size][name] for size in sizes] for name in reversed(run.libraries())}
     low = math.floor(math.log10(min(map(min, series.values()))))
     high = math.floor(math.log10(max(map(max, series.values())))) + 1
@@ -70,7 +70,7 @@ def legend(run: Run) -> list[str]:
 def draw(run: Run) -> str:
     collectives = list(dict.fromkeys(name for name, _ in run.times))
     width, height = COLUMNS * PANEL_WIDTH, HEADER + math.ceil(len(collectives) / COLUMNS) * PANEL_HEIGHT
-    title = f"{run.about['title']}: time of a call against the size of a block. Lower is faster."
+    title = f"{run.title()}: time of a call against the size of a block. Lower is faster."
     parts = [f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}" '
              f'viewBox="0 0 {width} {height}" font-family="sans-serif" font-size="11" fill="{GREY}">',
              f"<title>{escape(title)}</title>", text(12, 22, title, "start", 'font-size="15" font-weight="bold"'),

@@ -1,8 +1,8 @@
 """One saved run of the comparison, and what follows from it."""
-import json
-import statistics
 from dataclasses import dataclass
 from pathlib import Path
+
+import harness
 
 Cell = tuple[str, int]
 LIBRARIES = {"ours": "Tutti", "ucc": "UCC", "ompi": "Open MPI", "ompi-ucx": "Open MPI on UCX", "mpich": "MPICH",
@@ -20,28 +20,33 @@ def cell_text(cell: Cell) -> str:
     return f"{cell[0]} {size_text(cell[1])}" if cell[1] else cell[0]
 
 
-def save(path: Path, about: dict[str, object], samples: dict[Cell, dict[str, list[float]]]) -> None:
-    rows = ",\n".join(json.dumps([*cell, row]) for cell, row in samples.items())
-    path.write_text(f'{{"about": {json.dumps(about)},\n"microseconds": [\n{rows}\n]}}\n')
-
-
 @dataclass
 class Run:
+    """The cells of one distance between the cores."""
+    distance: str
     about: dict[str, str]
     times: dict[Cell, dict[str, float]]
     limits: dict[Cell, float]
 
     @classmethod
-    def load(cls, path: Path) -> "Run":
-        saved = json.loads(path.read_text())
-        run = cls(saved["about"], {}, {})
-        for name, size, row in saved["microseconds"]:
-            medians = {library: statistics.median(samples) for library, samples in row.items()}
+    def load(cls, path: Path) -> list["Run"]:
+        about, samples = harness.load(path)
+        runs: dict[str, Run] = {}
+        for (name, size, distance), row in harness.medians(samples).items():
+            run = runs.setdefault(distance, cls(distance, about, {}, {}))
             if "limits" in row:
-                run.limits[name, size] = medians["limits"]
+                run.limits[name, size] = row["limits"]
             else:
-                run.times[name, size] = medians
-        return run
+                run.times[name, size] = row
+        return [run for run in runs.values() if run.times]
+
+    def title(self) -> str:
+        return self.about["title"] + (f", {self.distance} cores" if self.distance else "")
+
+    def limited_sizes(self) -> list[int]:
+        """Those whose limit is known: the cores may never have been at this distance while it was measured."""
+        return sorted({size for _, size in self.times if ("line", 64) in self.limits
+                       and (not size or {("across", size), ("within", size)} <= self.limits.keys())})
 
     def libraries(self) -> list[str]:
         return [name for name in LIBRARIES if name in next(iter(self.times.values()))]

@@ -1,13 +1,16 @@
-/* Times making and freeing a communicator, unused and with one allreduce. Prints lines as mpi_latency does. */
+/* Times making and freeing a communicator, unused and with one allreduce. */
+#include "../harness/timing.h"
+
 #include <mpi.h>
-#include <stdio.h>
 
-enum { CALLS = 2000 };
+enum { CALLS = 250 };
 
-static double microseconds(int splits, int reduces)
+static double batch(int number, void *form)
 {
+    (void)number;
+    int splits = *(int *)form % 2, reduces = *(int *)form / 2;
     MPI_Barrier(MPI_COMM_WORLD);
-    double start = MPI_Wtime();
+    double start = now();
     for (int call = 0; call < CALLS; call++) {
         MPI_Comm comm;
         int sum = 1, size;
@@ -23,7 +26,7 @@ static double microseconds(int splits, int reduces)
         }
         MPI_Comm_free(&comm);
     }
-    return (MPI_Wtime() - start) * 1e6 / CALLS;
+    return (now() - start) / CALLS;
 }
 
 int main(int argc, char **argv)
@@ -32,11 +35,8 @@ int main(int argc, char **argv)
     int rank;
     MPI_Init(&argc, &argv);
     MPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    microseconds(1, 1);
-    for (int i = 0; i < 4; i++) {
-        double time = microseconds(i % 2, i / 2);
-        if (rank == 0)
-            printf("%s 0 %.3f\n", names[i], time);
-    }
+    batch(0, &(int){3});
+    for (int form = 0; form < 4; form++)
+        time_batches(rank, names[form], 0, BATCHES, batch, &form);
     return MPI_Finalize();
 }

@@ -1,31 +1,12 @@
 /* The work that `instructions` counts under callgrind. Prints how often each counted function ran. */
+#include "../harness/calls.h"
 #include "../harness/job.h"
 
 enum { WARM_UP = 100, REPEATS = 4096 };
 
-static ucc_coll_req_h post(ucc_team_h team, float *in, float *out)
-{
-    ucc_coll_args_t args = {.coll_type = UCC_COLL_TYPE_ALLREDUCE,
-                            .src.info = {in, 2, UCC_DT_FLOAT32, UCC_MEMORY_TYPE_HOST},
-                            .dst.info = {out, 2, UCC_DT_FLOAT32, UCC_MEMORY_TYPE_HOST},
-                            .op = UCC_OP_SUM};
-    ucc_coll_req_h request;
-    require(ucc_collective_init(&args, &request, team), "init");
-    require(ucc_collective_post(request), "post");
-    return request;
-}
-
-static void finish(ucc_context_h context, ucc_coll_req_h request)
-{
-    while (ucc_collective_test(request) == UCC_INPROGRESS)
-        ucc_context_progress(context);
-    require(ucc_collective_test(request), "allreduce");
-    require(ucc_collective_finalize(request), "finalize");
-}
-
 static void allreduce(const struct job_rank *member, float *in, float *out)
 {
-    finish(member->context, post(member->team, in, out));
+    finish_collective(member->context, post_collective(member->team, sum_of(in, out, 2, UCC_DT_FLOAT32)));
 }
 
 static void counted_allreduce(const struct job_rank *member, float *in, float *out)
@@ -50,9 +31,9 @@ int main(void)
         if (call == 0)
             second = counted_allreduce;
         float in[2][2] = {{1, (float)call}, {2, (float)call}}, out[2][2] = {{0}};
-        ucc_coll_req_h first = post(job.members[0].team, in[0], out[0]);
+        ucc_coll_req_h first = post_collective(job.members[0].team, sum_of(in[0], out[0], 2, UCC_DT_FLOAT32));
         second(&job.members[1], in[1], out[1]);
-        finish(job.members[0].context, first);
+        finish_collective(job.members[0].context, first);
         for (int rank = 0; rank < 2; rank++)
             require(out[rank][0] == 3 && out[rank][1] == 2 * call ? UCC_OK : UCC_ERR_NO_MESSAGE, "a sum is wrong");
     }

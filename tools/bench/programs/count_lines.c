@@ -2,6 +2,7 @@
  * cell holds the most lines that a rank read, and the messages between L3 caches and between NUMA domains.
  *
  *   count_lines [MOST_RANKS [HWLOC_DESCRIPTION]] */
+#include "../harness/calls.h"
 #include "../harness/job.h"
 #include "core/context.h"
 #include "core/fabric.h"
@@ -42,8 +43,7 @@ static void run_collective(const struct job *job, ucc_coll_type_t kind, unsigned
                                              UCC_MEMORY_TYPE_HOST},
                                 .op = UCC_OP_SUM,
                                 .root = root};
-        require(ucc_collective_init(&args, &requests[rank], job->members[rank].team), "init");
-        require(ucc_collective_post(requests[rank]), "post");
+        requests[rank] = post_collective(job->members[rank].team, args);
     }
     for (bool waiting = true; waiting;) {
         waiting = false;
@@ -53,8 +53,7 @@ static void run_collective(const struct job *job, ucc_coll_type_t kind, unsigned
         }
     }
     for (unsigned rank = 0; rank < job->size; rank++) {
-        require(ucc_collective_test(requests[rank]), "collective");
-        require(ucc_collective_finalize(requests[rank]), "finalize");
+        finish_collective(job->members[rank].context, requests[rank]);
         require(is_right(kind, job->size, rank, root, &in[rank], out[rank]) ? UCC_OK : UCC_ERR_NO_MESSAGE, "result");
     }
 }

@@ -1,15 +1,16 @@
 // The fold kernel beside a device copy, and two ranks as threads beside plain fills and copies. Medians, on one GPU.
+#include "../harness/timing.h"
 #include "cuda/module.h"
 
 #include <ucc/api/tutti.h>
 
-#include <algorithm>
 #include <atomic>
-#include <chrono>
-#include <cstring>
-#include <err.h>
 #include <thread>
-#include <vector>
+#include <tuple>
+
+extern "C" {
+#include "../harness/job.h"
+}
 
 extern "C" const struct device_module *device_module(void);
 extern "C" bool device_wait(struct device *device, uint64_t fence);
@@ -46,14 +47,13 @@ static char *allocate(size_t bytes)
 
 template <typename Call> static double median_microseconds(Call call)
 {
-    std::vector<double> times;
+    double times[rounds];
     for (int round = 0; round < rounds; round++) {
-        auto start = std::chrono::steady_clock::now();
+        double start = now();
         call(round);
-        times.push_back(std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count());
+        times[round] = now() - start;
     }
-    std::sort(times.begin(), times.end());
-    return times[rounds / 2];
+    return median(times, rounds);
 }
 
 static void time_kernels()
@@ -85,17 +85,6 @@ static void meet()
         ;
 }
 
-static ucc_status_t allgather(void *mine, void *all, size_t bytes, void *rank, void **request)
-{
-    static void *parts[ranks];
-    parts[*static_cast<int *>(*request = rank)] = mine;
-    meet();
-    for (int i = 0; i < ranks; i++)
-        memcpy(static_cast<char *>(all) + i * bytes, parts[i], bytes);
-    meet();
-    return UCC_OK;
-}
-
 static void time_size(int rank, ucc_context_h context, ucc_team_h team, cudaStream_t stream, size_t bytes)
 {
     char *data = allocate(bytes), *other = allocate(bytes);
@@ -122,36 +111,20 @@ static void time_size(int rank, ucc_context_h context, ucc_team_h team, cudaStre
                ours / plain);
 }
 
-static void run_rank(int rank)
+static void run_rank(const job_rank *self)
 {
-    auto done = [](void *) { return UCC_OK; };
-    ucc_oob_coll_t oob{allgather, done, done, &rank, ranks, uint32_t(rank)};
-    ucc_lib_params_t lib_params{};
-    ucc_context_params_t context_params{UCC_CONTEXT_PARAM_FIELD_OOB};
-    ucc_team_params_t team_params{UCC_TEAM_PARAM_FIELD_OOB};
-    context_params.oob = team_params.oob = oob;
-    ucc_lib_config_h lib_config;
-    ucc_context_config_h config;
-    ucc_lib_h lib;
-    ucc_context_h context;
-    ucc_team_h team;
-    check(!ucc_lib_config_read(nullptr, nullptr, &lib_config) && !ucc_init(&lib_params, lib_config, &lib) &&
-              !ucc_context_config_read(lib, nullptr, &config) &&
-              !ucc_context_create(lib, &context_params, config, &context) &&
-              !ucc_team_create_post(&context, 1, &team_params, &team),
-          "the start");
-    while (ucc_team_create_test(team) == UCC_INPROGRESS)
-        ucc_context_progress(context);
     cudaStream_t stream;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess, "making a stream");
     for (size_t bytes : {4 << 10, 1 << 20, 64 << 20})
-        time_size(rank, context, team, stream, bytes);
+        time_size(self->rank, self->context, self->team, stream, bytes);
 }
 
 int main()
 {
     time_kernels();
-    std::thread other(run_rank, 1);
-    run_rank(0);
+    static job both;
+    job_start(&both, ranks, "");
+    std::thread other(run_rank, &both.members[1]);
+    run_rank(&both.members[0]);
     other.join();
 }

@@ -1,10 +1,10 @@
 /* Times the reduction kernels of every variant beside memcpy, on one core. Takes no arguments. */
+#include "../harness/timing.h"
 #include "exec/exec.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
 
 enum { MOST_INPUTS = 8, ROUNDS = 7, LARGEST = 32 * MIB, STAGGER = 5 * CACHE_LINE, BYTES_PER_TIMING = 8 * MIB };
 enum { SCALAR_STEPS = 4000 };
@@ -43,13 +43,6 @@ enum { COPIES = ARRAY_LENGTH(copies), ROWS = COPIES + ARRAY_LENGTH(kernels) };
 
 static void *out, *in[MOST_INPUTS];
 
-static double seconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
-}
-
 /* Seconds for one call, with `work` steps of other code after each. The copies' rows come first. */
 static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
 {
@@ -57,7 +50,7 @@ static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
     const struct reduction *reduction = kernel ? exec_reductions[kernel->type >> UCC_DATATYPE_SHIFT][kernel->op] : NULL;
     size_t count = reduction ? bytes / reduction->element_size : 0;
     uint64_t hash = 0;
-    double start = seconds();
+    double start = now();
     for (size_t call = 0; call < calls; call++) {
         if (!kernel)
             (*copies[row].function)(out, in[0], bytes);
@@ -67,7 +60,7 @@ static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
             hash = hash_word(hash, step);
         __asm__ volatile("" : : "r"(hash) : "memory");
     }
-    return (seconds() - start) / (double)calls;
+    return 1e-6 * (now() - start) / (double)calls;
 }
 
 /* A variant's best times. */

@@ -3,13 +3,11 @@
  *   bench_views [BYTES,...] [RUN,...]
  *
  * BYTES is one rank's payload. It lies in runs of RUN bytes with gaps as long, or for RUN 0 in a column-major matrix.
- * Prints "collective/RUN BYTES microseconds": the median over calls of the slowest rank's time. */
+ * A cell is named collective/RUN, and a batch is one call: the slowest rank's time. */
 #include "views.h"
 
-#include <stdbool.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <time.h>
+#include "../harness/buffers.h"
+#include "../harness/timing.h"
 
 enum { WARM_UP = 2, FEWEST_CALLS = 4, MOST_CALLS = 20, BYTES_TO_TIME = 20 << 20, MATRIX_COLUMNS = 512 };
 enum { PAGE = 4096, LARGEST = 1 << 30 };
@@ -19,18 +17,6 @@ static const char *const names[KINDS] = {"bcast", "allgather", "allreduce", "by_
 static int rank, size;
 static struct shape shape;
 static double *source, *result, *packed;
-
-static double microseconds(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec * 1e6 + (double)time.tv_nsec * 1e-3;
-}
-
-static int ascending(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
 
 static inline void copy_columns(double *view, size_t columns, size_t column_step, bool packing)
 {
@@ -77,23 +63,23 @@ static void expect(const double *view, int base, int terms, enum kind kind)
 {
     for (size_t i = 0; i < shape.rows * shape.columns; i += 61) {
         size_t place = i / shape.columns * shape.row_step + i % shape.columns * shape.column_step;
-        if (view[place] != (double)(base + terms * place)) {
-            fprintf(stderr, "wrong result: %s, element %zu, rank %d\n", names[kind], i, rank);
-            exit(1);
-        }
+        if (view[place] != (double)(base + terms * place))
+            errx(1, "wrong result: %s, element %zu, rank %d", names[kind], i, rank);
     }
 }
 
-static double time_call(enum kind kind, int root)
+static double time_call(int number, void *argument)
 {
+    enum kind kind = *(enum kind *)argument;
+    int root = number % size;
     static int salt;
     salt++;
     for (int place = 0, end = (int)shape.pitch; place < end; place++)
         source[place] = rank + salt + place;
     library_max(0);
-    double start = microseconds();
+    double start = now();
     call(kind, root);
-    double slowest = library_max(microseconds() - start);
+    double slowest = library_max(now() - start);
     if (kind == BCAST)
         expect(source, root + salt, 1, kind);
     else if (kind != ALLGATHER)
@@ -114,23 +100,12 @@ static void measure(size_t bytes, size_t run)
     for (enum kind kind = 0; kind < KINDS; kind++) {
         if (kind == ALLREDUCE && !library_allreduce)
             continue;
-        double times[WARM_UP + MOST_CALLS];
-        for (size_t i = 0; i < WARM_UP + calls; i++)
-            times[i] = time_call(kind, (int)i % size);
-        qsort(times + WARM_UP, calls, sizeof *times, ascending);
-        if (rank == 0)
-            printf("%s/%zu %zu %.1f\n", names[kind], run, bytes, times[WARM_UP + calls / 2]);
+        char name[64];
+        snprintf(name, sizeof name, "%s/%zu", names[kind], run);
+        for (int i = 0; i < WARM_UP; i++)
+            time_call(i, &kind);
+        time_batches(rank, name, bytes, (int)calls, time_call, &kind);
     }
-}
-
-/* Takes the next number from a comma list. */
-static bool next_number(const char **list, size_t *number)
-{
-    char *end = NULL;
-    *number = strtoul(*list, &end, 10);
-    bool found = end != *list;
-    *list = end + (*end == ',');
-    return found;
 }
 
 static _Noreturn void usage(void)
@@ -149,10 +124,8 @@ int main(int argc, char **argv)
         if (!next_number(&sizes, &bytes) || !bytes || bytes % PAGE || bytes > LARGEST)
             usage();
         double *memory = aligned_alloc(PAGE, bytes * (3 + 2 * size));
-        if (!memory) {
-            perror("bench_views");
-            return 1;
-        }
+        if (!memory)
+            err(1, "buffers");
         packed = memory;
         source = packed + bytes / sizeof(double);
         result = source + 2 * bytes / sizeof(double);

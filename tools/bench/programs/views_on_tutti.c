@@ -1,24 +1,15 @@
+#include "../harness/calls.h"
 #include "views.h"
 
-#include <stdio.h>
-#include <stdlib.h>
 #include <ucc/api/tutti.h>
 
 static tutti_world_t *world;
 static ucc_datatype_t type; /* of all ranks' blocks; one block is its beginning */
 static size_t elements;
 
-static void check(ucc_status_t status)
-{
-    if (status != UCC_OK) {
-        fprintf(stderr, "bench_views: %s\n", ucc_status_string(status));
-        exit(1);
-    }
-}
-
 void library_start(int *rank, int *size)
 {
-    check(tutti_world_create(UCC_THREAD_SINGLE, NULL, &world));
+    require(tutti_world_create(UCC_THREAD_SINGLE, NULL, &world), "world_create");
     *rank = (int)world->rank;
     *size = (int)world->size;
 }
@@ -26,7 +17,7 @@ void library_start(int *rank, int *size)
 void library_stop(void)
 {
     ucc_dt_destroy(type);
-    check(tutti_world_destroy(world));
+    require(tutti_world_destroy(world), "world_destroy");
 }
 
 void library_use_shape(const struct shape *shape)
@@ -35,13 +26,13 @@ void library_use_shape(const struct shape *shape)
     const ptrdiff_t strides[] = {shape->pitch * sizeof(double), shape->row_step * sizeof(double),
                                  shape->column_step * sizeof(double)};
     ucc_dt_destroy(type);
-    check(tutti_dt_create_view(UCC_DT_FLOAT64, 3, extents, strides, &type));
+    require(tutti_dt_create_view(UCC_DT_FLOAT64, 3, extents, strides, &type), "dt_create_view");
     elements = shape->rows * shape->columns;
 }
 
 static void run(ucc_coll_args_t args)
 {
-    check(tutti_collective_run(world->context, world->team, &args));
+    require(tutti_collective_run(world->context, world->team, &args), "collective_run");
 }
 
 static ucc_coll_buffer_info_t blocks(double *view, size_t count)
