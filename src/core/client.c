@@ -53,9 +53,9 @@ ucc_status_t client_recognise(struct client *client, struct config *config, cons
                                                         : CLIENT_API;
     bool automatic = settings->on_failure == ON_FAILURE_AUTO;
     bool checks = client->kind == CLIENT_API || client->kind == CLIENT_CHECKED_MPI;
-    const bool *ulfm = client->kind == CLIENT_OPEN_MPI ? symbol(client, "ompi_ftmpi_enabled") : NULL;
+    const bool *ulfm = symbol(client, "ompi_ftmpi_enabled");
     client->exits = automatic ? !checks : settings->on_failure == ON_FAILURE_EXIT;
-    client->has_ulfm = automatic && ulfm && *ulfm;
+    client->has_ulfm = automatic && client->kind == CLIENT_OPEN_MPI && ulfm && *ulfm;
     /* A job under ULFM is to outlive a host, so it must not wait for one for ever. */
     if (!client_is_mpi(client) || (ulfm && *ulfm))
         return UCC_OK;

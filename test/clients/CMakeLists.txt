@@ -1,2 +1,6 @@
 tutti_add_python_test(open_mpi open_mpi_test.py CASES Mpi LABELS conda TIMEOUT 300)
 tutti_add_python_test(open_shmem open_mpi_test.py CASES OpenShmem LABELS conda TIMEOUT 300)
+tutti_add_python_test(clients.recognition cases_test.py CASES Recognition)
+tutti_add_python_test(clients.cases cases_test.py CASES Cases LABELS conda TIMEOUT 300)
+tutti_add_python_test(clients.outage cases_test.py CASES ShortOutage LABELS conda namespaces TIMEOUT 300)
+tutti_add_python_test(clients.long_outage cases_test.py CASES LongOutage LABELS conda namespaces long TIMEOUT 600)

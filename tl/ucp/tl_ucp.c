@@ -20,7 +20,9 @@ struct ucp_settings {
 #define AT(member) offsetof(struct ucp_settings, member)
 
 static const struct setting settings[] = {
-    {"HOST_TIMEOUT", "20s", "How long a host may leave TCP unanswered before its ranks count as dead; inf for ever.",
+    {"HOST_TIMEOUT", "20s",
+     "How long a host may leave TCP unanswered before its ranks count as dead; inf for ever, which is the default "
+     "under an MPI.",
      SETTING_SECONDS, AT(host_timeout)},
     {"EAGER_BYTES", "256k", "How much of a message is sent before its receiver has asked for it.", SETTING_BYTES,
      AT(eager_bytes), SETTING_HIDDEN},
