@@ -105,25 +105,35 @@ class ShortOutage(WithOpenMpi):
         marks = scratch_folder(type(self))
         result = run(FAKE_HOSTS, "1,1", HERE / "cut_link", marks, self.seconds, mpirun, "--mca", "btl", "self,tcp",
                      "-x", "UCC_STALL_REPORT_DELAY=1s", *options, case, marks, timeout=200)
-        self.assertIn("ranks have not arrived", result.stdout)
+        self.assertTrue(case == "idle_outage" or "ranks have not arrived" in result.stdout, result.stdout)
+        self.assertNotIn("UCX  WARN", result.stdout)
         self.assertLess(result.stdout.index("the link is back"), result.stdout.index("right"))
         return result
+
+    def check_libtutti_mpi(self, case):
+        mpirun, program = system_mpirun(), self.folder / "system_cases"
+        run("mpicc.openmpi", HERE / "mpi_cases.c", "-o", program)
+        result = self.cut(case, mpirun, "-x", f"LD_PRELOAD={LIB / 'libtutti_mpi.so'}", program)
+        self.assertEqual(verdicts(result), ["right"] * 2)
 
     def test_first_connection(self):
         self.assert_right_in_tutti(self.cut("cold_outage", self.bin / "mpirun", *use_tutti(), self.program), 2)
 
+    def test_first_connection_of_libtutti_mpi(self):
+        self.check_libtutti_mpi("cold_outage")
+
 
 class LongOutage(ShortOutage):
-    seconds = 30  # past UCX's keepalive, and the default of UCC_TL_UCP_HOST_TIMEOUT
+    seconds = 35  # past UCX's keepalive, and the default of UCC_TL_UCP_HOST_TIMEOUT
 
     def test_open_connection(self):
         self.assert_right_in_tutti(self.cut("outage", self.bin / "mpirun", *use_tutti(), self.program), 2)
 
-    def test_libtutti_mpi(self):
-        mpirun, program = system_mpirun(), self.folder / "system_cases"
-        run("mpicc.openmpi", HERE / "mpi_cases.c", "-o", program)
-        result = self.cut("outage", mpirun, "-x", f"LD_PRELOAD={LIB / 'libtutti_mpi.so'}", program)
-        self.assertEqual(verdicts(result), ["right"] * 2)
+    def test_idle_connection(self):
+        self.assert_right_in_tutti(self.cut("idle_outage", self.bin / "mpirun", *use_tutti(), self.program), 2)
+
+    def test_open_connection_of_libtutti_mpi(self):
+        self.check_libtutti_mpi("outage")
 
 
 if __name__ == "__main__":

@@ -168,23 +168,33 @@ static bool death_nonblocking(void)
 }
 #endif
 
-/* Leaves FOLDER/RANK, and goes on once FOLDER/cut is there. */
-static bool cold_outage(void)
+/* Leaves FOLDER/RANK, and goes on once FOLDER/EVENT is there. */
+static bool sum_after(const char *event)
 {
     char path[4096];
     snprintf(path, sizeof path, "%s/%d", arguments[2], rank);
     FILE *mark = fopen(path, "w");
     if (!mark || fclose(mark))
         return false;
-    snprintf(path, sizeof path, "%s/cut", arguments[2]);
+    snprintf(path, sizeof path, "%s/%s", arguments[2], event);
     while (access(path, F_OK))
         usleep(10000);
     return sums_to(MPI_COMM_WORLD, rank + 1, size * (size + 1) / 2);
 }
 
+static bool cold_outage(void)
+{
+    return sum_after("cut");
+}
+
+static bool idle_outage(void)
+{
+    return sums_to(MPI_COMM_WORLD, 1, size) && sum_after("back");
+}
+
 static bool outage(void)
 {
-    return sums_to(MPI_COMM_WORLD, 1, size) && cold_outage();
+    return sums_to(MPI_COMM_WORLD, 1, size) && sum_after("cut");
 }
 
 #define CASE(name)                                                                                                     \
@@ -199,6 +209,7 @@ static const struct {
 } cases[] = {
     CASE(free_while_pending), CASE(negative_displacements), CASE(session_beside_world), CASE(spawn),
     CASE(unequal_counts), CASE(unequal_counts_nonblocking), CASE(refused_on_one_rank), CASE(outage), CASE(cold_outage),
+    CASE(idle_outage),
 #ifdef MPIX_ERR_PROC_FAILED
     CASE(survive), CASE(death_nonblocking),
 #endif

@@ -1,4 +1,5 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
+#include "core/context.h"
 #include "tl/ucp/algorithms/algorithms.h"
 #include "tl/ucp/channel.h"
 #include "tl/ucp/process.h"
@@ -7,6 +8,7 @@
 #include "util/clock.h"
 #include "util/module.h"
 
+#include <math.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -144,6 +146,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL),
                                needs_shared_memory(fabric),
                                .patience = values->host_timeout,
+                               .redials = isinf(values->host_timeout) && client_is_mpi(&fabric->context->client),
                                .filler_tag = make_tag(MESSAGE_HELLO, 0, fabric->rank, 0),
                                .goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, fabric->rank, 0),
                                .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),

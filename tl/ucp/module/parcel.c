@@ -23,6 +23,7 @@ static void on_ended(void *request, ucs_status_t status, void *argument)
     if (!way)
         return;
     way->is_broken |= status != UCS_OK;
+    way->has_worked |= status == UCS_OK;
     way->expected += parcel->op.bytes + way->overhead;
     if (parcel->ended)
         parcel->ended(way);

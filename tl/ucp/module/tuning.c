@@ -1,6 +1,7 @@
 /* Our UCX settings. They go through ucp_config_modify, since the environment would also reach the MPI's own UCX. */
 #include "tl/ucp/module/tuning.h"
 
+#include <math.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -34,17 +35,20 @@ static void prefer_for_tcp(ucp_config_t *config, const char *key, const char *va
         prefer(config, name, value);
 }
 
-static void tune_tcp(ucp_config_t *config, size_t largest)
+static void tune_tcp(ucp_config_t *config, struct wire_needs needs)
 {
     /* A message that fits a segment takes one system call, straight from its source. UCX ties the two sizes. */
     if (!user_set("TCP_", "TX_SEG_SIZE") && !user_set("TCP_", "RX_SEG_SIZE")) {
         char bytes[32];
-        snprintf(bytes, sizeof bytes, "%zu", largest + HEADER_ROOM);
+        snprintf(bytes, sizeof bytes, "%zu", needs.largest + HEADER_ROOM);
         prefer_for_tcp(config, "TX_SEG_SIZE", bytes);
         prefer_for_tcp(config, "RX_SEG_SIZE", bytes);
     }
     /* Else the first message to a silent host would block its caller for minutes. */
     prefer_for_tcp(config, "CONN_NB", "y");
+    /* UCX's probes would end a connection after 28 s, and sockets.c may come too late to lift that limit. */
+    if (isinf(needs.patience))
+        prefer_for_tcp(config, "KEEPINTVL", "32767s");
     /* Handling one event may close a dead peer's socket. UCX 1.13 asserts if that one is later in the same batch. */
     prefer_for_tcp(config, "MAX_POLL", "1");
 }
@@ -90,7 +94,7 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
      * POSIX segments are filled before they are unlinked, so those of System V run the smaller risk. */
     prefer(config, "TLS", needs.shared_memory ? "^posix" : "^posix,sysv");
     if (strstr(resources, " tcp/"))
-        tune_tcp(config, needs.largest);
+        tune_tcp(config, needs);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
         tune_shared_memory(config);
     if (has_cuda)

@@ -1,6 +1,7 @@
 /* The wire on UCP. UCX can cancel neither a send nor a matched receive, so it is never given a pointer to the user's
  * memory that it could keep: it reaches those bytes through a generic datatype, which looks at the op each time. */
 #include "tl/ucp/module/worker.h"
+#include "util/clock.h"
 #include "util/module.h"
 
 #include <stdlib.h>
@@ -66,12 +67,18 @@ static void finish(void *state)
     (void)state;
 }
 
-static void count_end(struct wire_op *op)
+/* False for a send that is to be tried again. */
+static bool count_end(struct wire_op *op)
 {
     struct way *way = op->way;
-    if (way)
+    if (unlikely(op->failed) && way_keeps_unsent(op))
+        return false;
+    if (way) {
         way->expected += op->bytes + way->overhead;
+        way->has_worked |= !op->failed;
+    }
     op->worker->device_ops -= op->on_device;
+    return true;
 }
 
 static void on_sent(void *request, ucs_status_t status, void *argument)
@@ -79,8 +86,8 @@ static void on_sent(void *request, ucs_status_t status, void *argument)
     (void)request;
     struct wire_op *op = argument;
     op->failed = status != UCS_OK;
-    count_end(op);
-    list_append(&op->worker->unseen.ended, &op->node);
+    if (count_end(op))
+        list_append(&op->worker->unseen.ended, &op->node);
 }
 
 static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_info_t *info, void *argument)
@@ -108,14 +115,14 @@ static bool ended_at_once(struct wire_op *op, ucs_status_ptr_t result)
     if (UCS_PTR_IS_PTR(result))
         return false;
     op->failed = result != NULL;
-    count_end(op);
-    return true;
+    return count_end(op);
 }
 
 static ucs_status_ptr_t send_on(struct way *way, struct wire_op *op, const void *buffer, size_t count, uint64_t tag,
                                 ucp_request_param_t *param)
 {
     op->way = way;
+    op->tag = tag;
     way->is_owed = true;
     param->cb.send = on_sent;
     return ucp_tag_send_nbx(way->ep, buffer, count, tag, param);
@@ -133,6 +140,15 @@ static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint
         result = send_on(endpoint->handle, op, op, 1, tag, &param);
     }
     return quit(worker, ended_at_once(op, result));
+}
+
+void way_send_again(struct wire_op *op)
+{
+    ucp_request_param_t param;
+    struct way *way = op->way;
+    prepare(&param, op->worker, op, op->worker->on_host | UCP_OP_ATTR_FIELD_DATATYPE);
+    if (ended_at_once(op, send_on(way, op, op, 1, op->tag, &param)))
+        list_append(&op->worker->unseen.ended, &op->node);
 }
 
 static bool wire_send_device(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag,
@@ -247,16 +263,9 @@ static bool wire_progress(struct wire_worker *worker)
 {
     enter(worker);
     atomic_store_explicit(&worker->used, true, memory_order_relaxed);
+    if (unlikely(!list_empty(&worker->redials)))
+        worker_redial(worker);
     return quit(worker, ucp_worker_progress(worker->worker));
-}
-
-static void on_broken(void *argument, ucp_ep_h ep, ucs_status_t status)
-{
-    (void)ep, (void)status;
-    struct way *way = argument;
-    way->is_broken = true;
-    if (way->ep && list_empty(&way->endpoint->node))
-        list_append(&way->endpoint->worker->unseen.broken, &way->endpoint->node);
 }
 
 static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
@@ -264,20 +273,14 @@ static const char *wire_connect(struct wire_worker *worker, const void *address,
     struct way *way = malloc(sizeof *way);
     if (!way)
         return ucs_status_string(UCS_ERR_NO_MEMORY);
-    *way = (struct way){.endpoint = endpoint, .socket = -1};
-    ucp_ep_params_t params = {
-        .field_mask =
-            UCP_EP_PARAM_FIELD_REMOTE_ADDRESS | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
-        .address = address,
-        .err_mode = UCP_ERR_HANDLING_MODE_PEER,
-        .err_handler = {on_broken, way},
-    };
+    *way = (struct way){.endpoint = endpoint, .socket = -1, .address = address, .first_dial = clock_now()};
+    list_init(&way->in_redials);
+    list_init(&way->unsent);
     endpoint->worker = worker;
     enter(worker);
     list_append(&worker->ways, &way->in_worker);
-    ucs_status_t status = ucp_ep_create(worker->worker, &params, &way->ep);
+    ucs_status_t status = way_dial(way);
     endpoint->handle = status == UCS_OK ? way : NULL;
-    way->is_broken |= status != UCS_OK;
     return quit(worker, status == UCS_OK) ? NULL : ucs_status_string(status);
 }
 
@@ -285,14 +288,9 @@ static void wire_disconnect(struct wire_endpoint *endpoint)
 {
     struct way *way = endpoint->handle;
     enter(endpoint->worker);
-    ucp_ep_h ep = way->ep;
-    endpoint->handle = way->ep = NULL;
-    way->socket = -1;
+    endpoint->handle = NULL;
     list_remove(&endpoint->node);
-    ucp_request_param_t param = {.op_attr_mask = UCP_OP_ATTR_FIELD_FLAGS, .flags = UCP_EP_CLOSE_FLAG_FORCE};
-    ucs_status_ptr_t request = ucp_ep_close_nbx(ep, &param);
-    if (UCS_PTR_IS_PTR(request))
-        ucp_request_free(request);
+    way_hang_up(way);
     quit(endpoint->worker, true);
 }
 
@@ -396,8 +394,8 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
         return ucs_status_string(UCS_ERR_NO_MEMORY);
     worker->events = events;
     worker->needs = needs;
-    struct list *lists[] = {&worker->unseen.ended, &worker->unseen.broken, &worker->ways,
-                            &worker->parcels,      &worker->spent_parcels, &worker->in_process};
+    struct list *lists[] = {&worker->unseen.ended,  &worker->unseen.broken, &worker->ways,   &worker->parcels,
+                            &worker->spent_parcels, &worker->in_process,    &worker->redials};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     ucs_status_t status = start_worker(worker, needs);

@@ -19,7 +19,7 @@ struct wire_worker {
     struct wire_needs needs;
     struct wire_events *events;
     struct wire_events unseen; /* the caller's lists are its own, and the keeper may not touch them */
-    struct list ways, parcels, spent_parcels;
+    struct list ways, redials, parcels, spent_parcels;
     bool has_cuda, has_left;
     uint32_t on_host;    /* flags that keep a send eager: see tune_cuda */
     unsigned device_ops; /* in progress; they need a CUDA context, which only the caller has */
@@ -55,6 +55,12 @@ struct way {
     uint32_t overhead; /* that UCX adds to a message */
     uint64_t expected; /* bytes written to the socket, if UCX holds nothing of the sends that have ended */
     uint64_t mark;     /* bytes that the socket must have transmitted */
+
+    /* Until something has got through: see dial.c. */
+    bool has_worked;
+    const void *address;
+    double first_dial, next_dial;
+    struct list in_redials, unsent;
 };
 
 /* A send that owns its bytes, or a flush. */
@@ -89,6 +95,15 @@ void parcels_free(struct list *parcels);
 
 /* Takes in what has arrived. A send to a peer that has exited makes UCX close the socket, read or not. */
 void worker_drain(struct wire_worker *worker);
+
+/* dial.c */
+ucs_status_t way_dial(struct way *way);
+void way_hang_up(struct way *way);
+bool way_keeps_unsent(struct wire_op *op);      /* which has failed */
+void worker_redial(struct wire_worker *worker); /* gives one of its redials a turn */
+
+/* ucx.c */
+void way_send_again(struct wire_op *op);
 
 /* departure.c */
 bool way_has_left(struct way *way);
