@@ -30,15 +30,34 @@ static const char *op_name(uint16_t what)
     return op < UCC_OP_LAST ? exec_op_names[op] : "callback";
 }
 
-struct phrase describe_key(const struct envelope *envelope)
+/* NO_RANK unless it is a message from one rank to another. */
+static rank_t receiver_of(const struct envelope *envelope)
+{
+    struct active_range set = envelope_unpack_set(envelope->set);
+    if (what_kind(envelope->what) != COLL_BCAST || set.size != 2)
+        return NO_RANK;
+    return envelope->root == set.start ? set.start + (rank_t)set.stride : set.start;
+}
+
+struct phrase describe_post(const struct envelope *envelope, rank_t rank)
 {
     struct phrase phrase = {""};
-    append(&phrase, envelope->set & ENVELOPE_TAGGED ? "%s tag 0x%" PRIx64 : "%s number %" PRIu64,
-           coll_names[what_kind(envelope->what)], envelope->tag);
+    rank_t receiver = receiver_of(envelope);
+    const char *name = coll_names[what_kind(envelope->what)];
+    if (receiver != NO_RANK)
+        name = rank == receiver ? "receive" : rank == envelope->root ? "send" : "message";
+    append(&phrase, envelope->set & ENVELOPE_TAGGED ? "%s tag 0x%" PRIx64 : "%s number %" PRIu64, name, envelope->tag);
     struct active_range set = envelope_unpack_set(envelope->set);
-    if (set.size)
+    if (receiver != NO_RANK)
+        append(&phrase, " from rank %u to rank %u", envelope->root, receiver);
+    else if (set.size)
         append(&phrase, " on the active set (start %u, stride %d, size %u)", set.start, set.stride, set.size);
     return phrase;
+}
+
+struct phrase describe_key(const struct envelope *envelope)
+{
+    return describe_post(envelope, NO_RANK);
 }
 
 struct phrase describe_arguments(const struct envelope *envelope)
@@ -48,7 +67,7 @@ struct phrase describe_arguments(const struct envelope *envelope)
     append(&phrase, "%" PRIu64 " bytes", envelope_bytes(envelope));
     if (coll_reduces(kind))
         append(&phrase, ", %s %s", datatype_name(envelope->what), op_name(envelope->what));
-    if (coll_has_root(kind))
+    if (coll_has_root(kind) && receiver_of(envelope) == NO_RANK)
         append(&phrase, ", root %u", envelope->root);
     return phrase;
 }

@@ -29,6 +29,10 @@ struct phrase {
 /* "allreduce tag 0x7" or "allreduce number 12", with the active set if there is one. */
 struct phrase describe_key(const struct envelope *envelope);
 
+/* The same as one team rank sees it. A bcast between two is UCC's way to send and receive, and is called that:
+ * "receive tag 0x7 from rank 0 to rank 1". For any other rank, and in describe_key, it is a "message". */
+struct phrase describe_post(const struct envelope *envelope, rank_t rank);
+
 /* "1024 bytes, float32 sum, root 2", or as much of it as applies. */
 struct phrase describe_arguments(const struct envelope *envelope);
 

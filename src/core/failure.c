@@ -25,7 +25,8 @@ static void mark_failed(struct team *team, ucc_status_t status, const char *caus
     if (team->journal_slot)
         team->journal_slot->status = status;
     list_append(&team->context->failing, &team->in_failing);
-    log_message(LOG_ERROR, "team %u has failed on rank %u: %s", team_number(team), team->rank, cause);
+    log_message(team->has_withdrawn ? LOG_INFO : LOG_ERROR, "team %u has failed on rank %u: %s", team_number(team),
+                team->rank, cause);
     client_team_failed(team);
 }
 
@@ -39,6 +40,12 @@ void team_fail(struct team *team, ucc_status_t status, const char *format, ...)
     mark_failed(team, status, cause, true);
 }
 
+void team_fail_quietly(struct team *team)
+{
+    team->has_withdrawn |= team->status == UCC_OK;
+    team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u has left it with the request unfinished", team->rank);
+}
+
 void task_fail(struct task *task, ucc_status_t status, const char *format, ...)
 {
     char cause[FAILURE_TEXT];
@@ -49,7 +56,7 @@ void task_fail(struct task *task, ucc_status_t status, const char *format, ...)
     struct team *team = task->group->team;
     /* A user's callback may return anything. */
     team_fail(team, status < 0 ? status : UCC_ERR_NO_MESSAGE, "rank %u cannot finish %s: %s", team->rank,
-              describe_key(&task->envelope).text, cause);
+              describe_post(&task->envelope, team->rank).text, cause);
 }
 
 void team_fail_signature(struct team *team, const struct envelope *mine, rank_t rank, const struct envelope *theirs)
@@ -65,7 +72,7 @@ void team_fail_signature(struct team *team, const struct envelope *mine, rank_t 
         }
     }
     team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u and rank %u disagree on %s, in %s", team->rank, rank,
-              describe_difference(mine, theirs).text, describe_key(mine).text);
+              describe_difference(mine, theirs).text, describe_post(mine, team->rank).text);
 }
 
 void task_fail_signature(struct task *task, rank_t peer, const struct envelope *theirs)
@@ -79,7 +86,7 @@ void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t se
     struct team *team = task->group->team;
     team_fail(team, UCC_ERR_INVALID_PARAM,
               "rank %u and rank %u disagree on the size of a block: %zu bytes expected and %zu sent, in %s", team->rank,
-              team_rank_of(team, peer), expected, sent, describe_key(&task->envelope).text);
+              team_rank_of(team, peer), expected, sent, describe_post(&task->envelope, team->rank).text);
 }
 
 void team_blame(struct team *team, rank_t rank, bool blamed)
@@ -106,7 +113,8 @@ void failure_tell(const struct team *team, rank_t rank)
 {
     union control control = {.kind = NOTICE_FAILURE, .status = (int16_t)team->status, .value = team->culprit};
     memcpy(control.text, team->failure, sizeof control.text - 1);
-    team_notify(team, rank, &control);
+    if (!team->has_withdrawn)
+        team_notify(team, rank, &control);
 }
 
 void failure_heard(struct team *team, union control *control)

@@ -15,6 +15,9 @@ void team_fail_loss(struct team *team, rank_t rank, const char *activity);
 
 void team_fail_abort(struct team *team, rank_t rank);
 
+/* For tutti_team_withdraw. */
+void team_fail_quietly(struct team *team);
+
 /* Lists a member among the failed ranks, or takes it off. */
 void team_blame(struct team *team, rank_t rank, bool blamed);
 

@@ -132,5 +132,5 @@ void answer_heard(struct team *team, rank_t rank, const union control *answer)
     if (request_awaits(request, rank) && request_suspect(request))
         team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u has %s, but rank %u still waits for it in %s", rank,
                   answer->value == ANSWER_DESTROYED ? "destroyed the team" : "finished with other arguments",
-                  team->rank, describe_key(&request->task.envelope).text);
+                  team->rank, describe_post(&request->task.envelope, team->rank).text);
 }

@@ -195,5 +195,5 @@ void refusal_check(struct request *request)
     rank_t rank = find_refuser(request);
     if (rank != NO_RANK)
         team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u refused its arguments for %s, which rank %u has posted", rank,
-                  describe_key(&request->task.envelope).text, team->rank);
+                  describe_post(&request->task.envelope, team->rank).text, team->rank);
 }

@@ -19,9 +19,10 @@
 void request_trace(const struct request *request, const char *event)
 {
     const struct task *task = &request->task;
-    log_always("%s %s on rank %u of team %u: %s, by %s/%s", event, describe_key(&task->envelope).text,
-               request->team->rank, team_number(request->team), describe_arguments(&task->envelope).text,
-               task->choice.algorithm->component, task->choice.algorithm->name);
+    log_always("%s %s on rank %u of team %u: %s, by %s/%s", event,
+               describe_post(&task->envelope, request->team->rank).text, request->team->rank,
+               team_number(request->team), describe_arguments(&task->envelope).text, task->choice.algorithm->component,
+               task->choice.algorithm->name);
 }
 
 static void for_each_layout(struct request *request, void (*call)(struct buffer))

@@ -22,7 +22,8 @@ enum request_flags {
     REQUEST_HAS_BLOCKS = 1 << 10,
     REQUEST_USES_SRC = 1 << 14, /* of the arguments */
     REQUEST_USES_DST = 1 << 15,
-    REQUEST_UNUSUAL = 1 << 16, /* the same arguments may mean something else next time */
+    REQUEST_STANDS_BY = 1 << 24, /* see standby.c */
+    REQUEST_UNUSUAL = 1 << 16,   /* the same arguments may mean something else next time */
 
     /* For one run. */
     REQUEST_QUEUED = 1 << 11,    /* behind another with its key */
@@ -66,6 +67,7 @@ struct request {
     double timeout, deadline;
     struct {
         double since, next_probe, suspected_since;
+        double until; /* while it stands by */
     } watch;
     struct block_table *table; /* with REQUEST_HAS_BLOCKS */
     struct buffer bound[2];    /* as datatype_bind gave them */

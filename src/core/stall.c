@@ -38,7 +38,7 @@ static void report(const struct request *request, double waited)
                            fabric_host_name(team->fabric, team->peers[rank]));
     }
     log_message(LOG_WARN, "team %u has stalled for %.1f s in %s; %u of %u ranks have not arrived%s%s%s",
-                team_number(team), waited, describe_key(&request->task.envelope).text, absent, group->size,
+                team_number(team), waited, describe_post(&request->task.envelope, team->rank).text, absent, group->size,
                 absent ? ": " : "", absentees, absent > NAMED_ABSENTEES ? " and more" : "");
 }
 

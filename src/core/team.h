@@ -61,6 +61,7 @@ struct team {
     char failure[FAILURE_TEXT]; /* the message, once it has failed */
     rank_t culprit;             /* the member whose loss failed it, or NO_RANK */
     bool failure_is_news;       /* found here, and not heard of */
+    bool has_withdrawn;         /* it has failed for this rank alone, and nobody is told */
 
     /* The watchdog's. The arrays have an item for each member. */
     bool *blamed, *to_probe;

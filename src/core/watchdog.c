@@ -106,7 +106,7 @@ static void inspect_peer(rank_t peer, void *argument)
     if (team->fabric->peers[peer].state == PEER_GONE) {
         inspection->suspicious = true;
         if (request_suspect(request))
-            team_fail_loss(team, team_rank_of(team, peer), describe_key(&request->task.envelope).text);
+            team_fail_loss(team, team_rank_of(team, peer), describe_post(&request->task.envelope, team->rank).text);
         return;
     }
     /* Transports are called afterwards: this runs inside one. */
@@ -136,7 +136,10 @@ static size_t send_probes(struct request *request, double now)
 static bool inspect(struct request *request, double now, size_t *work)
 {
     struct team *team = request->team;
+    bool stands_by = request->flags & REQUEST_STANDS_BY;
     ++*work;
+    if (stands_by && now >= request->watch.until)
+        return false;
     if (!(request->flags & REQUEST_WATCHED)) {
         begin_watching(request, now);
         return true;
@@ -146,6 +149,8 @@ static bool inspect(struct request *request, double now, size_t *work)
     visit_awaited(request, inspect_peer, &inspection);
     if (inspection.probing)
         *work += send_probes(request, now);
+    if (stands_by)
+        return inspection.suspicious;
     if (team->journal_slot && !team->journal_slot->has_stalled) {
         team->journal_slot->stalled = request->task.envelope;
         team->journal_slot->has_stalled = true;
@@ -229,7 +234,7 @@ static void time_out(struct request *request)
                        team_rank_of(team, list.peers[i]));
     }
     team_fail(team, UCC_ERR_TIMED_OUT, "%s timed out after %g s on rank %u%s",
-              describe_key(&request->task.envelope).text, request->timeout, team->rank, awaited);
+              describe_post(&request->task.envelope, team->rank).text, request->timeout, team->rank, awaited);
 }
 
 void watchdog_check_deadlines(struct ucc_context *context)
@@ -244,7 +249,7 @@ void watchdog_check_deadlines(struct ucc_context *context)
         struct team *team = container_of(team_node, struct team, in_context);
         list_for_each (node, &team->running) {
             struct request *request = container_of(node, struct request, link);
-            if (team->status != UCC_OK || !(request->flags & REQUEST_TIMEOUT))
+            if (team->status != UCC_OK || (request->flags & (REQUEST_TIMEOUT | REQUEST_STANDS_BY)) != REQUEST_TIMEOUT)
                 continue;
             if (now >= request->deadline)
                 time_out(request);

@@ -3,7 +3,9 @@ import gc
 import os
 import random
 import resource
+import shutil
 import signal
+import tempfile
 import threading
 import time
 import unittest
@@ -65,6 +67,88 @@ class Groups(Case):
         left = time.monotonic()
         dist.broadcast(arrival, 0)
         self.assertGreater(left, arrival.item())
+
+    def test_barrier_waits_for_earlier_collectives_on_every_rank(self):
+        # Each rank sums into its own column of one file, which needs a copy back.
+        dist.broadcast_object_list(names := [tempfile.mkdtemp() if RANK == 0 else None])
+        table = torch.from_file(f"{names[0]}/table", shared=True, size=SIZE << 20).view(-1, SIZE)
+        for is_async in (False, True, False):
+            dist.barrier()
+            table[:, RANK] = RANK + 1
+            work = dist.all_reduce(table[:, RANK], async_op=True)
+            if is_async:
+                [dist.barrier(async_op=True) for _ in range(100)][-1].get_future().wait()
+            else:
+                dist.barrier()
+            self.assertEqual(table[-1].tolist(), [TOTAL] * SIZE)
+            self.assertTrue(work.is_completed())
+        dist.barrier()
+        if RANK == 0:
+            shutil.rmtree(names[0])
+
+
+class Messages(Case):
+    def impatient_group(self, rank):
+        self.works(group := dist.new_group())
+        if RANK == rank:
+            group._get_backend(torch.device("cpu")).set_timeout(timedelta(seconds=1))
+        return group
+
+    def test_the_timeout_counts_from_the_wait(self):
+        group = self.impatient_group(0)
+        if RANK == 0:
+            works = [dist.irecv(tensor := mine(), 1, group), dist.isend(mine(1 << 22), 1, group)]
+            self.assertFalse(works[0].is_completed())
+            self.assertRaisesRegex(dist.DistBackendError, "still running", works[0].wait, timedelta(seconds=1.5))
+        dist.barrier()
+        if RANK == 1:
+            dist.send(mine(), 0, group)
+            dist.recv(mine(1 << 22), 0, group)
+        dist.barrier()
+        if RANK == 0:
+            for work in works:
+                work.wait()
+            self.holds(tensor, 2)
+
+    def test_errors_name_a_send_or_a_receive(self):
+        groups = self.impatient_group(0), self.impatient_group(1)
+        if RANK == 0:
+            message = "receive tag 0x7 from rank 1 to rank 0 timed out after 1 s"
+            self.assertRaisesRegex(dist.DistBackendError, message, dist.recv, mine(), 1, groups[0], 7)
+        if RANK == 1:
+            message = "send tag 0x8 from rank 1 to rank 0 timed out after 1 s"
+            self.assertRaisesRegex(dist.DistBackendError, message, dist.send, mine(1 << 22), 0, groups[1], 8)
+        dist.barrier()
+
+    def test_a_spare_receive_harms_nothing_at_destroy(self):
+        self.works(group := dist.new_group())
+        spare = dist.irecv(mine(), (RANK - 1) % SIZE, group, 99)
+        self.assertRaisesRegex(dist.DistBackendError, "still running", spare.wait, timedelta(milliseconds=1))
+        time.sleep(0.6)
+        work = dist.all_reduce(tensor := mine(1 << 22), group=group, async_op=True)
+        if RANK > 0:
+            time.sleep(1.5)  # rank 0 leaves, and this is long enough to notice
+            if SIZE > 2:
+                other = SIZE - RANK
+                send = dist.isend(mine(), other, group)
+                dist.recv(theirs := mine(), other, group)
+                send.wait()
+                self.holds(theirs, other + 1)
+        dist.destroy_process_group(group)
+        work.wait()
+        self.holds(tensor, TOTAL)
+        self.assertRaisesRegex(dist.DistBackendError, "has left", spare.wait)
+
+    def test_polling_finds_that_the_sender_has_left(self):
+        self.works(group := dist.new_group())
+        dist.barrier()
+        if RANK == 0:
+            work, deadline = dist.irecv(mine(), 1, group), time.monotonic() + 60
+            while not work.is_completed():
+                self.assertLess(time.monotonic(), deadline)
+                time.sleep(0.01)
+            self.assertRaisesRegex(dist.DistBackendError, "rank 1 has destroyed .* in receive", work.wait)
+        dist.destroy_process_group(group)
 
 
 class Asynchrony(Case):
@@ -162,6 +246,18 @@ class Tags(Case):
                 self.holds(tensor, 5)
             if RANK == 0:
                 send.wait()
+
+    def test_a_barrier_waits_only_for_collectives_with_its_tag(self):
+        works = {}
+        for tag in (1, 2) if RANK == 0 else (2, 1):
+            with tutti_torch.tagged(tag):
+                works[tag] = dist.all_reduce(mine(1 << 20), async_op=True)
+            dist.barrier()
+        with tutti_torch.tagged(1):
+            dist.all_reduce(tensor := mine(1 << 21)[::2], async_op=True)
+            dist.barrier()
+        self.assertEqual(tensor[-1], TOTAL)
+        works[2].wait()
 
     def test_refusals(self):
         for tag, group in ((-1, None), (2**64, None), (1, dist.new_group(backend="gloo"))):

@@ -54,6 +54,7 @@ class OneHost(Case):
 
     def test_three_ranks_after_a_death_and_a_restart(self):
         output = self.torchrun(3, "failures", "operations", "behaviour.Groups", "behaviour.Tags",
+                               "behaviour.Messages.test_a_spare_receive_harms_nothing_at_destroy",
                                options=["--max-restarts=1"])
         for survivor in (0, 1):
             self.assertIn(f"rank {survivor} saw the death", output)
@@ -63,7 +64,7 @@ class TwoHosts(Case):
     def test_ddp(self):
         def node(rank):
             words = [self.bin / "torchrun", "--nnodes=2", f"--node-rank={rank}", "--master-addr=10.77.0.1", JOB,
-                     "training.DataParallel.test_ddp", "behaviour.Process",
+                     "training.DataParallel.test_ddp", "behaviour.Process", "behaviour.Messages",
                      "operations.AgainstTheInputs.test_uneven_lists"]
             return f"on_host host{rank + 1} {shlex.quote(shlex.join(map(str, words)))}"
 

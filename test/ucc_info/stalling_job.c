@@ -3,7 +3,8 @@
  *   c       a bcast from itself        o     a barrier on a second team     p  a barrier of the ranks 0 and 1
  *   m       300 barriers, finished     w     progress for 0.3 s             f  fork a child that lives on
  *   t       a barrier that times out   r     barriers without end, after the line is printed
- *   x       an init that is refused    d     destroy the second team */
+ *   x       an init that is refused    d     destroy the second team
+ *   v       a message from rank 1 to rank 0 */
 #include <stdlib.h>
 #include <ucc/api/tutti.h>
 #include <unistd.h>
@@ -48,6 +49,12 @@ static void play(char step)
         break;
     case 'c': args.coll_type = UCC_COLL_TYPE_BCAST; break;
     case 'p': args.mask = UCC_COLL_ARGS_FIELD_ACTIVE_SET; break;
+    case 'v':
+        args.mask = UCC_COLL_ARGS_FIELD_ACTIVE_SET | UCC_COLL_ARGS_FIELD_TAG;
+        args.coll_type = UCC_COLL_TYPE_BCAST;
+        args.root = 1;
+        args.tag = 5;
+        break;
     case 't': args.mask = UCC_COLL_ARGS_FIELD_FLAGS; break;
     case 's': tutti_collective_wait(world->context, last); return;
     case 'x':

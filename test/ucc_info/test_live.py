@@ -79,6 +79,12 @@ class Live(unittest.TestCase):
         name = "barrier number 0 on the active set (start 0, stride 1, size 2)"
         self.expect(f"rank 1 has not posted {name}; it has nothing pending")
 
+    def test_receive_and_its_missing_send(self):
+        self.start("v", "-")
+        ranks = self.expect("rank 1 has not posted send tag 0x5 from rank 1 to rank 0; it has nothing pending")
+        (pending,) = ranks[0]["pending"]
+        self.assertEqual((pending["name"], pending["arguments"]), ("receive tag 0x5 from rank 1 to rank 0", "4 bytes"))
+
     def test_disagreement_that_the_ranks_have_not_noticed(self):
         self.start("b", "c")
         self.expect("in barrier number 0, ranks 0 and 1 disagree on the collective: barrier and bcast")

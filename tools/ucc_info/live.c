@@ -7,15 +7,15 @@
 
 enum { RECENT = 3, PENDING_PRINTED = 8 };
 
-static json_t *describe_sighting(const struct sighting *sighting)
+static json_t *describe_sighting(const struct sighting *sighting, rank_t rank)
 {
     const struct envelope *envelope = sighting->envelope;
     const char *status = pucc_status_string(sighting->status);
     if (sighting->refused)
         return json_pack("{so ss ss}", "name", json_sprintf("number %llu", (unsigned long long)envelope->tag),
                          "arguments", "refused at init", "status", status);
-    return json_pack("{ss ss ss}", "name", describe_key(envelope).text, "arguments", describe_arguments(envelope).text,
-                     "status", status);
+    return json_pack("{ss ss ss}", "name", describe_post(envelope, rank).text, "arguments",
+                     describe_arguments(envelope).text, "status", status);
 }
 
 static json_t *describe_seat(const struct seat *seat)
@@ -25,7 +25,7 @@ static json_t *describe_seat(const struct seat *seat)
     json_t *pending = json_array(), *recent = json_array();
     for (size_t i = 0; i < count; i++)
         json_array_append_new(sightings[i].status == UCC_INPROGRESS ? pending : recent,
-                              describe_sighting(&sightings[i]));
+                              describe_sighting(&sightings[i], seat->team->rank));
     while (json_array_size(recent) > RECENT)
         json_array_remove(recent, 0);
     const struct snapshot *snapshot = seat->snapshot;

@@ -43,10 +43,11 @@ static void say(json_t *verdicts, json_t *sentence)
 }
 
 /* Without the collective's name where that is the same. */
-static struct phrase describe_beside(const struct envelope *envelope, const struct envelope *other)
+static struct phrase describe_beside(const struct envelope *envelope, const struct envelope *other, rank_t rank)
 {
-    struct phrase phrase = describe_key(envelope);
-    size_t skipped = what_kind(envelope->what) == what_kind(other->what) ? strcspn(phrase.text, " ") + 1 : 0;
+    struct phrase phrase = describe_post(envelope, rank);
+    size_t name = strcspn(phrase.text, " ") + 1;
+    size_t skipped = strncmp(phrase.text, describe_post(other, rank).text, name) ? 0 : name;
     memmove(phrase.text, phrase.text + skipped, sizeof phrase.text - skipped);
     return phrase;
 }
@@ -60,26 +61,28 @@ static json_t *whereabouts(const struct witness *witness, const struct envelope 
         return json_sprintf("its process %d is stopped", snapshot->process);
     for (size_t i = 0; i < witness->count; i++)
         if (witness->sightings[i].status == UCC_INPROGRESS)
-            return json_sprintf("it posted %s", describe_beside(witness->sightings[i].envelope, key).text);
+            return json_sprintf("it posted %s",
+                                describe_beside(witness->sightings[i].envelope, key, witness->rank).text);
     for (uint32_t slot = 0; slot < snapshot->journal.team_slots; slot++) {
         const struct seat seat = {snapshot, &snapshot->journal.teams[slot]};
         size_t count = seat.team->serial ? list_sightings(&seat, sightings) : 0;
         for (size_t i = 0; i < count; i++)
             if (sightings[i].lingers)
-                return json_sprintf("it waits in %s on team %u", describe_key(sightings[i].envelope).text,
-                                    seat.team->number);
+                return json_sprintf("it waits in %s on team %u",
+                                    describe_post(sightings[i].envelope, seat.team->rank).text, seat.team->number);
     }
     const struct sighting *last = witness->count ? &witness->sightings[witness->count - 1] : NULL;
     if (last && !last->refused)
-        return json_sprintf("its last was %s, which has ended", describe_beside(last->envelope, key).text);
+        return json_sprintf("its last was %s, which has ended",
+                            describe_beside(last->envelope, key, witness->rank).text);
     return json_string("it has nothing pending");
 }
 
 static void say_missing(json_t *verdicts, const struct witness *witness, const struct envelope *key, const char *how)
 {
     json_t *where = whereabouts(witness, key);
-    say(verdicts, json_sprintf("rank %u has not posted %s%s; %s", witness->rank, describe_key(key).text, how,
-                               json_string_value(where)));
+    say(verdicts, json_sprintf("rank %u has not posted %s%s; %s", witness->rank, describe_post(key, witness->rank).text,
+                               how, json_string_value(where)));
     json_decref(where);
 }
 
@@ -101,7 +104,8 @@ static void examine(json_t *verdicts, const struct witness *waiter, const struct
     bool pending = theirs.current->status == UCC_INPROGRESS;
     bool countable = uses == 1 || !(has_forgotten(waiter) || has_forgotten(other));
     if (theirs.current->refused)
-        say(verdicts, json_sprintf("the init of %s was refused on rank %u", describe_key(key).text, other->rank));
+        say(verdicts,
+            json_sprintf("the init of %s was refused on rank %u", describe_post(key, other->rank).text, other->rank));
     else if (!pending && (theirs.uses < uses || !countable))
         say_missing(verdicts, other, key, " again");
     else if ((theirs.uses == uses || (pending && !countable)) && !envelope_agrees(key, theirs.current->envelope))
@@ -109,7 +113,7 @@ static void examine(json_t *verdicts, const struct witness *waiter, const struct
                                    other->rank, describe_difference(key, theirs.current->envelope).text));
     else if (pending && other->seat->snapshot->stopped)
         say(verdicts, json_sprintf("rank %u has posted %s, but its process %d is stopped", other->rank,
-                                   describe_key(key).text, other->seat->snapshot->process));
+                                   describe_post(key, other->rank).text, other->seat->snapshot->process));
 }
 
 static void explain(json_t *verdicts, const struct witness *waiter, struct witness *witnesses, size_t count)
@@ -131,7 +135,7 @@ static void explain(json_t *verdicts, const struct witness *waiter, struct witne
         say(verdicts,
             json_sprintf("rank %u waits in %s, and %u of its %u ranks cannot be seen: they are on other hosts, "
                          "have exited, or have not made the team",
-                         waiter->rank, describe_key(key).text, size - seen, size));
+                         waiter->rank, describe_post(key, waiter->rank).text, size - seen, size));
     else if (json_array_size(verdicts) == said_before)
         say(verdicts,
             json_sprintf("all ranks have posted %s; it is still running, or one of them is not calling progress",

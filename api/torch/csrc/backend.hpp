@@ -66,15 +66,12 @@ public:
             team->abort();
     }
 
-    // Finishes what peers may be waiting for, unless the user has already given up a wait.
     void shutdown() override
     {
         std::shared_ptr<Team> team = take_team();
         if (!team)
             return;
-        wait_until([&] { return !team->owed || team->interrupted; }, [&] { return team->context->advance(); }, {});
-        if (team->unfinished)
-            team->abort();
+        Work::wind_up(*team);
         TORCH_CHECK_WITH(DistBackendError, !team->failed_a_stream || team->has_raised, team->failure(UCC_OK));
     }
 
@@ -294,14 +291,14 @@ private:
         Calls calls(rank_, size_);
         describe(calls);
         // Threads share the default stream, and there a held operation would keep one with another tag from starting.
-        bool holds_stream = calls.buffers.is_all_on_gpu() && !tags.count(this) && !host_must_wait();
+        bool holds_stream = calls.buffers.is_all_on_gpu() && !tag() && !host_must_wait();
         bool holds_now = holds_stream && !manner.async;
         if (holds_now && calls.buffers.suits_pinned_memory())
             describe(calls = Calls(rank_, size_, true));
         for (ucc_coll_args_t &args : calls.list)
             add_options(args, manner);
         Buffers copies = holds_now ? calls.buffers.take_copies() : Buffers();
-        auto work = c10::make_intrusive<Work>(team, rank_, type, manner.async ? results.vec() : Tensors{});
+        auto work = c10::make_intrusive<Work>(team, rank_, type, manner.async ? results.vec() : Tensors{}, tag());
         work->launch(calls, holds_stream && !calls.buffers.copies_back());
         operations_++;
         if (manner.async)
@@ -316,6 +313,12 @@ private:
         return {};
     }
 
+    std::optional<uint64_t> tag() const
+    {
+        auto found = tags.find(this);
+        return found == tags.end() ? std::nullopt : std::optional(found->second);
+    }
+
     void add_options(ucc_coll_args_t &args, Manner manner) const
     {
         args.timeout = manner.timeout >= 0ms ? std::chrono::duration<double>(manner.timeout).count() : timeout_.load();
@@ -323,9 +326,9 @@ private:
             args.flags |= UCC_COLL_ARGS_FLAG_TIMEOUT;
         if (!manner.async)
             args.flags |= UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY;
-        if (auto tag = tags.find(this); tag != tags.end()) {
+        if (std::optional<uint64_t> given = tag()) {
             args.mask |= UCC_COLL_ARGS_FIELD_TAG;
-            args.tag = tag->second;
+            args.tag = *given;
         }
     }
 

@@ -31,7 +31,7 @@ public:
     void transfer(const at::Tensor &tensor, int from, int to, int tag)
     {
         check_rank(to);
-        TORCH_CHECK_VALUE(from != to, "tutti: rank ", from, " cannot send to itself");
+        TORCH_CHECK_VALUE(from != to, "tutti: rank ", from, " cannot send to itself or receive from itself");
         broadcast(tensor, from);
         ucc_coll_args_t &args = list.back();
         args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET | UCC_COLL_ARGS_FIELD_TAG;

@@ -6,7 +6,9 @@
 #include <ucc/api/tutti.h>
 
 #include <atomic>
+#include <list>
 #include <memory>
+#include <mutex>
 
 namespace tutti
 {
@@ -67,6 +69,8 @@ private:
     Owned<ucc_context_h, ucc_context_destroy> context_;
 };
 
+class Work;
+
 class Team
 {
 public:
@@ -116,9 +120,8 @@ public:
     }
 
     const std::shared_ptr<Context> context;
-    std::atomic<size_t> unfinished{0}; // operations
-    std::atomic<size_t> owed{0};       // those of them that a peer may be waiting for
-    std::atomic<bool> interrupted{false};
+    std::mutex mutex;
+    std::list<Work *> unsettled;                                 // oldest first, under the mutex
     std::atomic<bool> failed_a_stream{false}, has_raised{false}; // a stream goes on without an exception
 
 private:

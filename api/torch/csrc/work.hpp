@@ -10,14 +10,17 @@
 
 #include <torch/csrc/distributed/c10d/Work.hpp>
 
+#include <utility>
+
 namespace tutti
 {
 
 class Work final : public c10d::Work
 {
 public:
-    Work(const std::shared_ptr<Team> &team, int rank, c10d::OpType type, std::vector<at::Tensor> results)
-        : c10d::Work(rank, type), team_(team), results_(std::move(results))
+    Work(const std::shared_ptr<Team> &team, int rank, c10d::OpType type, std::vector<at::Tensor> results,
+         std::optional<uint64_t> tag)
+        : c10d::Work(rank, type), team_(team), results_(std::move(results)), tag_(tag)
     {
     }
 
@@ -33,19 +36,43 @@ public:
         init_requests(calls, *team);
         buffers_ = std::move(calls.buffers);
         held_team_ = team;
-        team->unfinished++;
-        team->owed += is_owed();
         running_ = requests_.size();
+        stand_by(0s);
         // The requests share a reference, since the user may drop the work at once.
         if (!requests_.empty())
             c10::raw::intrusive_ptr::incref(this);
-        attend([&] { post_requests(stream); });
+        if (enlist(*team))
+            attend([&] { post_requests(stream); });
+    }
+
+    // For the group's end. Finishes what peers may be waiting for, unless the user has given up a wait for it.
+    static void wind_up(Team &team)
+    {
+        std::vector<Ref> works;
+        {
+            std::lock_guard lock(team.mutex);
+            for (Work *work : team.unsettled)
+                works.push_back(Ref::reclaim_copy(work));
+        }
+        if (std::ranges::any_of(works, [](const Ref &work) { return work->given_up_.load(); }))
+            team.abort();
+        for (const Ref &work : works)
+            if (work->opType_ != c10d::OpType::RECV || work->has_held_)
+                work->wait_on(team, kNoTimeout);
+        if (std::ranges::all_of(works, [](const Ref &work) { return work->settled_.load(); }))
+            return;
+        // An abort would also end what the other ranks are still doing.
+        check(tutti_team_withdraw(team.handle()), "leave the group");
+        for (const Ref &work : works)
+            work->wait_on(team, kNoTimeout);
     }
 
     bool isCompleted() override
     {
-        if (std::shared_ptr<Team> team = live_team())
+        if (std::shared_ptr<Team> team = live_team()) {
+            stand_by(watch_time);
             advance(*team);
+        }
         return settled_;
     }
 
@@ -93,6 +120,9 @@ public:
     c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
     {
         std::shared_ptr<Team> team = live_team();
+        // Waits for a future cannot be seen from here, so asking for it counts as one.
+        if (team)
+            begin_waiting();
         std::unique_lock lock(mutex_);
         if (future_)
             return future_;
@@ -113,9 +143,60 @@ public:
     int source_rank = -1;
 
 private:
-    bool is_owed() const
+    using Ref = c10::intrusive_ptr<Work>;
+    static constexpr auto watch_time = 500ms; // the library looks for lost peers several times within this
+
+    bool is_message() const
     {
-        return opType_ != c10d::OpType::RECV;
+        return opType_ == c10d::OpType::SEND || opType_ == c10d::OpType::RECV;
+    }
+
+    // A send or receive may stay unmatched for as long as nobody waits for it.
+    void stand_by(std::chrono::duration<double> watch)
+    {
+        if (!is_message())
+            return;
+        std::lock_guard lock(requests_mutex_);
+        if (!waiters_ && running_)
+            check(tutti_collective_stand_by(requests_[0], watch.count()), "put the operation aside");
+    }
+
+    void begin_waiting()
+    {
+        if (!is_message())
+            return;
+        std::lock_guard lock(requests_mutex_);
+        if (!waiters_++ && running_)
+            check(tutti_collective_await(requests_[0]), "wait for the operation");
+    }
+
+    // A barrier follows the earlier collectives that share its order. False if it is posted when they have settled, so
+    // that it tells the other ranks of their end too. Equal tags match by post, and the library queues those itself.
+    bool enlist(Team &team)
+    {
+        std::lock_guard lock(team.mutex);
+        for (auto at = team.unsettled.rbegin(); opType_ == c10d::OpType::BARRIER && at != team.unsettled.rend(); ++at) {
+            Work *earlier = *at;
+            if (earlier->is_message() || earlier->tag_ != tag_)
+                continue;
+            earlier->barriers_.push_back(Ref::reclaim_copy(this));
+            predecessors_++;
+            if (earlier->opType_ == c10d::OpType::BARRIER)
+                break;
+        }
+        place_ = team.unsettled.insert(team.unsettled.end(), this);
+        running_ += tag_ && predecessors_;
+        return tag_ || !predecessors_;
+    }
+
+    void predecessor_settled()
+    {
+        if (--predecessors_)
+            return;
+        if (tag_)
+            request_done(this, UCC_OK);
+        else
+            post_requests(std::nullopt);
     }
 
     // Null once the work has settled.
@@ -155,16 +236,15 @@ private:
     // False if the work is over or bound to fail, so that the host may as well wait and learn the result.
     bool hold_stream(Team &team)
     {
+        begin_waiting();
         std::lock_guard lock(requests_mutex_);
         if (!running_ || status_ != UCC_OK || tutti_team_failure(team.handle()))
             return false;
         CurrentStream stream(*gpu_to_hold_);
         for (ucc_coll_req_h request : requests_)
             check(tutti_stream_wait(stream.handle, request), "hold the stream");
-        if (!has_held_.exchange(true)) {
-            team.owed++;
+        if (!has_held_.exchange(true))
             Finisher::get().held_streams++;
-        }
         return true;
     }
 
@@ -204,16 +284,28 @@ private:
         return moved;
     }
 
+    // A wait with a timeout of its own is not cut short by the group's.
     void wait_on(Team &team, std::chrono::milliseconds timeout)
     {
+        if (timeout == kNoTimeout)
+            begin_waiting();
+        else
+            stand_by(clamped(timeout) + watch_time);
         try {
-            bool done = wait_until([&] { return settled_.load(); }, [&] { return advance(team); }, clamped(timeout));
-            TORCH_CHECK_WITH(DistBackendError, done, "tutti: ", c10d::opTypeToString(opType_), " on rank ", rank_,
-                             " timed out: it is still running after a wait of ", timeout.count(), " ms");
+            if (wait_until([&] { return settled_.load(); }, [&] { return advance(team); }, clamped(timeout)))
+                return;
         } catch (...) {
-            team.interrupted = true;
+            given_up_ = true;
+            waiters_ -= is_message() && timeout == kNoTimeout;
+            stand_by(0s);
             throw;
         }
+        // Looking in vain for a message is no sign that the group is stuck.
+        if (opType_ != c10d::OpType::RECV)
+            given_up_ = true;
+        C10_THROW_ERROR(DistBackendError,
+                        c10::str("tutti: ", c10d::opTypeToString(opType_), " on rank ", rank_,
+                                 " timed out: it is still running after a wait of ", timeout.count(), " ms"));
     }
 
     void settle()
@@ -234,11 +326,15 @@ private:
         bool has_future = bool(future_);
         if (has_held_ && exception_)
             team->failed_a_stream = true;
-        team->unfinished--;
-        team->owed -= is_owed() + has_held_;
         Finisher::get().held_streams -= has_held_;
         settled_ = true;
         lock.unlock();
+        {
+            std::lock_guard listed(team->mutex);
+            team->unsettled.erase(place_);
+        }
+        for (const Ref &barrier : std::exchange(barriers_, {}))
+            barrier->predecessor_settled();
         if (has_future) {
             Finisher::get().count_futures(team->context, -1);
             fulfil();
@@ -259,13 +355,16 @@ private:
     std::weak_ptr<Team> team_;
     std::shared_ptr<Team> held_team_; // until it settles: work that the user keeps must not keep a destroyed group
     std::vector<at::Tensor> results_;
+    std::optional<uint64_t> tag_;
+    std::list<Work *>::iterator place_; // in the team's list
+    std::vector<Ref> barriers_;         // that follow it
     Buffers buffers_;
     Requests requests_;
     std::mutex requests_mutex_; // keeps them from being finalized
     std::optional<c10::Device> gpu_to_hold_;
-    std::atomic<size_t> running_{0};
+    std::atomic<size_t> running_{0}, predecessors_{0}, waiters_{0};
     std::atomic<ucc_status_t> status_{UCC_OK};
-    std::atomic<bool> settling_{false}, settled_{false}, has_held_{false};
+    std::atomic<bool> settling_{false}, settled_{false}, has_held_{false}, given_up_{false};
     c10::intrusive_ptr<c10::ivalue::Future> future_;
 };
 
