@@ -6,10 +6,22 @@ if(NOT TUTTI_MPI)
   return()
 endif()
 
+# LD_LIBRARY_PATH often holds UCC's libucc.so.1, and comes before our run path. So we first ask for libtutti.so.1, a link
+# to ours that no other package has. The empty library of that name only makes the linker write it down.
+file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;\n")
+add_library(tutti_name SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
+set_target_properties(tutti_name PROPERTIES OUTPUT_NAME tutti SOVERSION 1
+                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+file(CREATE_LINK libucc.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtutti.so.1 SYMBOLIC)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtutti.so.1 TYPE LIB)
+
 function(add_offload_library target folder)
-  add_library(${target} SHARED collectives.c communicator.c completion.c datatype.c operation.c report.c request.c
+  add_library(${target} SHARED collectives.c communicator.c datatype.c error.c name.c operation.c report.c request.c
               side.c start.c)
-  target_link_libraries(${target} PRIVATE ucc Threads::Threads ${ARGN})
+  add_dependencies(${target} tutti_name)
+  target_link_options(${target} PRIVATE LINKER:--push-state,--no-as-needed,$<TARGET_FILE:tutti_name>,--pop-state)
+  target_link_libraries(${target} PRIVATE ucc Threads::Threads ${CMAKE_DL_LIBS} ${ARGN})
   target_compile_definitions(${target} PRIVATE _GNU_SOURCE)
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_LIBDIR BASE_DIRECTORY ${folder} OUTPUT_VARIABLE to_libucc)

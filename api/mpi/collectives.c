@@ -18,25 +18,25 @@
 #define PERSISTENT_FUNCTION(...)
 #endif
 
-#define FORMS(name, nonblocking_name, parameters, arguments, blocking, nonblocking, persistent)                        \
+/* MPI has no persistent generalized request, so we would not learn of a PMPI_Start. */
+#define FORMS(name, nonblocking_name, parameters, arguments, blocking, nonblocking)                                    \
     EXPANDED_FUNCTION(SIZED(name), parameters, arguments, blocking)                                                    \
     EXPANDED_FUNCTION(SIZED(nonblocking_name), (LIST parameters, MPI_Request * request), (LIST arguments, request),    \
                       nonblocking)                                                                                     \
     PERSISTENT_FUNCTION(SIZED(name##_init), (LIST parameters, MPI_Info info, MPI_Request * request),                   \
-                        (LIST arguments, info, request), persistent)
+                        (LIST arguments, info, request), pass(PASS_PERSISTENT))
 
 #define CALL(kind, ...) (&(struct call){kind, sizeof(COUNT) > sizeof(int), __VA_ARGS__})
 #define OFFLOADED(name, nonblocking_name, parameters, arguments, call)                                                 \
-    FORMS(name, nonblocking_name, parameters, arguments, run_blocking(call), run_with_request(call, false, request),   \
-          run_with_request(call, true, request))
+    FORMS(name, nonblocking_name, parameters, arguments, run_blocking(call), run_with_request(call, request))
 #define COUNTED(name, nonblocking_name, parameters, arguments)                                                         \
-    FORMS(name, nonblocking_name, parameters, arguments, count_other(), count_other(), count_other())
+    FORMS(name, nonblocking_name, parameters, arguments, pass(PASS_NO_SUCH_COLLECTIVE), pass(PASS_NO_SUCH_COLLECTIVE))
 
-static int count_other(void)
+static int pass(enum reason reason)
 {
     if (offload.reports)
-        report_count(KINDS, PASS_NO_SUCH_COLLECTIVE);
-    return PASS_NO_SUCH_COLLECTIVE;
+        report_count(KINDS, reason);
+    return reason;
 }
 
 #define SIZED(name) name

@@ -1,7 +1,4 @@
-/* Teams follow communicators. A team needs an id that its ranks share, and a non-blocking call may not wait to agree
- * on one. So a communicator gets a name when it is made, from its parent's and its place among the children, which
- * costs no communication. One that not all ranks of a parent make agrees on its name at once, and one that we did not
- * see being made does so in its first call that may wait. */
+/* Teams follow communicators, as an attribute of each. */
 #include "offload.h"
 
 #include <stdlib.h>
@@ -18,13 +15,12 @@ static _Thread_local __attribute__((tls_model("initial-exec"))) struct {
     unsigned long frees;
 } latest;
 
-static uint64_t derive_name(uint64_t parent, uint64_t child)
-{
-    uint64_t bits = parent + child * 0x9e3779b97f4a7c15;
-    bits = (bits ^ bits >> 30) * 0xbf58476d1ce4e5b9;
-    bits = (bits ^ bits >> 27) * 0x94d049bb133111eb;
-    return bits ^ bits >> 31;
-}
+/* The MPI_Comm_free calls that this thread is in. Other attributes' callbacks may use the communicator after ours. */
+static _Thread_local struct leaving {
+    MPI_Comm comm;
+    struct communicator *communicator; /* once it is no longer an attribute */
+    struct leaving *next;
+} * leaving;
 
 void communicator_release(struct communicator *communicator)
 {
@@ -35,38 +31,69 @@ void communicator_release(struct communicator *communicator)
     unlock_tables();
     if (communicator->team)
         ucc_team_destroy(communicator->team);
+    if (communicator->last_handler != MPI_ERRHANDLER_NULL)
+        PMPI_Errhandler_free(&communicator->last_handler);
     free(communicator->world_ranks);
     free(communicator);
 }
 
-static int forget(MPI_Comm comm, int keyval, void *attribute, void *unused)
+static struct leaving *find_leaving(MPI_Comm comm)
 {
-    (void)comm, (void)keyval, (void)unused;
-    struct communicator *communicator = attribute;
+    struct leaving *call;
+    LL_SEARCH_SCALAR(leaving, call, comm, comm);
+    return call;
+}
+
+static void disown(struct communicator *communicator)
+{
     frees++;
     communicator->comm = MPI_COMM_NULL;
     communicator_release(communicator);
-    return MPI_SUCCESS;
 }
 
-/* MPI_Comm_idup's result may not be touched yet, so it gets this as the copy of its parent's attribute. */
-static _Thread_local struct communicator *heir;
-
-static int bequeath(MPI_Comm comm, int keyval, void *unused, void *attribute, void *copy, int *copied)
+static int forget(MPI_Comm comm, int keyval, void *attribute, void *unused)
 {
-    (void)comm, (void)keyval, (void)unused, (void)attribute;
-    *(struct communicator **)copy = heir;
-    *copied = heir != NULL;
-    heir = NULL;
+    (void)keyval, (void)unused;
+    struct communicator *communicator = attribute;
+    struct leaving *call = find_leaving(comm);
+    if (communicator->holders > 1 && offload.active)
+        PMPI_Comm_get_errhandler(comm, &communicator->last_handler);
+    frees++;
+    if (call)
+        call->communicator = communicator;
+    else
+        disown(communicator);
     return MPI_SUCCESS;
 }
 
-static struct communicator *communicator_new(MPI_Comm comm)
+static int leave(int (*function)(MPI_Comm *), MPI_Comm *comm)
+{
+    struct leaving call = {comm ? *comm : MPI_COMM_NULL, NULL, leaving};
+    leaving = &call;
+    int error = function(comm);
+    leaving = call.next;
+    if (call.communicator)
+        disown(call.communicator);
+    return error;
+}
+
+int MPI_Comm_free(MPI_Comm *comm)
+{
+    return leave(PMPI_Comm_free, comm);
+}
+
+int MPI_Comm_disconnect(MPI_Comm *comm)
+{
+    return leave(PMPI_Comm_disconnect, comm);
+}
+
+struct communicator *communicator_new(MPI_Comm comm)
 {
     struct communicator *communicator = calloc(1, sizeof *communicator);
     if (!communicator)
         return NULL;
     communicator->comm = comm;
+    communicator->last_handler = MPI_ERRHANDLER_NULL;
     communicator->holders = 1;
     lock_tables();
     DL_APPEND(all, communicator);
@@ -74,20 +101,24 @@ static struct communicator *communicator_new(MPI_Comm comm)
     return communicator;
 }
 
-static struct communicator *attach(MPI_Comm comm)
+struct communicator *communicator_attach(MPI_Comm comm)
 {
     struct communicator *communicator = communicator_new(comm);
+    struct leaving *call = find_leaving(comm);
+    if (call)
+        return call->communicator = communicator;
     if (!communicator || PMPI_Comm_set_attr(comm, key, communicator) == MPI_SUCCESS)
         return communicator;
     communicator_release(communicator);
     return NULL;
 }
 
-static struct communicator *attached(MPI_Comm comm)
+struct communicator *communicator_attached(MPI_Comm comm)
 {
-    struct communicator *communicator;
+    struct leaving *call = find_leaving(comm);
+    struct communicator *communicator = call ? call->communicator : NULL;
     int found;
-    if (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found)
+    if (!communicator && (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found))
         return NULL;
     if (communicator->comm == MPI_COMM_NULL) /* an heir */
         communicator->comm = comm;
@@ -96,20 +127,20 @@ static struct communicator *attached(MPI_Comm comm)
 
 int communicators_start(void)
 {
-    int error = PMPI_Comm_create_keyval(bequeath, forget, &key, NULL);
-    if (error || !(world = attach(MPI_COMM_WORLD)))
+    int error = PMPI_Comm_create_keyval(name_bequeath, forget, &key, NULL);
+    if (error || !(world = communicator_attach(MPI_COMM_WORLD)))
         return MPI_ERR_NO_MEM;
     world->named = true;
     return MPI_SUCCESS;
 }
 
+/* The attributes stay: a communicator may have gone with its session, and one of a session may live on. */
 void communicators_stop(void)
 {
-    struct communicator *communicator, *next;
-    DL_FOREACH_SAFE(all, communicator, next)
-    {
-        if (communicator->comm != MPI_COMM_NULL)
-            PMPI_Comm_delete_attr(communicator->comm, key);
+    for (struct communicator *communicator = all; communicator; communicator = communicator->next) {
+        if (communicator->team)
+            ucc_team_destroy(communicator->team);
+        communicator->team = NULL;
     }
     if (key != MPI_KEYVAL_INVALID)
         PMPI_Comm_free_keyval(&key);
@@ -118,9 +149,11 @@ void communicators_stop(void)
 /* Leaves world_ranks NULL when they are the communicator's own. */
 static int translate_ranks(struct communicator *communicator)
 {
-    int likeness, size = communicator->size, error = PMPI_Comm_compare(communicator->comm, MPI_COMM_WORLD, &likeness);
-    if (error || likeness == MPI_IDENT || likeness == MPI_CONGRUENT || communicator->world_ranks)
-        return error;
+    int likeness, size = communicator->size;
+    if (PMPI_Comm_compare(offload.own_world, communicator->comm, &likeness) != MPI_SUCCESS)
+        return PASS_SESSION; /* Open MPI compares only within a session, and raises that on the first */
+    if (likeness == MPI_CONGRUENT || communicator->world_ranks)
+        return MPI_SUCCESS;
     int *ranks = communicator->world_ranks = malloc(2 * sizeof(int) * size);
     if (!ranks)
         return MPI_ERR_NO_MEM;
@@ -129,7 +162,7 @@ static int translate_ranks(struct communicator *communicator)
     MPI_Group members, everyone;
     PMPI_Comm_group(communicator->comm, &members);
     PMPI_Comm_group(MPI_COMM_WORLD, &everyone);
-    error = PMPI_Group_translate_ranks(members, size, ranks + size, everyone, ranks);
+    int error = PMPI_Group_translate_ranks(members, size, ranks + size, everyone, ranks);
     PMPI_Group_free(&members);
     PMPI_Group_free(&everyone);
     for (int rank = 0; !error && rank < size; rank++)
@@ -146,18 +179,6 @@ static int examine(struct communicator *communicator)
     PMPI_Comm_rank(communicator->comm, &communicator->rank);
     PMPI_Comm_size(communicator->comm, &communicator->size);
     return communicator->size == 1 ? PASS_ONE_RANK : translate_ranks(communicator);
-}
-
-/* The first rank makes up a name that no other process would. */
-static int agree_on_name(struct communicator *communicator)
-{
-    static atomic_ulong invented;
-    int world_rank;
-    PMPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    communicator->name = derive_name(derive_name(UINT64_MAX, (uint64_t)world_rank), ++invented);
-    int error = PMPI_Bcast(&communicator->name, 1, MPI_UINT64_T, 0, communicator->comm);
-    communicator->named = !error;
-    return error;
 }
 
 static int create_team(struct communicator *communicator)
@@ -190,9 +211,14 @@ static int prepare(struct communicator *communicator, bool may_wait)
     int outcome = communicator->refusal ? communicator->refusal : examine(communicator);
     if (outcome < 0)
         communicator->refusal = outcome;
-    if (!outcome && !communicator->named)
-        outcome = may_wait ? agree_on_name(communicator) : PASS_NO_TEAM_YET;
-    return outcome ? outcome : create_team(communicator);
+    if (outcome || communicator->named)
+        return outcome ? outcome : create_team(communicator);
+    if (!may_wait)
+        return PASS_NO_TEAM_YET;
+    if ((outcome = name_agree(communicator)) || (outcome = create_team(communicator)))
+        return outcome;
+    /* The MPI may still hold the name for a peer, and would hold it for as long as this rank computes. */
+    return operation_run(communicator, &(struct call){BARRIER});
 }
 
 int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result)
@@ -205,8 +231,8 @@ int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result
         if (comm == MPI_COMM_NULL)
             return PASS_INVALID;
         if (latest.comm != comm || latest.frees != frees_now || !latest.communicator) {
-            communicator = attached(comm);
-            latest.communicator = communicator ? communicator : attach(comm);
+            communicator = communicator_attached(comm);
+            latest.communicator = communicator ? communicator : communicator_attach(comm);
             latest.comm = comm;
             latest.frees = frees_now;
         }
@@ -216,110 +242,3 @@ int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result
     *result = communicator;
     return communicator->team ? MPI_SUCCESS : prepare(communicator, may_wait);
 }
-
-static int report_error(MPI_Comm comm, int error)
-{
-    PMPI_Comm_call_errhandler(comm, error);
-    return error;
-}
-
-/* All ranks of the parent make its children in one order, also those ranks that get none. False if it has no name. */
-static bool name_next_child(MPI_Comm comm, uint64_t *name)
-{
-    struct communicator *parent = offload.active && comm != MPI_COMM_NULL ? attached(comm) : NULL;
-    if (parent && parent->named)
-        *name = derive_name(parent->name, ++parent->children);
-    return parent && parent->named;
-}
-
-static int christen(struct communicator *child, uint64_t name, MPI_Comm parent)
-{
-    if (!child)
-        return report_error(parent, MPI_ERR_NO_MEM);
-    child->name = name;
-    child->named = true;
-    return MPI_SUCCESS;
-}
-
-static int name_child(int error, MPI_Comm comm, const MPI_Comm *child)
-{
-    uint64_t name;
-    if (error || !name_next_child(comm, &name) || *child == MPI_COMM_NULL)
-        return error;
-    return christen(attach(*child), name, comm);
-}
-
-static int agree_at_once(int error, MPI_Comm comm, const MPI_Comm *child)
-{
-    struct communicator *unused;
-    if (error)
-        return error;
-    int outcome = communicator_find(*child, true, &unused);
-    return outcome > 0 ? report_error(comm, outcome) : MPI_SUCCESS;
-}
-
-static int appoint_heir(MPI_Comm comm)
-{
-    uint64_t name;
-    return name_next_child(comm, &name) ? christen(heir = communicator_new(MPI_COMM_NULL), name, comm) : MPI_SUCCESS;
-}
-
-static int dismiss_heir(int error)
-{
-    if (heir)
-        communicator_release(heir);
-    heir = NULL;
-    return error;
-}
-
-int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *child, MPI_Request *request)
-{
-    int error = appoint_heir(comm);
-    return error ? error : dismiss_heir(PMPI_Comm_idup(comm, child, request));
-}
-
-#if MPI_VERSION >= 4
-int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI_Request *request)
-{
-    int error = appoint_heir(comm);
-    return error ? error : dismiss_heir(PMPI_Comm_idup_with_info(comm, info, child, request));
-}
-#endif
-
-int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *child)
-{
-    return agree_at_once(PMPI_Comm_create_group(comm, group, tag, child), comm, child);
-}
-
-int MPI_Intercomm_merge(MPI_Comm comm, int high, MPI_Comm *child)
-{
-    return agree_at_once(PMPI_Intercomm_merge(comm, high, child), comm, child);
-}
-
-#define LIST(...) __VA_ARGS__
-#define CONSTRUCTOR(name, parameters, arguments)                                                                       \
-    int MPI_##name(MPI_Comm comm, LIST parameters)                                                                     \
-    {                                                                                                                  \
-        return name_child(PMPI_##name(comm, LIST arguments), comm, child);                                             \
-    }
-
-// clang-format off
-CONSTRUCTOR(Comm_dup, (MPI_Comm *child), (child))
-CONSTRUCTOR(Comm_dup_with_info, (MPI_Info info, MPI_Comm *child), (info, child))
-CONSTRUCTOR(Comm_create, (MPI_Group group, MPI_Comm *child), (group, child))
-CONSTRUCTOR(Comm_split, (int color, int order, MPI_Comm *child), (color, order, child))
-CONSTRUCTOR(Comm_split_type, (int type, int order, MPI_Info info, MPI_Comm *child), (type, order, info, child))
-CONSTRUCTOR(Cart_create, (int count, const int sizes[], const int periods[], int reorder, MPI_Comm *child),
-            (count, sizes, periods, reorder, child))
-CONSTRUCTOR(Cart_sub, (const int remaining[], MPI_Comm *child), (remaining, child))
-CONSTRUCTOR(Graph_create, (int count, const int ends[], const int edges[], int reorder, MPI_Comm *child),
-            (count, ends, edges, reorder, child))
-CONSTRUCTOR(Dist_graph_create,
-            (int count, const int from[], const int degrees[], const int to[], const int weights[], MPI_Info info,
-             int reorder, MPI_Comm *child),
-            (count, from, degrees, to, weights, info, reorder, child))
-CONSTRUCTOR(Dist_graph_create_adjacent,
-            (int ins, const int from[], const int in_weights[], int outs, const int to[], const int out_weights[],
-             MPI_Info info, int reorder, MPI_Comm *child),
-            (ins, from, in_weights, outs, to, out_weights, info, reorder, child))
-// clang-format on

@@ -204,32 +204,48 @@ int datatype_reduction(MPI_Datatype type, MPI_Op op, struct reduction *reduction
     return MPI_SUCCESS;
 }
 
+/* MPI_Pack counts bytes in an int, and some MPIs refuse it MPI_BOTTOM. A message to oneself has neither limit. */
+static int transfer_by_message(bool pack, void *user, MPI_Count count, MPI_Datatype type, char *packed, MPI_Count bytes)
+{
+    enum { PIECE = 1 << 30, LEAST_TAG_BOUND = 32767 };
+    static atomic_uint messages;
+    int self, tag = 1 + (int)(messages++ % LEAST_TAG_BOUND); /* threads must not take each other's */
+    MPI_Datatype piece, types[2];
+    void *buffers[2] = {packed, user};
+    PMPI_Comm_rank(offload.own_world, &self);
+    int error = PMPI_Type_contiguous(PIECE, MPI_PACKED, &piece);
+    if (error)
+        return error;
+    error = PMPI_Type_create_struct(2, (int[]){(int)(bytes / PIECE), (int)(bytes % PIECE)},
+                                    (MPI_Aint[]){0, bytes - bytes % PIECE}, (MPI_Datatype[]){piece, MPI_PACKED}, types);
+    PMPI_Type_free(&piece);
+    if (error)
+        return error;
+    types[1] = type;
 #if MPI_VERSION >= 4
-typedef MPI_Count pack_count;
-#define MOST_PACKED_BYTES INT64_MAX
-#define PACKING(function) function##_c
+#define SENDRECV PMPI_Sendrecv_c
+    MPI_Count counts[2] = {1, count};
 #else
-typedef int pack_count;
-#define MOST_PACKED_BYTES INT_MAX
-#define PACKING(function) function
+#define SENDRECV PMPI_Sendrecv
+    int counts[2] = {1, (int)count};
 #endif
+    if (!(error = PMPI_Type_commit(types)))
+        error = SENDRECV(buffers[pack], counts[pack], types[pack], self, tag, buffers[!pack], counts[!pack],
+                         types[!pack], self, tag, offload.own_world, MPI_STATUS_IGNORE);
+    PMPI_Type_free(types);
+    return error;
+}
 
 /* Between hosts of one kind, every MPI packs the elements' bytes in order and nothing else. */
 int datatype_transfer(bool pack, void *user, MPI_Count count, MPI_Datatype type, const struct layout *layout,
                       char *packed)
 {
-    if (!count || !layout->size)
+    MPI_Count bytes = count * layout->size;
+    int position = 0;
+    if (!bytes)
         return MPI_SUCCESS;
-    MPI_Count most = MOST_PACKED_BYTES / layout->size;
-    int error = most ? MPI_SUCCESS : MPI_ERR_TYPE;
-    for (MPI_Count done = 0, step; !error && done < count; done += step) {
-        step = count - done < most ? count - done : most;
-        pack_count position = 0, bytes = (pack_count)(step * layout->size);
-        void *elements = (void *)((uintptr_t)user + (uintptr_t)(done * layout->extent));
-        char *piece = packed + done * layout->size;
-        error =
-            pack ? PACKING(PMPI_Pack)(elements, (pack_count)step, type, piece, bytes, &position, offload.own_world)
-                 : PACKING(PMPI_Unpack)(piece, bytes, &position, elements, (pack_count)step, type, offload.own_world);
-    }
-    return error;
+    if (bytes > INT_MAX || user == MPI_BOTTOM)
+        return transfer_by_message(pack, user, count, type, packed, bytes);
+    return pack ? PMPI_Pack(user, (int)count, type, packed, (int)bytes, &position, offload.own_world)
+                : PMPI_Unpack(packed, (int)bytes, &position, user, (int)count, type, offload.own_world);
 }

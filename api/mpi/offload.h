@@ -24,7 +24,10 @@ enum reason {
     PASS_DATATYPE = -8,
     PASS_INVALID = -9,
     PASS_REFUSED = -10,
-    REASONS = 10
+    PASS_PERSISTENT = -11,
+    PASS_NO_REQUESTS = -12,
+    PASS_SESSION = -13,
+    REASONS = 13
 };
 
 enum kind {
@@ -48,7 +51,7 @@ enum kind {
 /* ---- start.c ---- */
 
 extern struct offload {
-    bool active, threads, reports;
+    bool active, threads, reports, has_requests;
     ucc_lib_h lib;
     ucc_context_h context;
     MPI_Comm own_world; /* for our own use of MPI, with errors returned */
@@ -79,16 +82,16 @@ static inline void progress_both(unsigned *turns)
         progress_mpi();
 }
 
-int error_of(ucc_status_t status);
-
 /* ---- communicator.c ---- */
 
 struct communicator {
-    MPI_Comm comm; /* MPI_COMM_NULL once the program has freed it, and until a duplicate is complete */
+    MPI_Comm comm;               /* MPI_COMM_NULL once the program has freed it, and until a duplicate is complete */
+    MPI_Errhandler last_handler; /* of one that was freed while requests were pending */
     int rank, size;
     ucc_team_h team; /* NULL until first used */
     int refusal;     /* why it will never have one, or 0 */
     bool named;
+    bool may_outlive_us;     /* it may be a session's, whose requests may be pending across MPI_Finalize */
     uint64_t name, children; /* the name is the team's id, and equal on all ranks */
     int *world_ranks;
     atomic_int holders; /* the program, and each request */
@@ -99,7 +102,25 @@ int communicators_start(void);
 void communicators_stop(void);
 /* Makes the team on first use. That communicates only for a communicator without a name, and if `may_wait`. */
 int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result);
+/* These three return NULL for want of memory, or of an attribute. */
+struct communicator *communicator_new(MPI_Comm comm);
+struct communicator *communicator_attach(MPI_Comm comm);
+struct communicator *communicator_attached(MPI_Comm comm);
 void communicator_release(struct communicator *communicator);
+
+/* ---- name.c ---- */
+
+int name_agree(struct communicator *communicator);
+MPI_Comm_copy_attr_function name_bequeath;
+
+/* ---- error.c ---- */
+
+int error_of(ucc_status_t status);
+/* For a call that fails on this rank alone: the others would wait for it, or take our next for it. Returns `error`. */
+int communicator_abort(struct communicator *communicator, int error);
+void communicator_raise(const struct communicator *communicator, int error);
+/* The MPI is about to raise the error of a request, which has been raised where it belongs. */
+void error_mute_echo(void);
 
 /* ---- datatype.c ---- */
 
@@ -178,12 +199,14 @@ struct operation {
     struct side send, receive;
 };
 
-/* Leaves nothing to release unless it succeeds. `flags` are added to those of Tutti's arguments. */
-int operation_init(struct operation *operation, const struct call *call, uint64_t flags);
+/* Leaves nothing to release unless it succeeds. `on_end` is NULL for a blocking call, and else may name a function. */
+int operation_init(struct operation *operation, const struct call *call, const ucc_coll_callback_t *on_end);
 int operation_start(struct operation *operation);
 /* Once the request is no longer in progress. */
 int operation_finish(struct operation *operation);
 void operation_release(struct operation *operation);
+/* From init to release. */
+int operation_run(struct communicator *communicator, const struct call *call);
 
 /* These two give an error to the communicator's handler, and count the call. */
 int run_blocking(const struct call *call);
@@ -191,23 +214,10 @@ int conclude(const struct call *call, int outcome);
 
 /* ---- request.c ---- */
 
-struct request {
-    MPI_Request handle; /* a persistent receive that is never started, which the MPI's own waits ignore */
-    bool persistent, active, finished;
-    int error;
-    struct operation operation;
-};
-
-int run_with_request(const struct call *call, bool persistent, MPI_Request *handle);
+/* False if the MPI would not call us while it waits. */
+bool requests_start(void);
 void requests_stop(void);
-/* False when the program holds none of our requests, so that no handle need be looked up. */
-bool requests_exist(void);
-/* NULL for a request that is not ours, or not active. */
-struct request *request_find_active(MPI_Request handle);
-/* Does not make progress. */
-bool request_test(struct request *request);
-/* Ends a finished request as a wait does, and returns its error after giving it to the handler. */
-int request_retire(struct request *request, MPI_Request *handle);
+int run_with_request(const struct call *call, MPI_Request *handle);
 
 /* ---- report.c ---- */
 

@@ -79,7 +79,7 @@ static void describe_buffers(const struct operation *operation, enum kind kind, 
         args->dst.info = whole(receive, element);
 }
 
-int operation_init(struct operation *operation, const struct call *call, uint64_t flags)
+int operation_init(struct operation *operation, const struct call *call, const ucc_coll_callback_t *on_end)
 {
     const struct collective *collective = &collectives[call->kind];
     struct reduction reduction = {UCC_OP_SUM, UCC_DT_UINT8, 1};
@@ -92,7 +92,12 @@ int operation_init(struct operation *operation, const struct call *call, uint64_
     args.coll_type = collective->type;
     args.op = reduction.op;
     args.root = (uint64_t)call->root;
-    args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT | flags;
+    args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT |
+                 (on_end ? UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU : UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY);
+    if (on_end && on_end->cb) {
+        args.mask |= UCC_COLL_ARGS_FIELD_CB;
+        args.cb = *on_end;
+    }
     operation->request = NULL;
     operation->block_in_place = NO_BLOCKS;
     side_clear(&operation->send);
@@ -106,9 +111,8 @@ int operation_init(struct operation *operation, const struct call *call, uint64_
             return MPI_SUCCESS;
         outcome = status == UCC_ERR_NOT_SUPPORTED ? PASS_REFUSED : error_of(status);
     }
-    /* The others would wait for this call, or take our next for it. */
     if (outcome == MPI_ERR_NO_MEM)
-        tutti_team_abort(operation->communicator->team);
+        communicator_abort(operation->communicator, outcome);
     side_release(&operation->send);
     side_release(&operation->receive);
     return outcome;
@@ -119,7 +123,9 @@ int operation_start(struct operation *operation)
     int error = side_transfer(&operation->send, true, ALL_BLOCKS);
     if (!error)
         error = side_transfer(&operation->receive, true, operation->block_in_place);
-    return error ? error : error_of(ucc_collective_post(operation->request));
+    if (error)
+        return communicator_abort(operation->communicator, error);
+    return error_of(ucc_collective_post(operation->request));
 }
 
 int operation_finish(struct operation *operation)
@@ -144,17 +150,25 @@ int conclude(const struct call *call, int outcome)
     return outcome;
 }
 
-int run_blocking(const struct call *call)
+int operation_run(struct communicator *communicator, const struct call *call)
 {
     struct operation operation;
-    int outcome = communicator_find(call->comm, true, &operation.communicator);
-    if (outcome || (outcome = operation_init(&operation, call, UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY)))
-        return conclude(call, outcome);
+    operation.communicator = communicator;
+    int outcome = operation_init(&operation, call, NULL);
+    if (outcome)
+        return outcome;
     outcome = operation_start(&operation);
     for (unsigned turns = 0; ucc_collective_test(operation.request) == UCC_INPROGRESS;)
         progress_both(&turns);
     if (!outcome)
         outcome = operation_finish(&operation);
     operation_release(&operation);
-    return conclude(call, outcome);
+    return outcome;
+}
+
+int run_blocking(const struct call *call)
+{
+    struct communicator *communicator;
+    int outcome = communicator_find(call->comm, true, &communicator);
+    return conclude(call, outcome ? outcome : operation_run(communicator, call));
 }

@@ -28,6 +28,9 @@ static const char *const names[KINDS + REASONS] = {
     [KINDS - 1 - PASS_DATATYPE] = "a datatype that Tutti does not reduce with this operation",
     [KINDS - 1 - PASS_INVALID] = "invalid arguments",
     [KINDS - 1 - PASS_REFUSED] = "refused by Tutti",
+    [KINDS - 1 - PASS_PERSISTENT] = "persistent: MPI lets no library make such a request",
+    [KINDS - 1 - PASS_NO_REQUESTS] = "non-blocking: this MPI does not poll a library's request in every test",
+    [KINDS - 1 - PASS_SESSION] = "a communicator that may be a session's",
 };
 
 static atomic_ulong counts[KINDS + REASONS];

@@ -1,210 +1,282 @@
-/* The requests of non-blocking and persistent calls. They are made once and reused, with their handles. */
+/* A non-blocking collective is a generalized request of the MPI, so every wait and test call knows it, by whichever
+ * name or language it is reached. Only a thread of the program may tell the MPI that it is complete, so the MPI must
+ * call us while it waits. The standard has no means for that, but Open MPI and the MPICH family each have one. */
 #include "offload.h"
 
+#include <dlfcn.h>
 #include <stdlib.h>
-#define HASH_NONFATAL_OOM 1
-#include <uthash.h>
 #include <utlist.h>
 
-struct entry {
-    struct request request; /* first, so that a request is its entry */
-    bool in_use;
-    struct entry *next; /* among the unused */
-    UT_hash_handle hh;
+struct request {
+    MPI_Request handle;
+    atomic_bool complete; /* the MPI has been told */
+    bool finished;        /* the data is unpacked, and `error` is set */
+    bool raised;
+    int error;
+    unsigned turns;
+    struct request *next; /* among the unused, or the ended */
+    struct operation operation;
 };
 
-static struct entry *by_handle, *unused;
-static atomic_long held;
+static struct request *unused;
+static atomic_long running;
 
-bool requests_exist(void)
+static struct request *take_request(void)
 {
-    return atomic_load_explicit(&held, memory_order_relaxed) != 0;
-}
-
-static struct request *find(MPI_Request handle)
-{
-    struct entry *entry = NULL;
-    if (!requests_exist())
-        return NULL;
     lock_tables();
-    HASH_FIND(hh, by_handle, &handle, sizeof handle, entry);
+    struct request *request = unused;
+    if (request)
+        LL_DELETE(unused, request);
     unlock_tables();
-    return entry ? &entry->request : NULL;
+    return request ? request : malloc(sizeof *request);
 }
 
-struct request *request_find_active(MPI_Request handle)
-{
-    struct request *request = find(handle);
-    return request && request->active ? request : NULL;
-}
-
-static struct entry *make_entry(void)
-{
-    struct entry *entry = malloc(sizeof *entry);
-    if (!entry || PMPI_Recv_init(NULL, 0, MPI_BYTE, 0, 0, offload.own_world, &entry->request.handle) != MPI_SUCCESS) {
-        free(entry);
-        return NULL;
-    }
-    entry->in_use = entry->request.active = false;
-    lock_tables();
-    HASH_ADD(hh, by_handle, request.handle, sizeof(MPI_Request), entry);
-    unlock_tables();
-    if (entry->hh.tbl)
-        return entry;
-    PMPI_Request_free(&entry->request.handle);
-    free(entry);
-    return NULL;
-}
-
-static struct entry *take_entry(void)
+static void return_request(struct request *request)
 {
     lock_tables();
-    struct entry *entry = unused;
-    if (entry)
-        LL_DELETE(unused, entry);
-    unlock_tables();
-    return entry ? entry : make_entry();
-}
-
-static void return_entry(struct entry *entry)
-{
-    lock_tables();
-    LL_PREPEND(unused, entry);
+    LL_PREPEND(unused, request);
     unlock_tables();
 }
 
-static void release(struct request *request)
+static void complete(struct request *request)
 {
-    struct entry *entry = (struct entry *)request;
+    running--;
+    request->complete = true;
+    PMPI_Grequest_complete(request->handle);
+}
+
+/* Not done at completion, since unpacking may call for the MPI's progress, and we may then be inside that. */
+static void finish(struct request *request)
+{
+    if (!request->finished)
+        request->error = operation_finish(&request->operation);
+    request->finished = true;
+}
+
+static int query(void *state, MPI_Status *status)
+{
+    struct request *request = state;
+    finish(request);
+    status->MPI_SOURCE = MPI_ANY_SOURCE;
+    status->MPI_TAG = MPI_ANY_TAG;
+    PMPI_Status_set_elements(status, MPI_BYTE, 0);
+    PMPI_Status_set_cancelled(status, false);
+    if (!request->error)
+        return MPI_SUCCESS;
+    if (!request->raised)
+        communicator_raise(request->operation.communicator, request->error);
+    request->raised = true;
+    error_mute_echo();
+    return status->MPI_ERROR = request->error;
+}
+
+/* MPI forbids a program to free or cancel a collective. One that is freed all the same keeps its memory. */
+static int release(void *state)
+{
+    struct request *request = state;
+    if (!request->complete || !offload.active)
+        return MPI_ERR_REQUEST;
+    finish(request);
     operation_release(&request->operation);
     communicator_release(request->operation.communicator);
-    entry->in_use = request->active = false;
-    held--;
-    return_entry(entry);
+    return_request(request);
+    return MPI_SUCCESS;
 }
 
-static int raise_error(const struct request *request, int error)
+static int cancel(void *state, int is_complete)
 {
-    MPI_Comm comm = request->operation.communicator->comm;
-    if (error)
-        PMPI_Comm_call_errhandler(comm == MPI_COMM_NULL ? MPI_COMM_WORLD : comm, error);
+    (void)state, (void)is_complete;
+    return MPI_ERR_REQUEST;
+}
+
+#if defined(OPEN_MPI)
+
+/* Open MPI calls the functions that are registered with it in each turn of any wait. */
+static _Atomic(struct request *) ended;
+
+/* On any thread, Tutti's too. */
+static void note_end(void *state, ucc_status_t status)
+{
+    (void)status;
+    struct request *request = state;
+    request->next = ended;
+    while (!atomic_compare_exchange_weak(&ended, &request->next, request))
+        ;
+}
+
+static int poll_all(void)
+{
+    if (!atomic_load_explicit(&running, memory_order_relaxed))
+        return 0;
+    int events = ended ? 0 : tutti_context_advance(offload.context);
+    for (struct request *request = ended ? atomic_exchange(&ended, NULL) : NULL, *next; request; request = next) {
+        next = request->next;
+        events++;
+        complete(request);
+    }
+    return events;
+}
+
+static bool tell_open_mpi(const char *function)
+{
+    int (*call)(int (*)(void)) = dlsym(RTLD_DEFAULT, function);
+    return call && call(poll_all) == 0;
+}
+
+static bool hook(void)
+{
+    return tell_open_mpi("opal_progress_register");
+}
+
+static void unhook(void)
+{
+    tell_open_mpi("opal_progress_unregister");
+}
+
+static int make_handle(struct request *request)
+{
+    return PMPI_Grequest_start(query, release, cancel, request, &request->handle);
+}
+
+#else
+
+/* MPICH's extension gives a request a function to poll it. Not every wait moves the MPI's own messages meanwhile. */
+typedef int poll_function(void *state, MPI_Status *status);
+typedef int wait_function(int count, void **states, double timeout, MPI_Status *status);
+static int (*start_polled)(MPI_Grequest_query_function *, MPI_Grequest_free_function *, MPI_Grequest_cancel_function *,
+                           poll_function *, wait_function *, void *state, MPI_Request *);
+#define note_end NULL
+
+static int poll_one(void *state, MPI_Status *status)
+{
+    (void)status;
+    struct request *request = state;
+    if (request->complete || !offload.active)
+        return request->complete ? MPI_SUCCESS : MPI_ERR_REQUEST;
+    if (ucc_collective_test(request->operation.request) == UCC_INPROGRESS)
+        progress_both(&request->turns);
+    if (ucc_collective_test(request->operation.request) != UCC_INPROGRESS)
+        complete(request);
+    return MPI_SUCCESS;
+}
+
+static int wait_all(int count, void **states, double timeout, MPI_Status *status)
+{
+    (void)timeout;
+    int error = MPI_SUCCESS;
+    for (int i = 0; i < count; i++)
+        while (!error && !((struct request *)states[i])->complete)
+            error = poll_one(states[i], status);
     return error;
 }
 
-/* The program may block in the MPI from now on, so a thread must move the collective. */
-static int start(struct request *request)
+static int ignore_query(void *state, MPI_Status *status)
 {
-    static atomic_bool has_thread;
-    int error = has_thread ? MPI_SUCCESS : error_of(tutti_context_start_progress_thread(offload.context));
-    if (error)
-        return error;
-    if (!has_thread)
-        has_thread = true;
-    error = operation_start(&request->operation);
-    request->active = !error;
-    request->finished = false;
-    return error;
+    (void)state, (void)status;
+    return MPI_SUCCESS;
 }
 
-static int create(const struct call *call, bool persistent, struct request **result)
+static int ignore_release(void *state)
 {
-    struct communicator *communicator;
-    int outcome = communicator_find(call->comm, persistent, &communicator);
-    if (outcome)
-        return outcome;
-    struct entry *entry = take_entry();
-    if (!entry) {
-        tutti_team_abort(communicator->team); /* as in operation_init */
-        return MPI_ERR_NO_MEM;
-    }
-    struct request *request = *result = &entry->request;
-    request->operation.communicator = communicator;
-    request->persistent = persistent;
-    uint64_t flags = persistent ? UCC_COLL_ARGS_FLAG_PERSISTENT : UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU;
-    if ((outcome = operation_init(&request->operation, call, flags))) {
-        return_entry(entry);
-        return outcome;
-    }
-    communicator->holders++;
-    entry->in_use = true;
-    held++;
-    if ((outcome = side_hold_type(&request->operation.send)) ||
-        (outcome = side_hold_type(&request->operation.receive)) || (!persistent && (outcome = start(request))))
-        release(request);
-    return outcome;
+    (void)state;
+    return MPI_SUCCESS;
 }
 
-int run_with_request(const struct call *call, bool persistent, MPI_Request *handle)
+static int note_poll(void *polled, MPI_Status *status)
 {
-    struct request *request;
-    int outcome = handle ? create(call, persistent, &request) : PASS_INVALID;
-    if (!outcome)
-        *handle = request->handle;
-    return conclude(call, outcome);
+    (void)status;
+    *(bool *)polled = true;
+    return MPI_SUCCESS;
 }
 
-bool request_test(struct request *request)
+/* In older versions MPI_Request_get_status does not poll, so a loop around it would never end. */
+static bool hook(void)
 {
-    if (!request->finished && ucc_collective_test(request->operation.request) != UCC_INPROGRESS) {
-        request->error = operation_finish(&request->operation);
-        request->finished = true;
-    }
-    return request->finished;
+    MPI_Request trial;
+    bool polled = false;
+    start_polled = dlsym(RTLD_DEFAULT, "PMPIX_Grequest_start");
+    if (!start_polled || start_polled(ignore_query, ignore_release, cancel, note_poll, wait_all, &polled, &trial))
+        return false;
+    PMPI_Request_get_status(trial, &(int){0}, MPI_STATUS_IGNORE);
+    bool polls = polled;
+    PMPI_Grequest_complete(trial);
+    PMPI_Wait(&trial, MPI_STATUS_IGNORE);
+    return polls;
 }
 
-int request_retire(struct request *request, MPI_Request *handle)
+static void unhook(void)
 {
-    int error = raise_error(request, request->error);
-    request->active = false;
-    if (!request->persistent) {
-        release(request);
-        *handle = MPI_REQUEST_NULL;
-    }
-    return error;
+}
+
+static int make_handle(struct request *request)
+{
+    request->turns = 0;
+    return start_polled(query, release, cancel, poll_one, wait_all, request, &request->handle);
+}
+
+#endif
+
+bool requests_start(void)
+{
+    return hook();
 }
 
 void requests_stop(void)
 {
-    struct entry *entry = by_handle, *next;
-    HASH_CLEAR(hh, by_handle);
-    for (; entry; entry = next) {
-        next = entry->hh.next;
-        if (entry->in_use && ucc_collective_test(entry->request.operation.request) == UCC_INPROGRESS)
-            continue; /* the program's mistake; Tutti may still use its buffers */
-        if (entry->in_use)
-            release(&entry->request);
-        unused = NULL;
-        PMPI_Request_free(&entry->request.handle);
-        free(entry);
+    unhook();
+    for (struct request *next; unused; unused = next) {
+        next = unused->next;
+        free(unused);
     }
 }
 
-int MPI_Start(MPI_Request *request)
+/* The program may compute, or block in the MPI, from now on. So a thread must move the collective. */
+static int start(struct request *request)
 {
-    struct request *ours = request ? find(*request) : NULL;
-    if (!ours)
-        return PMPI_Start(request);
-    return raise_error(ours, ours->active || !ours->persistent ? MPI_ERR_REQUEST : start(ours));
+    static atomic_bool has_thread;
+    struct operation *operation = &request->operation;
+    int error = has_thread ? MPI_SUCCESS : error_of(tutti_context_start_progress_thread(offload.context));
+    if (error || (error = side_hold_type(&operation->send)) || (error = side_hold_type(&operation->receive)))
+        return error;
+    if (!has_thread)
+        has_thread = true;
+    request->finished = request->raised = false;
+    atomic_init(&request->complete, false);
+    return make_handle(request);
 }
 
-int MPI_Startall(int count, MPI_Request array_of_requests[])
+static int create(const struct call *call, MPI_Request *handle)
 {
-    if (!requests_exist() || count < 0 || !array_of_requests)
-        return PMPI_Startall(count, array_of_requests);
-    int error = MPI_SUCCESS;
-    for (int i = 0; !error && i < count; i++)
-        error = MPI_Start(&array_of_requests[i]);
-    return error;
+    struct communicator *communicator;
+    int outcome = communicator_find(call->comm, false, &communicator);
+    if (outcome || !offload.has_requests || communicator->may_outlive_us)
+        return outcome ? outcome : offload.has_requests ? PASS_SESSION : PASS_NO_REQUESTS;
+    struct request *request = take_request();
+    if (!request)
+        return communicator_abort(communicator, MPI_ERR_NO_MEM);
+    struct operation *operation = &request->operation;
+    operation->communicator = communicator;
+    if (!(outcome = operation_init(operation, call, &(ucc_coll_callback_t){note_end, request})) &&
+        (outcome = start(request))) {
+        communicator_abort(communicator, outcome);
+        operation_release(operation);
+    }
+    if (outcome) {
+        return_request(request);
+        return outcome;
+    }
+    communicator->holders++;
+    running++;
+    *handle = request->handle;
+    if ((outcome = operation_start(operation))) {
+        request->finished = true;
+        complete(request);
+        PMPI_Request_free(handle);
+    }
+    return outcome;
 }
 
-int MPI_Request_free(MPI_Request *request)
+int run_with_request(const struct call *call, MPI_Request *handle)
 {
-    struct request *ours = request ? find(*request) : NULL;
-    if (!ours)
-        return PMPI_Request_free(request);
-    if (ours->active || !ours->persistent) /* MPI forbids it for a collective */
-        return raise_error(ours, MPI_ERR_REQUEST);
-    release(ours);
-    *request = MPI_REQUEST_NULL;
-    return MPI_SUCCESS;
+    return conclude(call, handle ? create(call, handle) : PASS_INVALID);
 }

@@ -40,23 +40,26 @@ static int describe_blocks(struct side *side, const struct data *data, bool wide
         return MPI_ERR_NO_MEM;
     side->offsets = side->counts + blocks;
     side->user_offsets = (int64_t *)side->offsets + blocks;
-    int64_t lowest = 0, elements = 0;
+    int64_t lowest = INT64_MAX, elements = 0;
     for (int block = 0; block < blocks; block++) {
         MPI_Count count = count_at(data->counts, wide, block);
         if (!to_units(side, count, &side->counts[block]))
             return PASS_INVALID;
         int64_t offset = data->displacements ? count_at(data->displacements, wide, block) : elements;
-        side->user_offsets[block] = offset = count ? offset : 0;
+        side->user_offsets[block] = offset;
         side->offsets[block] = side->total;
         side->total += side->counts[block];
         elements += count;
-        lowest = offset < lowest ? offset : lowest;
+        lowest = count && offset < lowest ? offset : lowest;
     }
-    if (packs)
+    if (packs || !side->total)
         return MPI_SUCCESS;
-    side->address = user_address(side, lowest); /* Tutti's displacements are unsigned */
+    side->address = user_address(side, lowest); /* Tutti takes no negative displacement, and no MPI_BOTTOM */
     for (int block = 0; block < blocks; block++)
-        side->offsets[block] = (uint64_t)(side->user_offsets[block] - lowest) * (side->layout.size / side->unit);
+        if (side->counts[block])
+            side->offsets[block] = (uint64_t)(side->user_offsets[block] - lowest) * (side->layout.size / side->unit);
+        else
+            side->offsets[block] = 0;
     return MPI_SUCCESS;
 }
 
@@ -64,7 +67,10 @@ int side_describe(struct side *side, const struct data *data, enum shape shape, 
 {
     if (shape == NO_BLOCK)
         return MPI_SUCCESS;
-    int outcome = data->buffer == MPI_IN_PLACE ? PASS_INVALID : datatype_layout(data->type, &side->layout);
+    /* MPICH lets a rank with nothing to move name no type, and that rank must decide like the others. */
+    bool untyped = data->type == MPI_DATATYPE_NULL;
+    int outcome =
+        data->buffer == MPI_IN_PLACE ? PASS_INVALID : datatype_layout(untyped ? MPI_BYTE : data->type, &side->layout);
     if (outcome)
         return outcome;
     bool packs = must_copy || !side->layout.contiguous;
@@ -77,6 +83,8 @@ int side_describe(struct side *side, const struct data *data, enum shape shape, 
         side->total *= (uint64_t)side->blocks;
     else
         outcome = PASS_INVALID;
+    if (untyped && side->total)
+        return PASS_INVALID;
     if (outcome || !packs || !side->total)
         return outcome;
     side->address = side->packed = malloc(side->total * side->unit);

@@ -1,21 +1,12 @@
 /* One context joins MPI_COMM_WORLD, from MPI_Init to MPI_Finalize. */
 #include "offload.h"
 
+#include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 struct offload offload = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-int error_of(ucc_status_t status)
-{
-    switch (status) {
-    case UCC_OK: return MPI_SUCCESS;
-    case UCC_ERR_NO_MEMORY: return MPI_ERR_NO_MEM;
-    case UCC_ERR_INVALID_PARAM: return MPI_ERR_ARG;
-    default: return MPI_ERR_OTHER;
-    }
-}
 
 void progress_mpi(void)
 {
@@ -52,10 +43,22 @@ static bool on_any_rank(bool here)
     return PMPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, offload.own_world) != MPI_SUCCESS || any;
 }
 
+/* A program that brings UCC's own library has that one answer our calls. */
+static bool libucc_is_tutti(void)
+{
+    void *first = dlopen("libucc.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    bool ours = !first || dlsym(first, "tutti_context_advance");
+    if (first)
+        dlclose(first);
+    if (!ours)
+        fprintf(stderr, "tutti_mpi: the program has loaded another libucc.so.1; put Tutti's in LD_PRELOAD too\n");
+    return ours;
+}
+
 static bool create_lib(void)
 {
     ucc_lib_config_h config;
-    if (ucc_lib_config_read("MPI", NULL, &config) != UCC_OK)
+    if (!libucc_is_tutti() || ucc_lib_config_read("MPI", NULL, &config) != UCC_OK)
         return false;
     ucc_lib_params_t params = {.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE,
                                .thread_mode = offload.threads ? UCC_THREAD_MULTIPLE : UCC_THREAD_SINGLE};
@@ -141,6 +144,7 @@ static int start(int error)
     offload.reports = on_any_rank(report_wanted());
     datatypes_start();
     offload.active = !on_any_rank(!create_context(rank, size) || communicators_start() != MPI_SUCCESS);
+    offload.has_requests = offload.active && !on_any_rank(!requests_start());
     if (!offload.active) {
         destroy_context();
         if (rank == 0)

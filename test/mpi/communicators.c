@@ -76,6 +76,68 @@ void constructors(void)
     MPI_Comm_free(&part), MPI_Comm_free(&across); /* never_used stays for MPI_Finalize */
 }
 
+static int sum_once_more(MPI_Comm comm, int key, void *calls, void *unused)
+{
+    (void)key, (void)unused;
+    sum_ranks(comm, rank_sum);
+    ++*(int *)calls;
+    return MPI_SUCCESS;
+}
+
+/* A library uses a communicator in the callback of its attribute, before or after ours. The next gets its handle. */
+void last_words(void)
+{
+    int key, calls = 0;
+    MPI_Comm parent, comm;
+    MPI_Comm_create_keyval(MPI_COMM_DUP_FN, sum_once_more, &key, NULL);
+    MPI_Comm_dup(WORLD, &parent);
+    MPI_Comm_set_attr(parent, key, &calls);
+    for (int round = 0; round < 4; round++) {
+        round % 2 ? MPI_Comm_dup(parent, &comm) : PMPI_Comm_dup(parent, &comm);
+        if (round > 1)
+            sum_ranks(comm, rank_sum);
+        MPI_Comm_free(&comm);
+        PMPI_Comm_split(WORLD, 0, -rank, &comm);
+        int first = rank;
+        MPI_Bcast(&first, 1, MPI_INT, 0, comm);
+        EXPECT(first == size - 1);
+        MPI_Comm_free(&comm);
+    }
+    MPI_Comm_free(&parent), MPI_Comm_free_keyval(&key);
+    EXPECT(calls == 5);
+}
+
+/* A session's communicators beside MPI_COMM_WORLD. One of their requests is pending while MPI_Finalize runs. */
+void sessions(void)
+{
+#if HAS_MPI_4
+    MPI_Session session;
+    MPI_Group group;
+    MPI_Comm comm, copy;
+    MPI_Request request;
+    int sum = -1;
+    MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &session);
+    MPI_Group_from_session_pset(session, "mpi://WORLD", &group);
+    MPI_Comm_create_from_group(group, "test", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+    sum_ranks(comm, rank_sum), sum_ranks(WORLD, rank_sum);
+    MPI_Comm_dup(comm, &copy);
+    sum_ranks(copy, rank_sum);
+    if (rank == 0)
+        MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, copy, &request);
+    MPI_Finalize();
+    if (rank != 0)
+        MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
+    EXPECT(sum == rank_sum);
+    sum_ranks(comm, rank_sum);
+    MPI_Comm_free(&comm), MPI_Comm_free(&copy), MPI_Group_free(&group);
+    MPI_Session_finalize(&session);
+    if (rank == 0)
+        printf("sessions passed\n");
+    exit(0);
+#endif
+}
+
 static int last_sum;
 
 static int clean_up(MPI_Comm comm, int key, void *request, void *unused)

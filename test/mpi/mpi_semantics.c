@@ -3,6 +3,7 @@
 #include "scenarios.h"
 
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -56,41 +57,35 @@ static void no_starvation(void)
     free(data);
 }
 
-static int handled_errors;
-static MPI_Comm failed_comm;
-
-static void note_error(MPI_Comm *comm, int *error, ...)
+/* Each rank in turn is the root, and then makes no call until the others have finished. */
+static void nothing_owed(void)
 {
-    handled_errors += *error != MPI_SUCCESS;
-    failed_comm = *comm;
-}
-
-/* Ranks that disagree on the count. An MPI by itself need not notice. */
-static void errors(void)
-{
-    MPI_Errhandler handler;
-    MPI_Comm_create_errhandler(note_error, &handler);
-    for (int way = 0; way < 3; way++) {
-        int in[2] = {0}, out[2], count = rank == 0 ? 1 : 2;
-        MPI_Comm comm;
-        MPI_Request requests[2] = {MPI_REQUEST_NULL};
-        MPI_Status statuses[2] = {{.MPI_ERROR = -1}};
-        MPI_Comm_dup(WORLD, &comm);
-        MPI_Comm_set_errhandler(comm, handler);
-        handled_errors = 0;
-        int error = way == 0 ? MPI_Allreduce(in, out, count, MPI_INT, MPI_SUM, comm)
-                             : MPI_Iallreduce(in, out, count, MPI_INT, MPI_SUM, comm, &requests[1]);
-        if (!error && way == 1)
-            error = MPI_Wait(&requests[1], MPI_STATUS_IGNORE);
-        if (!error && way == 2) {
-            EXPECT(MPI_Waitall(2, requests, statuses) == MPI_ERR_IN_STATUS && statuses[0].MPI_ERROR == MPI_SUCCESS);
-            error = statuses[1].MPI_ERROR;
-        }
-        EXPECT(error != MPI_SUCCESS && handled_errors == 1 && failed_comm == comm);
-        MPI_Comm_free(&comm);
+    atomic_int *finished;
+    MPI_Win window;
+    MPI_Win_allocate_shared(rank ? 0 : sizeof *finished, 1, MPI_INFO_NULL, WORLD, &finished, &window);
+    MPI_Win_shared_query(window, 0, &(MPI_Aint){0}, &(int){0}, &finished);
+    if (rank == 0)
+        *finished = 0;
+    MPI_Barrier(WORLD);
+    int *data = calloc(LARGE, sizeof(int));
+    EXPECT(data);
+    for (int round = 0; round < 4; round++) {
+        int count = round < 2 ? 1 : LARGE, root = round / 2;
+        MPI_Comm unseen;
+        MPI_Request request = MPI_REQUEST_NULL;
+        PMPI_Comm_dup(WORLD, &unseen);
+        data[count - 1] = round + rank;
+        usleep(rank == root ? 0 : 5000);
+        round % 2 ? MPI_Ibcast(data, count, MPI_INT, root, WORLD, &request)
+                  : MPI_Bcast(data, count, MPI_INT, root, unseen);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        EXPECT(data[count - 1] == round + root);
+        for (++*finished; *finished < size * (round + 1);)
+            usleep(100);
+        MPI_Comm_free(&unseen);
     }
-    MPI_Errhandler_free(&handler);
-    sum_ranks(WORLD, rank_sum);
+    free(data);
+    MPI_Win_free(&window);
 }
 
 /* Rank 0 has no memory to pack its data. The others must not take its next call for that one. */
@@ -154,51 +149,6 @@ static void left_to_mpi(void)
     MPI_Comm_free(&part), MPI_Comm_free(&across), MPI_Comm_free(&ring), MPI_Comm_free(&copy);
 }
 
-static MPI_Datatype committed(MPI_Datatype type)
-{
-    MPI_Type_commit(&type);
-    return type;
-}
-
-static void datatypes(void)
-{
-    MPI_Datatype swapped, pair, absolute;
-    MPI_Type_indexed(2, (int[]){1, 1}, (int[]){1, 0}, MPI_INT, &swapped); /* no gap, and yet not plain */
-    MPI_Type_contiguous(2, MPI_INT, &pair);
-    swapped = committed(swapped), pair = committed(pair);
-    int two[2] = {rank + 1, rank + 2};
-    MPI_Bcast(two, 1, rank == 0 ? pair : swapped, 0, WORLD);
-    EXPECT(two[rank != 0] == 1 && two[rank == 0] == 2);
-    MPI_Allreduce(MPI_IN_PLACE, two, rank == 0 ? 2 : 1, rank == 0 ? MPI_INT : swapped, MPI_SUM, WORLD);
-    EXPECT(two[rank != 0] == size && two[rank == 0] == 2 * size);
-
-    MPI_Aint address;
-    MPI_Request request;
-    MPI_Get_address(two, &address);
-    MPI_Type_create_hindexed(1, &(int){1}, &address, swapped, &absolute);
-    absolute = committed(absolute);
-    two[0] = 10 * rank, two[1] = 10 * rank + 1;
-    usleep(rank == 1 ? 5000 : 0);
-    MPI_Ibcast(MPI_BOTTOM, 1, absolute, 1, WORLD, &request);
-    MPI_Type_free(&absolute), MPI_Type_free(&swapped), MPI_Type_free(&pair);
-    MPI_Wait(&request, MPI_STATUS_IGNORE);
-    EXPECT(two[0] == 10 && two[1] == 11);
-
-    struct {
-        double number;
-        int index;
-    } padded[2] = {{rank, rank}, {rank + 0.5, -rank}};
-    MPI_Bcast(padded, 2, MPI_DOUBLE_INT, 1, WORLD);
-    EXPECT(padded[0].index == 1 && padded[1].number == 1.5 && padded[1].index == -1);
-
-    int all[size], counts[size], displacements[size];
-    for (int i = 0; i < size; i++)
-        counts[i] = 1, displacements[i] = -i;
-    MPI_Allgatherv(&rank, 1, MPI_INT, &all[size - 1], counts, displacements, MPI_INT, WORLD);
-    for (int i = 0; i < size; i++)
-        EXPECT(all[size - 1 - i] == i);
-}
-
 static void *use_own_communicator(void *argument)
 {
     MPI_Comm comm = *(MPI_Comm *)argument;
@@ -227,31 +177,30 @@ static void threads(void)
         MPI_Comm_free(&comms[i]);
 }
 
-/* More bytes than an int counts. */
-static void huge(void)
-{
-    size_t count = (1UL << 28) + 3;
-    double *data = calloc(count, sizeof *data);
-    EXPECT(data);
-    data[1] = data[count - 1] = rank + 1;
-#if MPI_VERSION >= 4
-    MPI_Bcast_c(data, (MPI_Count)(count * sizeof *data), MPI_BYTE, 0, WORLD);
-#else
-    MPI_Bcast(data, (int)count, MPI_DOUBLE, 0, WORLD);
-#endif
-    EXPECT(data[1] == 1 && data[count - 1] == 1);
-    free(data);
-}
-
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*run)(void);
-    } scenarios[] = {{"requests", mixed_requests},   {"starvation", no_starvation}, {"errors", errors},
-                     {"no_memory", no_memory},       {"left", left_to_mpi},         {"communicators", communicators},
-                     {"constructors", constructors}, {"late", late_clean_up},       {"freed", teams_are_freed},
-                     {"datatypes", datatypes},       {"threads", threads},          {"huge", huge}};
+    } scenarios[] = {{"requests", mixed_requests},
+                     {"starvation", no_starvation},
+                     {"errors", failed_requests},
+                     {"persistent", persistent_requests},
+                     {"lone", lone_requests},
+                     {"fortran", fortran_requests},
+                     {"owed", nothing_owed},
+                     {"blocks", odd_blocks},
+                     {"last_words", last_words},
+                     {"sessions", sessions},
+                     {"no_memory", no_memory},
+                     {"left", left_to_mpi},
+                     {"communicators", communicators},
+                     {"constructors", constructors},
+                     {"late", late_clean_up},
+                     {"freed", teams_are_freed},
+                     {"datatypes", datatypes},
+                     {"threads", threads},
+                     {"huge", huge}};
     int level, wanted = argc > 1 && strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);
     MPI_Comm_rank(WORLD, &rank);

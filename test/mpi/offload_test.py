@@ -8,6 +8,8 @@ from support import LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder
 
 COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/mpi").glob("*.c"))
 
+PERSISTENT = "persistent: MPI lets no library make such a request"
+
 
 def report_of(result):
     """The counts of the offloaded calls, and of the others."""
@@ -25,7 +27,7 @@ class UnderAnyMpi:
         return self.launch(ranks, settings, self.folder / program, *words)
 
     def check_collectives(self, ranks, program, *words, **settings):
-        result = self.offload(ranks, program, "everything", *self.forms, *words, **settings)
+        result = self.offload(ranks, program, "everything", *words, **settings)
         self.assertIn("all results are right", result.stdout)
         offloaded, passed = report_of(result)
         self.assertEqual((len(offloaded), passed), (14, {}))
@@ -45,11 +47,22 @@ class UnderAnyMpi:
         self.check_collectives(3, "collectives", "derived")
 
     def test_semantics(self):
-        self.assertEqual(self.check_scenarios(3, "starvation", "requests", "errors", "communicators", "constructors",
-                                              "datatypes", "no_memory", "late"), {})
+        self.assertEqual(self.check_scenarios(3, "starvation", "communicators", "constructors", "last_words",
+                                              "datatypes", "blocks", "no_memory", "owed", "late"), {})
 
-    def test_threads(self):
-        self.assertEqual(self.check_scenarios(2, "threads", "requests"), {})
+    def test_every_way_to_wait(self):
+        for ranks, level in [(3, []), (2, ["threads"])]:
+            passed = self.check_scenarios(ranks, *level, "requests", "lone", "errors", "fortran", "persistent")
+            self.assertEqual(passed, {PERSISTENT: ranks} if self.has_mpi_4 else {})
+
+    def test_sessions(self):
+        if not self.has_mpi_4:
+            self.skipTest("this MPI has no sessions")
+        self.assertEqual(list(self.check_scenarios(2, "sessions")), ["a communicator that may be a session's"])
+
+    @unittest.skipUnless(os.environ.get("TEST_LONG"), "it takes 6 GiB")
+    def test_more_bytes_than_an_int_counts(self):
+        self.assertEqual(self.check_scenarios(2, "huge"), {})
 
     def test_the_report_says_why_calls_went_to_the_mpi(self):
         passed = self.check_scenarios(2, "left")
@@ -64,43 +77,70 @@ class UnderAnyMpi:
                          ["tutti_mpi: Tutti could not start"])
 
 
-class SystemOpenMpi(UnderAnyMpi, unittest.TestCase):
-    library, forms = LIB / "libtutti_mpi.so", []
+class UnderOpenMpi(UnderAnyMpi):
+    def launch(self, ranks, settings, *command):
+        exports = [word for name, value in settings.items() for word in ("-x", f"{name}={value}")]
+        return run(self.mpirun, *MPIRUN_OPTIONS, "--mca", "pml", "ob1", "--mca", "btl", "self,vader", *exports,
+                   "-n", ranks, *command)
+
+
+class SystemOpenMpi(UnderOpenMpi, unittest.TestCase):
+    library, has_mpi_4 = LIB / "libtutti_mpi.so", False
 
     @classmethod
     def setUpClass(cls):
         cls.mpirun, cls.folder = system_mpirun(), scratch_folder(cls)
         if "libmpi.so.40" not in run("ldd", cls.library).stdout:
             raise unittest.SkipTest("the default MPI is not Open MPI")
+        cls.has_mpi_4 = ") 4." not in run(cls.mpirun, "--version").stdout
         run("mpicc.openmpi", COLLECTIVES, "-o", cls.folder / "collectives")
-        run("mpicc.openmpi", *SEMANTICS, "-o", cls.folder / "semantics")
-
-    def launch(self, ranks, settings, *command):
-        exports = [word for name, value in settings.items() for word in ("-x", f"{name}={value}")]
-        return run(self.mpirun, *MPIRUN_OPTIONS, "--mca", "pml", "ob1", "--mca", "btl", "self,vader", *exports,
-                   "-n", ranks, *command)
+        run("mpicc.openmpi", *SEMANTICS, "-lmpi_usempif08", "-o", cls.folder / "semantics")
 
     def test_linked_and_not_preloaded(self):
-        run("mpicc.openmpi", *SEMANTICS, "-o", self.folder / "linked", f"-L{LIB}", "-ltutti_mpi", f"-Wl,-rpath,{LIB}")
+        run("mpicc.openmpi", *SEMANTICS, "-lmpi_usempif08", "-o", self.folder / "linked", f"-L{LIB}", "-ltutti_mpi",
+            f"-Wl,-rpath,{LIB}")
         offloaded, _ = report_of(self.offload(2, "linked", "communicators", LD_PRELOAD=""))
         self.assertEqual(offloaded, {"allreduce": 6})
+
+    def test_beside_another_libucc(self):
+        other = self.folder / "other/libucc.so.1"
+        other.parent.mkdir()
+        run("cc", "-shared", "-xc", "-", "-Wl,-soname,libucc.so.1", "-o", other,
+            text="void ucc_lib_config_read(void) { __builtin_trap(); }")
+        self.assertEqual(self.check_scenarios(2, "starvation", LD_LIBRARY_PATH=other.parent), {})
+        result = self.offload(2, "semantics", "starvation", LD_PRELOAD=f"{other}:{self.library}")
+        self.assertIn("starvation passed", result.stdout)
+        self.assertIn("has loaded another libucc.so.1", result.stderr)
+        self.assertEqual(report_of(result), [{}, {"Tutti did not start": 4}])
+
+
+def build_for(case, mpi, fortran, *flags, **more):
+    """The library and the programs, in the scratch folder of a test class."""
+    case.folder, case.has_mpi_4 = scratch_folder(case), True
+    case.library = case.folder / "libtutti_mpi.so"
+    flags = ["-isystem", mpi / "include", f"-L{mpi}/lib", "-Wl,--allow-shlib-undefined", "-lmpi", *flags]
+    library = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror", "-D_GNU_SOURCE",
+               f"-I{SOURCE}/api", *(SOURCE / "api/mpi").glob("*.c"), f"-L{LIB}", "-lucc", f"-Wl,-rpath,{LIB}"]
+    builds = {case.library.name: library, "collectives": [COLLECTIVES], "semantics": [*SEMANTICS, fortran]} | more
+    with ThreadPoolExecutor(2) as pool:
+        list(pool.map(lambda name: run("cc", *builds[name], *flags, "-o", case.folder / name), builds))
+
+
+class OpenMpi5(UnderOpenMpi, unittest.TestCase):
+    @classmethod
+    def setUpClass(cls):
+        mpi = peer("ompi")
+        cls.mpirun = mpi / "bin/mpirun"
+        build_for(cls, mpi, "-lmpi_usempif08", f"-Wl,-rpath,{mpi}/lib")
 
 
 class OnMpichInterface(UnderAnyMpi):
     """One build serves MPICH and Intel MPI, whose runtime package has no headers."""
-    forms = ["persistent"]
 
     @classmethod
     def setUpClass(cls):
-        cls.mpi, cls.folder = peer(cls.name), scratch_folder(cls)
-        cls.library, mpich = cls.folder / "libtutti_mpi.so", peer("mpich")
-        flags = ["-isystem", mpich / "include", f"-L{mpich}/lib", "-Wl,--allow-shlib-undefined", "-lmpi"]
-        library = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Wno-missing-field-initializers", "-Werror",
-                   f"-I{SOURCE}/api", *(SOURCE / "api/mpi").glob("*.c"), f"-L{LIB}", "-lucc", f"-Wl,-rpath,{LIB}"]
-        builds = {cls.library.name: library, "collectives": [COLLECTIVES], "semantics": SEMANTICS,
-                  "large": [COLLECTIVES, "-DLARGE_COUNTS"]}
-        with ThreadPoolExecutor(2) as pool:
-            list(pool.map(lambda name: run("cc", *builds[name], *flags, "-o", cls.folder / name), builds))
+        cls.mpi = peer(cls.name)
+        build_for(cls, peer("mpich"), "-lmpifort", large=[COLLECTIVES, "-DLARGE_COUNTS"])
 
     def launch(self, ranks, settings, *command):
         exports = [word for name, value in settings.items() for word in ("-genv", name, value)]
@@ -115,8 +155,8 @@ class OnMpichInterface(UnderAnyMpi):
 class Mpich(OnMpichInterface, unittest.TestCase):
     name = "mpich"
 
-    def test_more_bytes_than_an_int_counts_and_teams_that_come_and_go(self):
-        self.assertEqual(self.check_scenarios(2, "freed", "huge"), {})
+    def test_teams_that_come_and_go(self):
+        self.assertEqual(self.check_scenarios(2, "freed"), {})
 
 
 class IntelMpi(OnMpichInterface, unittest.TestCase):

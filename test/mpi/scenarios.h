@@ -7,6 +7,12 @@
 
 #define EXPECT(condition) expect(condition, #condition, __FILE__, __LINE__)
 #define WORLD MPI_COMM_WORLD
+/* Open MPI 5 has sessions and persistent collectives, though it says 3.1. */
+#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#define HAS_MPI_4 1
+#else
+#define HAS_MPI_4 0
+#endif
 
 extern int rank, size, rank_sum, next, previous;
 
@@ -14,6 +20,15 @@ void expect(bool holds, const char *condition, const char *file, int line);
 void sum_ranks(MPI_Comm comm, int expected);
 
 void mixed_requests(void);
+void lone_requests(void);
+void failed_requests(void);
+void persistent_requests(void);
+void fortran_requests(void);
+void datatypes(void);
+void odd_blocks(void);
+void huge(void);
+void last_words(void);
+void sessions(void);
 void communicators(void);
 void constructors(void);
 void late_clean_up(void);
