@@ -6,15 +6,15 @@ if(NOT TUTTI_MPI)
   return()
 endif()
 
-# LD_LIBRARY_PATH often holds UCC's libucc.so.1, and comes before our run path. So we first ask for libtutti.so.1, a link
-# to ours that no other package has. The empty library of that name only makes the linker write it down.
+# LD_LIBRARY_PATH often holds UCC's libucc.so.1, and comes before our run path. So we first ask for a link to ours that
+# no other package has. The empty library of that name only makes the linker write it down.
 file(CONFIGURE OUTPUT empty.c CONTENT "typedef int empty;\n")
 add_library(tutti_name SHARED ${CMAKE_CURRENT_BINARY_DIR}/empty.c)
-set_target_properties(tutti_name PROPERTIES OUTPUT_NAME tutti SOVERSION 1
+set_target_properties(tutti_name PROPERTIES OUTPUT_NAME ucc_tutti SOVERSION 1
                       LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
-file(CREATE_LINK libucc.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtutti.so.1 SYMBOLIC)
-install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libtutti.so.1 TYPE LIB)
+file(CREATE_LINK libucc.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1 SYMBOLIC)
+install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1 TYPE LIB)
 
 function(add_offload_library target folder)
   add_library(${target} SHARED collectives.c communicator.c datatype.c error.c name.c operation.c report.c request.c
