@@ -96,3 +96,35 @@ TEST(Patience, EndsInTimeHoweverManyRequestsWait)
     });
     ASSERT_RIGHT(ranks.join());
 }
+
+// The receives from rank 0 outlast their timeout, the stall report's delay and rank 0 itself.
+TEST(Patience, WithAReceiveThatStandsByAndIsWithdrawn)
+{
+    Processes ranks(3);
+    auto body = [&](int rank, Job &, const Team &team) {
+        if (rank == 0)
+            return;
+        int32_t number = 0;
+        ucc_coll_args_t args = vector_args(UCC_COLL_TYPE_BCAST, &number, nullptr, 1, UCC_DT_INT32);
+        args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET | UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_FLAGS;
+        args.flags = UCC_COLL_ARGS_FLAG_TIMEOUT;
+        args.timeout = 0.1;
+        args.active_set = {0, rank, 2};
+        ucc_coll_req_h request = nullptr;
+        ASSERT_OK(ucc_collective_init(&args, &request, team.handle(rank)));
+        ASSERT_OK(tutti_collective_stand_by(request, 0));
+        ASSERT_OK(ucc_collective_post(request));
+        double start = now();
+        EXPECT_EQ(capture_log([&] { wait_gently(team, [&] { return now() - start > 1.0 * rank; }); }), "");
+        EXPECT_EQ(request->status, UCC_INPROGRESS);
+        ASSERT_OK(rank == 1 ? tutti_team_withdraw(team.handle(rank)) : tutti_collective_await(request));
+        wait_gently(team, [&] { return request->status != UCC_INPROGRESS; });
+        // Rank 2 has not heard of the withdrawal, and fails for a reason of its own.
+        EXPECT_EQ(request->status == UCC_ERR_NO_RESOURCE, rank == 1);
+        EXPECT_EQ(occurrences(tutti_team_failure(team.handle(rank)), "receive tag 0x0 from rank 0 to rank 2"),
+                  rank - 1);
+        ASSERT_OK(ucc_collective_finalize(request));
+    };
+    start_job(ranks, body, config().options.with({{"UCC_STALL_REPORT_DELAY", "0.1"}}));
+    ASSERT_RIGHT(ranks.join());
+}
