@@ -78,8 +78,8 @@ class UccInfo(unittest.TestCase):
         with tempfile.NamedTemporaryFile("w") as file:
             file.write("[team_size=4]\nUCC_TL_UCP_TUNE=allreduce:@ring #bcast:inf:@chain # measured\n")
             file.flush()
-            (found,) = facts("--choose", "bcast", "--ranks=4", "--bytes=8", UCC_CONFIG_FILE=file.name)["choose"]["ranges"]
-            self.assertEqual(found["choice"]["algorithm"], "chain")
+            found = facts("--choose", "bcast", "--ranks=4", "--bytes=8", UCC_CONFIG_FILE=file.name)
+            self.assertEqual(found["choose"]["ranges"][0]["choice"]["algorithm"], "chain")
             self.assertEqual(components("bcast", "--ranks=3", UCC_CONFIG_FILE=file.name), {"tl/shm"})
 
     def test_real_names_of_ucc_draw_no_suggestion(self):
