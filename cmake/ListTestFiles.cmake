@@ -1,6 +1,6 @@
-# cmake -D BUILD=FOLDER -D LABEL=NAME -P ListTestFiles.cmake
-# Prints the files of a build tree that the tests with a label name in their commands or properties, so that only
-# those need be built. CTest itself hides a test's command until its program exists.
+# cmake -D BUILD=FOLDER -D LABEL=REGEX -D WITHOUT=REGEX -P ListTestFiles.cmake
+# Prints the files of a build tree that the tests with one label and without the other name in their commands or
+# properties, so that only those need be built. CTest hides a test's command until its program exists.
 cmake_minimum_required(VERSION 3.22)
 file(REAL_PATH ${BUILD} BUILD)
 
@@ -10,7 +10,7 @@ endfunction()
 
 function(set_tests_properties name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABELS" "")
-  if(NOT LABEL IN_LIST arg_LABELS)
+  if(NOT ";${arg_LABELS};" MATCHES ";(${LABEL});" OR ";${arg_LABELS};" MATCHES ";(${WITHOUT});")
     return()
   endif()
   get_property(words GLOBAL PROPERTY words_of_${name})

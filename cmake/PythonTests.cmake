@@ -12,4 +12,8 @@ function(tutti_add_python_test name file)
   add_test(NAME ${name} COMMAND Python3::Interpreter -B ${CMAKE_CURRENT_SOURCE_DIR}/${file} ${arg_CASES})
   set_tests_properties(${name} PROPERTIES TIMEOUT ${arg_TIMEOUT} LABELS "${arg_LABELS}" SKIP_RETURN_CODE 77
                        ENVIRONMENT "${arg_ENVIRONMENT}")
+  if(conda IN_LIST arg_LABELS)
+    # tools/check gives CTest two slots for each core, since most tests wait half of their time. MPIs spin.
+    set_tests_properties(${name} PROPERTIES PROCESSORS 2)
+  endif()
 endfunction()

@@ -8,6 +8,7 @@ if(TUTTI_SANITIZE MATCHES undefined)
   # It is the library's behaviour that counts, and these checks nearly double the time to compile a test.
   add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fno-sanitize=undefined>)
 endif()
+include(${PROJECT_SOURCE_DIR}/cmake/GoogleTestFlags.cmake)
 
 # The environment of the tests in which peers die.
 set(ALLOW_ABANDONED_WORKERS LSAN_OPTIONS=print_suppressions=0:suppressions=${CMAKE_CURRENT_SOURCE_DIR}/abandoned_workers.supp)
@@ -16,3 +17,5 @@ set(ALLOW_ABANDONED_WORKERS LSAN_OPTIONS=print_suppressions=0:suppressions=${CMA
 set(SLOW_LINK "FAKE_HOSTS_LINK=tbf rate 100mbit burst 4k latency 1s")
 
 tutti_add_subfolders()
+
+tutti_add_python_test(tiers tiers_test.py LABELS ci ENVIRONMENT CTEST=${CMAKE_CTEST_COMMAND} BUILD=${PROJECT_BINARY_DIR})

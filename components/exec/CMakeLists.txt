@@ -8,6 +8,9 @@ endfunction()
 # Every variant must round alike and wrap alike. The vector loops are written out, so the vectoriser has nothing to add.
 set(TUTTI_KERNEL_OPTIONS -O2 -fno-fast-math -ffp-contract=off -fwrapv -fno-tree-vectorize CACHE INTERNAL "")
 exec_compile_with("${TUTTI_KERNEL_OPTIONS}" ${sources})
+if(TUTTI_SANITIZE)
+  exec_compile_with(-O1 ${sources}) # halves the time to compile
+endif()
 if(TUTTI_SANITIZE MATCHES undefined)
   # Checking each address of each unrolled loop takes minutes to compile, and AddressSanitizer checks them too.
   exec_compile_with(-fno-sanitize=null,alignment,pointer-overflow,object-size,bounds ${sources})

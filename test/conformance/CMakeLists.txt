@@ -1,7 +1,5 @@
-# The work is in the harness and the library, so the tests themselves are built for speed of compilation.
 add_library(suite_main OBJECT main.cpp)
 target_link_libraries(suite_main PUBLIC harness GTest::gtest)
-target_compile_options(suite_main PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
 add_library(conformance_cases OBJECT collectives_test.cpp errors_test.cpp lifecycle_test.cpp matching_test.cpp
             requests_test.cpp threads_test.cpp)
@@ -24,14 +22,15 @@ suite_test(conformance hier_blocked hier_blocked -${apart})
 # These do not depend on how bytes travel.
 set(apart ${apart}:*EveryType*:Silence.*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
 foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_roomy shm_trees hier_round_robin hosts_basic)
-  suite_test(conformance ${configuration} ${configuration} -${apart})
+  suite_test(conformance ${configuration} ${configuration} Collectives.*:Property.*-${apart})
+  suite_test(conformance ${configuration}.rest ${configuration} -${apart}:Collectives.*:Property.* long)
 endforeach()
 suite_test(conformance shm_starved shm_starved -${apart}:Eager.*) # it has no credit
 suite_test(conformance ucp_starved ucp_starved -${apart} sanitize)
 suite_test(conformance hier_unequal hier_unequal -${apart}:*PowerOfTwo:*ManySegments sanitize)
 
 foreach(configuration shm ucp)
-  suite_test(conformance large.${configuration} ${configuration} Large.*)
+  suite_test(conformance large.${configuration} ${configuration} Large.* long)
 endforeach()
 foreach(configuration shm ucp hier_blocked)
   suite_test(conformance threads.${configuration} ${configuration} Threads.*:Aborts.* threads)
@@ -48,5 +47,7 @@ endforeach()
 tutti_add_python_test(conformance.algorithms conformance_test.py CASES Algorithms TIMEOUT 300)
 tutti_add_python_test(conformance.manual conformance_test.py CASES Manual)
 
-add_test(NAME bench_tags COMMAND bench_tags outstanding 4 100000)
-set_tests_properties(bench_tags PROPERTIES TIMEOUT 120)
+add_test(NAME bench_tags COMMAND bench_tags outstanding 4 10000)
+add_test(NAME bench_tags.many COMMAND bench_tags outstanding 4 100000)
+set_tests_properties(bench_tags bench_tags.many PROPERTIES TIMEOUT 120)
+set_tests_properties(bench_tags.many PROPERTIES LABELS long)

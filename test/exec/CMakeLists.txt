@@ -15,3 +15,5 @@ add_test(NAME aarch64_sources
          COMMAND ${aarch64} sources ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
                  "-D$<JOIN:$<TARGET_PROPERTY:tutti_objects,COMPILE_DEFINITIONS>,;-D>" ${sources} COMMAND_EXPAND_LISTS)
 set_tests_properties(aarch64_kernels aarch64_sources PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
+set_tests_properties(aarch64_sources PROPERTIES LABELS ci)
+set_tests_properties(aarch64_kernels PROPERTIES LABELS long)

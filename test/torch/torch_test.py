@@ -73,7 +73,7 @@ class TwoHosts(Case):
 
 
 class OtherRoutes(Case):
-    """Each builds everything again, so CTest leaves them out: see docs/pytorch.md."""
+    """Each builds everything again, and needs a package index."""
 
     def check(self, source):
         site = scratch_folder(type(self)) / "site"

@@ -9,14 +9,14 @@ target_link_libraries(ucp_on_mock INTERFACE tutti_internal)
 
 add_executable(ucp_search search.c)
 target_link_libraries(ucp_search PRIVATE ucp_on_mock)
+target_compile_options(ucp_search PRIVATE -O1)
 add_test(NAME ucp_search COMMAND ucp_search)
 set_tests_properties(ucp_search PROPERTIES TIMEOUT 120)
 
 add_executable(ucp_peers_test peers_test.cpp)
 target_link_libraries(ucp_peers_test PRIVATE harness GTest::gtest_main)
-target_compile_options(ucp_peers_test PRIVATE -O0)
 add_test(NAME ucp_peers COMMAND ucp_peers_test --gtest_filter=-Hosts.*)
-set_tests_properties(ucp_peers PROPERTIES TIMEOUT 120 LABELS sanitize ENVIRONMENT ${ALLOW_ABANDONED_WORKERS})
+set_tests_properties(ucp_peers PROPERTIES TIMEOUT 120 LABELS sanitize_long ENVIRONMENT ${ALLOW_ABANDONED_WORKERS})
 add_test(NAME ucp_hosts COMMAND ${PROJECT_SOURCE_DIR}/test/hosts/fake_hosts 1,1 $<TARGET_FILE:ucp_peers_test>
                                 --gtest_filter=Hosts.*)
-set_tests_properties(ucp_hosts PROPERTIES TIMEOUT 120 LABELS namespaces SKIP_RETURN_CODE 77)
+set_tests_properties(ucp_hosts PROPERTIES TIMEOUT 120 LABELS "namespaces;ci" SKIP_RETURN_CODE 77)

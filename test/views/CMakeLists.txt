@@ -1,7 +1,7 @@
 add_executable(views_test arrays.cpp records.cpp views_test.cpp)
 target_link_libraries(views_test PRIVATE harness GTest::gtest_main)
 add_test(NAME views COMMAND views_test)
-set_tests_properties(views PROPERTIES TIMEOUT 300 LABELS sanitize)
+set_tests_properties(views PROPERTIES TIMEOUT 300 LABELS sanitize_long)
 
 # Debian ships Kokkos as a part of Trilinos.
 find_path(KOKKOS_INCLUDE_DIR Kokkos_Core.hpp PATH_SUFFIXES trilinos)
@@ -10,6 +10,7 @@ if(KOKKOS_INCLUDE_DIR AND KOKKOS_LIBRARY)
   add_executable(stencil ${PROJECT_SOURCE_DIR}/docs/examples/stencil.cpp kokkos_types.cpp)
   target_include_directories(stencil SYSTEM PRIVATE ${KOKKOS_INCLUDE_DIR})
   target_link_libraries(stencil PRIVATE ucc ${KOKKOS_LIBRARY})
+  target_compile_options(stencil PRIVATE -O0)
   add_test(NAME kokkos_stencil_shm COMMAND tutti_run -n 4 $<TARGET_FILE:stencil>)
   add_test(NAME kokkos_stencil_ucp COMMAND tutti_run -n 3 $<TARGET_FILE:stencil>)
   set_tests_properties(kokkos_stencil_shm kokkos_stencil_ucp PROPERTIES TIMEOUT 60)
