@@ -7,7 +7,7 @@ import unittest
 from functools import cache
 from pathlib import Path
 
-from support import BIN, SOURCE, main, run, scratch_folder
+from support import BIN, SKIPPED, SOURCE, main, run, scratch_folder
 
 # Runs a unittest file with a runner that only names the cases.
 LIST_CASES = """
@@ -32,7 +32,9 @@ def is_google_test(program):
 
 @cache
 def google_cases(program, *filters):
-    listing = run(program, "--gtest_list_tests", *filters).stdout
+    result = run(program, "--gtest_list_tests", *filters, status=None)
+    assert result.returncode in (0, SKIPPED), result.stderr  # a program for GPUs lists nothing without one
+    listing = result.stdout
     return {suite + name for suite, names in re.findall(r"^(\S+\.)(?: .*)?\n((?:  .*\n)+)", listing, re.MULTILINE)
             for name in re.findall(r"^  (\S+)", names, re.MULTILINE)}
 
@@ -61,7 +63,7 @@ class Tiers(unittest.TestCase):
             filters = [word for word in test["command"] if word.startswith("--gtest_filter=")]
             for program in filter(is_google_test, map(Path, test["command"])):
                 chosen = google_cases(program, *filters)
-                self.assertTrue(chosen, f"{test['name']} runs nothing")
+                self.assertTrue(chosen or not google_cases(program), f"{test['name']} runs nothing")
                 missing -= {case for case in chosen if "DISABLED_" not in case}
         self.assertEqual(missing, set())
 
