@@ -1,3 +1,3 @@
-file(GLOB sources CONFIGURE_DEPENDS core/*.c util/*.c)
+file(GLOB sources CONFIGURE_DEPENDS collective/*.c core/*.c plan/*.c util/*.c)
 target_sources(tutti_objects PRIVATE ${sources})
 tutti_add_subfolders()

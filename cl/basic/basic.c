@@ -1,25 +1,76 @@
-/* Runs each collective on the one transport that scores best for the whole group. */
-#include "core/cl.h"
+#include "cl/basic/basic.h"
 
-static const struct algorithm *basic_algorithm_at(enum coll_kind kind, unsigned index)
+#include "cl/basic/tune.h"
+
+#include <math.h>
+
+struct basic_settings {
+    char *tune;
+    struct model model;
+};
+
+#define AT(field) offsetof(struct basic_settings, field)
+
+static const struct setting settings[] = {
+    {"TUNE", "",
+     "Rules that override the choice of algorithm, joined by #. The parts of a rule, joined by a colon, are "
+     "collectives, byte ranges, [team sizes], a score (0 disables, inf forces) and an @algorithm. For example "
+     "allreduce:0-4k:[2-inf]:@knomial#bcast:0",
+     SETTING_TEXT, AT(tune), SETTING_SHARED, .is_rule = tune_is_rule},
+    {"LATENCY", "6us", "For the cost model: what a round of messages takes on the network, besides their overhead.",
+     SETTING_SECONDS, AT(model.latency), SETTING_SHARED},
+    {"OVERHEAD", "8us", "For the cost model: what a rank spends on each message.", SETTING_SECONDS, AT(model.overhead),
+     SETTING_SHARED},
+    {"BANDWIDTH", "2g", "For the cost model: the bytes that a rank can send in a second.", SETTING_BYTES,
+     AT(model.bandwidth), SETTING_SHARED, 1},
+    {"LOCAL_BANDWIDTH", "8g", "For the cost model: the bytes that a rank can copy or reduce in a second.",
+     SETTING_BYTES, AT(model.local_bandwidth), SETTING_SHARED, 1},
+    {"SEGMENT_SIZE", "256k",
+     "The size of the messages into which reductions, pipelines and alltoall are cut. Scratch memory grows with it.",
+     SETTING_BYTES, AT(model.segment_size), SETTING_SHARED, 1, (uint64_t)64 * MIB},
+    {"RADIX", "auto", "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8.",
+     SETTING_COUNT, AT(model.radix), SETTING_SHARED, 2, MAX_RADIX},
+    {NULL},
+};
+
+static const struct setting_table setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct basic_settings), settings};
+
+const struct model *basic_model(const struct config *config)
 {
-    (void)kind;
-    (void)index;
-    return NULL;
+    return &((const struct basic_settings *)config_values(config, &setting_table))->model;
 }
 
-static int basic_offer(const struct shape *shape, const struct config *config, struct choice *choice)
+static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    int best = SCORE_NONE;
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
-        struct choice offer = {0};
-        int score = shape->transports >> id & 1 ? all_tls[id]->offer(shape, config, &offer) : SCORE_NONE;
-        if (score > best) {
-            best = score;
-            *choice = offer;
+    const struct candidate *candidate = catalogue_at(kind, index);
+    return candidate ? &candidate->algorithm : NULL;
+}
+
+static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
+{
+    const struct basic_settings *values = config_values(config, &setting_table);
+    struct tuning tuning = rules_apply(values->tune, shape);
+    if (shape->may_be_onesided && tuning.is_onesided) {
+        *choice = (struct choice){&onesided_alltoallv};
+        return SCORE_FORCED;
+    }
+    if (tuning.score <= to_beat || shape->traits.size == 1)
+        return SCORE_NONE;
+    if (tuning.named && candidate_time(tuning.named, shape, &values->model, choice) < INFINITY)
+        return tuning.score;
+
+    double best = INFINITY;
+    const struct candidate *candidate;
+    for (unsigned i = 0; (candidate = catalogue_at(shape->kind, i)); i++) {
+        struct choice tried;
+        double time = candidate_time(candidate, shape, &values->model, &tried);
+        if (time < best) {
+            best = time;
+            *choice = tried;
         }
     }
-    return best;
+    return best < INFINITY ? tuning.score : SCORE_NONE;
 }
 
-const struct cl cl_basic = {.name = "basic", .algorithm_at = basic_algorithm_at, .offer = basic_offer};
+struct component cl_basic = {COMPONENT_VERSION, "cl/basic",   "any group, as one level",
+                             &setting_table,    algorithm_at, offer};

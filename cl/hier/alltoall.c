@@ -1,207 +1,161 @@
 /* alltoall(v) with small blocks: two hosts exchange one message for each segment, in place of one for each pair of
- * ranks. A segment holds all the blocks for a few ranks of every host, its receivers.
- *
- * Blocks travel in cells of one size. In alltoallv that is the team's longest block, which coll.bytes then holds,
- * behind a length for the receiver to check. */
-#include "cl/hier/segment.h"
-
-typedef uint16_t cell_length;
-
-static size_t cell_bytes(const struct pipeline *pipeline)
-{
-    return pipeline->coll->bytes + (pipeline->coll->kind == COLL_ALLTOALLV ? sizeof(cell_length) : 0);
-}
+ * ranks. A segment holds all the blocks for a few ranks of every host, its receivers. */
+#include "cl/hier/hier.h"
 
 /* The indices of the segment's receivers on a host. */
 struct receivers {
     rank_t first, count;
 };
 
-static struct receivers receivers_on(const struct strand *strand, rank_t host)
+static struct receivers receivers_on(const struct builder *b, const struct host_map *map, rank_t host)
 {
-    size_t width = seating_width(strand->pipeline->seating, host), segments = strand->pipeline->segments;
-    size_t first = strand->segment * width / segments, end = (strand->segment + 1) * width / segments;
+    size_t width = host_map_width(map, host);
+    size_t first = b->segment * width / b->segments, end = (b->segment + 1) * width / b->segments;
     return (struct receivers){(rank_t)first, (rank_t)(end - first)};
 }
 
-/* Scratch has two halves. Sub-tasks send from one, and receive in the other. */
-static char *inbound(const struct strand *strand)
+static size_t count_segments(const struct task *task)
 {
-    return strand->scratch;
+    const struct group *group = task->group;
+    size_t widest = group->shape.traits.ranks_per_host;
+    return min_size(divide_up(task->coll.bytes * widest * group->size, hier_settings(group->config)->segment_size),
+                    widest);
 }
 
-static char *outbound(const struct strand *strand)
+/* The blocks of the ranks, host by host: of all, or of the segment's receivers. No list when memory is short. */
+static struct blocks list_blocks(struct builder *b, const struct host_map *map, bool of_all)
 {
-    return strand->scratch + strand->pipeline->scratch_bytes / 2;
-}
-
-static void measure(struct pipeline *cut)
-{
-    const struct seating *seating = cut->seating;
-    size_t cell = cell_bytes(cut), width = seating_width(seating, cut->hierarchy->me.host);
-    size_t on_widest = cell * seating->widest * seating->size;
-    cut->segments = min_size(divide_up(on_widest, cut->hierarchy->settings->segment_size), seating->widest);
-
-    size_t receivers = min_size(seating->size / cut->segments + seating->hosts, seating->size);
-    cut->scratch_bytes = 2 * cell * max_size(width * receivers, divide_up(width, cut->segments) * seating->size);
-    cut->common_bytes = cell * seating->size; /* this rank's row */
-    cut->block_count = max_size(2 * (size_t)seating->hosts, width);
-}
-
-static void fill_cell(const struct pipeline *pipeline, char *cell, rank_t receiver)
-{
-    const struct collective *coll = pipeline->coll;
-    struct block block = {receiver * coll->bytes, coll->bytes};
-    if (coll->kind == COLL_ALLTOALLV) {
-        block = coll->src_blocks[receiver];
-        cell_length length = (cell_length)block.bytes;
-        memcpy(cell, &length, sizeof length);
-        cell += sizeof length;
-        memset(cell + block.bytes, 0, coll->bytes - block.bytes);
+    struct block *list = plan_list(b, b->size);
+    rank_t count = 0;
+    for (rank_t host = 0; list && host < map->hosts; host++) {
+        struct receivers there = of_all ? (struct receivers){0, host_map_width(map, host)} : receivers_on(b, map, host);
+        for (rank_t i = 0; i < there.count; i++)
+            list[count++] = (struct block){host_map_rank(map, host, there.first + i) * b->bytes, b->bytes};
     }
-    segment_load(pipeline, cell, buffer_at(coll->src, block.offset), block.bytes);
+    return blocks_listed(list, count);
 }
 
-static void empty_cell(const struct pipeline *pipeline, const char *cell, rank_t sender)
+/* `gathered` has `receivers` blocks from each rank of this host. It ends with a row for each receiver here, in which
+ * the senders come host by host. */
+static void exchange_on_lane(struct builder *b, const struct levels *at, struct place gathered, size_t receivers)
 {
-    const struct collective *coll = pipeline->coll;
-    struct block block = {sender * coll->bytes, coll->bytes};
-    if (coll->kind == COLL_ALLTOALLV) {
-        block = coll->dst_blocks[sender];
-        cell_length length;
-        memcpy(&length, cell, sizeof length);
-        cell += sizeof length;
-        if (length != block.bytes) {
-            task_fail_length(pipeline->parent, pipeline->parent->group->members[sender].peer, block.bytes, length);
-            return;
-        }
-    }
-    segment_store(pipeline, buffer_at(coll->dst, block.offset), cell, block.bytes);
-}
-
-/* The leader gets cells by sender, then by receiver. */
-static void gather_cells(struct strand *strand)
-{
-    const struct pipeline *pipeline = strand->pipeline;
-    size_t bytes = 0;
-    for (rank_t host = 0; host < pipeline->seating->hosts; host++) {
-        struct receivers there = receivers_on(strand, host);
-        for (rank_t i = 0; i < there.count; i++, bytes += cell_bytes(pipeline))
-            fill_cell(pipeline, outbound(strand) + bytes, seating_rank(pipeline->seating, host, there.first + i));
-    }
-    run_on_node(strand, &(struct collective){COLL_GATHER, strand->leader, bytes, buffer_plain(outbound(strand)),
-                                             buffer_plain(inbound(strand))});
-}
-
-/* A host's message has cells by receiver, then by sender. */
-static void exchange_cells(struct strand *strand)
-{
-    const struct pipeline *pipeline = strand->pipeline;
-    const struct seating *seating = pipeline->seating;
-    rank_t home = pipeline->hierarchy->me.host;
-    size_t cell = cell_bytes(pipeline), senders = seating_width(seating, home), receivers = 0;
-    size_t from_each_sender = receivers_on(strand, home).count * cell;
-    struct block *sent = strand->blocks, *received = strand->blocks + seating->hosts;
-    for (rank_t host = 0; host < seating->hosts; host++) {
-        size_t count = receivers_on(strand, host).count;
-        sent[host] = (struct block){receivers * senders * cell, count * senders * cell};
-        received[host] =
-            (struct block){seating->first[host] * from_each_sender, seating_width(seating, host) * from_each_sender};
-        receivers += count;
-    }
-    for (size_t receiver = 0; receiver < receivers; receiver++) {
-        for (size_t sender = 0; sender < senders; sender++)
-            memcpy(outbound(strand) + (receiver * senders + sender) * cell,
-                   inbound(strand) + (sender * receivers + receiver) * cell, cell);
-    }
-    run_on_lane(strand,
-                &(struct collective){COLL_ALLTOALLV, 0, 0, buffer_plain(outbound(strand)),
-                                     buffer_plain(inbound(strand)), .src_blocks = sent, .dst_blocks = received});
-}
-
-/* Joins the hosts' messages into one row for each receiver, with the senders host by host. */
-static void arrange_rows(struct strand *strand, struct receivers here)
-{
-    const struct seating *seating = strand->pipeline->seating;
-    size_t cell = cell_bytes(strand->pipeline), row = seating->size * cell;
-    const char *next = inbound(strand);
-    for (rank_t host = 0; host < seating->hosts; host++) {
-        size_t run = seating_width(seating, host) * cell;
-        for (rank_t i = 0; i < here.count; i++, next += run)
-            memcpy(outbound(strand) + i * row + seating->first[host] * cell, next, run);
-    }
-    memset(strand->blocks, 0, strand->pipeline->block_count * sizeof *strand->blocks);
-    for (rank_t i = 0; i < here.count; i++)
-        strand->blocks[here.first + i] = (struct block){i * row, row};
-}
-
-static void scatter_rows(struct strand *strand)
-{
-    const struct pipeline *pipeline = strand->pipeline;
-    struct seat me = pipeline->hierarchy->me;
-    struct receivers here = receivers_on(strand, me.host);
-    if (strand->leads)
-        arrange_rows(strand, here);
-    size_t mine = me.index >= here.first && me.index < here.first + here.count ? pipeline->common_bytes : 0;
-    run_on_node(strand,
-                &(struct collective){COLL_SCATTERV, strand->leader, 0, buffer_plain(outbound(strand)),
-                                     buffer_plain(pipeline->common), .src_blocks = strand->blocks, .own_bytes = mine});
-}
-
-/* Not before the end: in place, the row overwrites blocks that later segments send. */
-static void unpack_row(struct strand *strand)
-{
-    const struct pipeline *pipeline = strand->pipeline;
-    if (!strand_is_last(strand))
+    const struct host_map *map = at->map;
+    rank_t senders = host_map_width(map, at->me.host), here = receivers_on(b, map, at->me.host).count;
+    size_t from_each = here * b->bytes, before = 0;
+    struct place out = plan_scratch(b, senders * receivers * b->bytes), in = plan_scratch(b, b->size * from_each);
+    struct block *sent = plan_list(b, 2 * (size_t)map->hosts);
+    if (!sent)
         return;
-    for (rank_t i = 0; i < pipeline->seating->size; i++)
-        empty_cell(pipeline, pipeline->common + i * cell_bytes(pipeline), pipeline->seating->order[i]);
+    struct block *received = sent + map->hosts;
+    for (rank_t host = 0; host < map->hosts; host++) {
+        size_t for_host = receivers_on(b, map, host).count * b->bytes;
+        sent[host] = (struct block){before * senders, for_host * senders};
+        received[host] = (struct block){map->first[host] * from_each, host_map_width(map, host) * from_each};
+        plan_copy_strided(b, place_at(b, out, sent[host].offset), place_at(b, gathered, before), for_host,
+                          receivers * b->bytes, senders);
+        before += for_host;
+    }
+    plan_subtask(b, at->lane, (struct subtask){COLL_ALLTOALLV, 0, 0, out, in, sent, received});
+    for (rank_t i = 0; i < here; i++)
+        plan_copy_strided(b, place_at(b, gathered, i * b->bytes * b->size), place_at(b, in, i * b->bytes), b->bytes,
+                          from_each, b->size);
 }
 
-const struct route hier_alltoall = {
-    PIPELINED("gathered"),
-    COLL_ALLTOALLV,
-    measure,
-    {gather_cells, exchange_cells, scatter_rows, unpack_row},
-};
+static void build_segment(struct builder *b)
+{
+    struct levels at;
+    if (!levels_find(b, &at))
+        return;
+    struct receivers here = receivers_on(b, at.map, at.me.host);
+    bool receives = at.me.index >= here.first && at.me.index < here.first + here.count;
+    struct blocks leaving = list_blocks(b, at.map, false), arriving = list_blocks(b, at.map, true);
+    struct block *rows = plan_list(b, at.host->size);
+    if (!rows)
+        return;
+    size_t bytes = leaving.count * b->bytes, row = b->size * b->bytes;
+    for (rank_t i = 0; i < here.count; i++)
+        rows[here.first + i] = (struct block){i * row, row};
+    struct place mine = plan_scratch(b, max_size(bytes, receives * row));
+    struct place gathered = plan_scratch(b, at.lane ? max_size(at.host->size * bytes, here.count * row) : 0);
+
+    plan_pack(b, mine, SRC, &leaving, 0, leaving.count);
+    plan_subtask(b, at.host, (struct subtask){COLL_GATHER, at.leader, bytes, mine, gathered});
+    if (at.lane)
+        exchange_on_lane(b, &at, gathered, leaving.count);
+    plan_subtask(b, at.host, (struct subtask){COLL_SCATTERV, at.leader, 0, gathered, mine, rows});
+    plan_unpack(b, mine, DST, &arriving, 0, receives ? b->size : 0);
+}
+
+static void exchange(struct builder *b, struct place from, struct place to, size_t bytes)
+{
+    static const struct algorithm segments =
+        PLAN("cl/hier", "gathered", build_segment, .count_segments = count_segments);
+    plan_subtask(b, b->group,
+                 (struct subtask){COLL_ALLTOALL, 0, bytes, from, to, .choice = hier_choice(b->group, &segments)});
+}
+
+/* In place, a segment would overwrite blocks that later ones send. */
+static void build_alltoall(struct builder *b)
+{
+    struct place from = b->in_place ? plan_scratch(b, b->size * b->bytes) : SRC;
+    plan_copy(b, from, SRC, b->size * b->bytes);
+    exchange(b, from, DST, b->bytes);
+}
+
+/* In alltoallv every block travels in a cell: its length for the receiver to check, and room for the longest block
+ * of the group, which coll.bytes holds here. */
+static void build_padded(struct builder *b)
+{
+    uint32_t cell = (uint32_t)(sizeof(uint64_t) + b->bytes);
+    struct place out = plan_scratch(b, (size_t)b->size * cell), in = plan_scratch(b, (size_t)b->size * cell);
+    for (size_t rank = 0; rank < b->size; rank++) {
+        struct block block = b->coll->src_blocks[rank];
+        plan_stamp(b, place_at(b, out, rank * cell), cell, block.bytes);
+        plan_copy(b, place_at(b, out, rank * cell + sizeof(uint64_t)), place_at(b, SRC, block.offset), block.bytes);
+    }
+    exchange(b, out, in, cell);
+    for (size_t rank = 0; rank < b->size; rank++) {
+        struct block block = b->coll->dst_blocks[rank];
+        plan_check(b, place_at(b, in, rank * cell), (rank_t)rank, block.bytes);
+        plan_copy(b, place_at(b, DST, block.offset), place_at(b, in, rank * cell + sizeof(uint64_t)), block.bytes);
+    }
+}
 
 /* No rank knows the others' counts, so alltoallv first finds the longest block. If any is large, every pair of
  * ranks exchanges a message anyway, and the small blocks ride in those. */
 
-static void measure_longest(struct pipeline *cut)
+static bool find_longest(struct task *task, void *scratch, struct task *sub)
 {
-    cut->scratch_bytes = sizeof(uint64_t);
-}
-
-static void find_longest(struct strand *strand)
-{
-    const struct collective *coll = strand->pipeline->coll;
-    uint64_t longest = 0;
-    for (rank_t rank = 0; rank < strand->pipeline->seating->size; rank++)
-        longest = max_size(longest, max_size(coll->src_blocks[rank].bytes, coll->dst_blocks[rank].bytes));
-    memcpy(strand->scratch, &longest, sizeof longest);
-    struct buffer value = buffer_plain(strand->scratch);
+    struct blocks out = blocks_listed(task->coll.src_blocks, task->group->size), in = out;
+    in.list = task->coll.dst_blocks;
+    *(uint64_t *)scratch = max_size(blocks_longest(&out), blocks_longest(&in));
+    struct buffer value = buffer_plain(scratch);
     const struct reduction *largest = exec_reductions[UCC_DT_UINT64 >> 3][UCC_OP_MAX];
-    run_on_all(strand, &(struct collective){COLL_ALLREDUCE, 0, sizeof longest, value, value, largest, 1},
-               &hier_allreduce);
+    sub->coll = (struct collective){COLL_ALLREDUCE, 0, sizeof(uint64_t), value, value, largest, 1};
+    sub->choice = hier_choice(task->group, cl_hier.algorithm_at(COLL_ALLREDUCE, 0));
+    return true;
 }
 
-static void exchange_blocks(struct strand *strand)
+static bool exchange_blocks(struct task *task, void *scratch, struct task *sub)
 {
-    uint64_t longest;
-    memcpy(&longest, strand->scratch, sizeof longest);
-    struct collective coll = *strand->pipeline->coll;
-    if (longest > strand->pipeline->hierarchy->settings->small_block) {
-        run_on_all(strand, &coll, NULL);
-    } else if (longest) {
-        coll.bytes = longest;
-        run_on_all(strand, &coll, &hier_alltoall);
+    static const struct algorithm padded = PLAN("cl/hier", "padded", build_padded);
+    uint64_t longest = *(uint64_t *)scratch;
+    if (longest <= hier_settings(task->group->config)->small_block) {
+        sub->coll.bytes = longest;
+        sub->choice = (struct choice){&padded};
     }
+    return longest;
 }
 
-const struct route hier_alltoallv = {
-    PIPELINED("gathered_if_small"),
-    COLL_ALLTOALLV,
-    measure_longest,
-    {[STAGE_UP] = find_longest, [STAGE_DOWN] = exchange_blocks},
+static void build_alltoallv(struct builder *b)
+{
+    plan_scratch(b, sizeof(uint64_t));
+    plan_call(b, find_longest);
+    plan_call(b, exchange_blocks);
+}
+
+const struct two_level gathered_algorithms[] = {
+    {PLAN("cl/hier", "gathered", build_alltoall), COLL_ALLTOALL, COLL_ALLTOALLV},
+    {PLAN("cl/hier", "gathered_if_small", build_alltoallv), COLL_ALLTOALLV, COLL_ALLTOALLV},
+    {{NULL}},
 };

@@ -1,8 +1,4 @@
-/* cl/hier: for teams that span hosts with several ranks on some of them. */
-#include "cl/hier/pipeline.h"
-
-/* Above tl/ucp alone, and below any score that the user forces. */
-enum { SCORE_HIER = 2 * SCORE_UCP };
+#include "cl/hier/hier.h"
 
 static const struct setting settings[] = {
     {"SEGMENT_SIZE", "256k", "How much of a message goes through the levels at a time.", SETTING_BYTES,
@@ -16,51 +12,71 @@ static const struct setting settings[] = {
 
 static const struct setting_table setting_table = {"cl/hier", "CL_HIER_", sizeof(struct hier_settings), settings};
 
-/* gather(v) and scatter(v) send different bytes for each rank, so a hierarchy would save none. */
-static const struct route *const routes[COLL_KINDS] = {
-    [COLL_ALLGATHER] = &hier_allgather,
-    [COLL_ALLGATHERV] = &hier_allgather,
-    [COLL_ALLREDUCE] = &hier_allreduce,
-    [COLL_ALLTOALL] = &hier_alltoall,
-    [COLL_ALLTOALLV] = &hier_alltoallv,
-    [COLL_BARRIER] = &hier_barrier,
-    [COLL_BCAST] = &hier_bcast,
-    [COLL_FANIN] = &hier_fanin,
-    [COLL_FANOUT] = &hier_fanout,
-    [COLL_REDUCE] = &hier_reduce,
-    [COLL_REDUCE_SCATTER] = &hier_reduce_scatter,
-    [COLL_REDUCE_SCATTERV] = &hier_reduce_scatter,
-};
+/* NULL for gather(v) and scatter(v): they send different bytes for each rank, so a hierarchy would save none. */
+static const struct two_level *find(enum coll_kind kind)
+{
+    static const struct two_level *const tables[] = {vector_algorithms, block_algorithms, gathered_algorithms};
+    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
+        for (const struct two_level *entry = tables[i]; entry->algorithm.name; entry++) {
+            if (entry->kind == kind)
+                return entry;
+        }
+    }
+    return NULL;
+}
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    return index == 0 && routes[kind] ? &routes[kind]->algorithm : NULL;
+    return index == 0 && find(kind) ? &find(kind)->algorithm : NULL;
+}
+
+/* Two segments for each lane: while one of them is on the host, the other can be on the network. */
+static struct choice choice_for(const struct algorithm *algorithm, const struct team_traits *traits,
+                                const struct config *config)
+{
+    _Static_assert(2 * MAX_LANES <= WIDEST_WINDOW, "the executor must have room for them");
+    size_t lanes = min_size(traits->ranks_per_host, hier_settings(config)->lanes);
+    return (struct choice){algorithm, .window = algorithm->count_segments ? 2 * max_size(lanes, 2) : 0};
+}
+
+struct choice hier_choice(const struct group *group, const struct algorithm *algorithm)
+{
+    return choice_for(algorithm, &group->shape.traits, group->config);
 }
 
 /* Tuning rules may have turned off what the lanes would run. */
 static bool lanes_can_run(const struct shape *shape, const struct config *config)
 {
     struct shape lane = *shape;
-    lane.kind = routes[shape->kind]->across;
+    lane.kind = find(shape->kind)->across;
     lane.traits = (struct team_traits){shape->traits.hosts, shape->traits.hosts, 1, 1};
-    struct choice unused;
-    return cl_basic.offer(&lane, config, &unused) != SCORE_NONE;
+    lane.is_subtask = true;
+    return choose_algorithm(&lane, config, &(struct choice){0}) != SCORE_NONE;
 }
 
 static bool blocks_too_large(const struct shape *shape, const struct hier_settings *values)
 {
-    return shape->kind == COLL_ALLTOALL ? shape->bytes > values->small_block
-                                        : shape->kind == COLL_ALLTOALLV && !values->small_block;
+    return find(shape->kind)->across == COLL_ALLTOALLV && (!values->small_block || shape->bytes > values->small_block);
 }
 
-static int offer(const struct shape *shape, const struct config *config, struct choice *choice)
+/* Reducing host by host would reorder the operands of a user's callback, and mix up those of a partial reduction. */
+static bool needs_rank_order(const struct shape *shape)
 {
-    if (shape->traits.hosts == 1 || shape->traits.hosts == shape->traits.size || !routes[shape->kind])
-        return SCORE_NONE;
-    if (blocks_too_large(shape, config_values(config, &setting_table)) || !lanes_can_run(shape, config))
-        return SCORE_NONE;
-    *choice = (struct choice){&routes[shape->kind]->algorithm};
-    return SCORE_HIER;
+    return exec_needs_rank_order(shape->reduction) ||
+           (coll_kinds[shape->kind].pattern != ALL_TO_ALL && !coll_has_root(shape->kind));
 }
 
-const struct cl cl_hier = {"hier", &setting_table, algorithm_at, offer, hierarchy_forget};
+static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
+{
+    if (to_beat >= SCORE_LEVELS || shape->is_subtask || shape->traits.hosts == 1 ||
+        shape->traits.hosts == shape->traits.size || !find(shape->kind))
+        return SCORE_NONE;
+    if ((shape->is_interleaved && needs_rank_order(shape)) || blocks_too_large(shape, hier_settings(config)) ||
+        !lanes_can_run(shape, config))
+        return SCORE_NONE;
+    *choice = choice_for(algorithm_at(shape->kind, 0), &shape->traits, config);
+    return SCORE_LEVELS;
+}
+
+struct component cl_hier = {
+    COMPONENT_VERSION, "cl/hier", "within hosts and between them", &setting_table, algorithm_at, offer, levels_forget};

@@ -1,7 +1,7 @@
 /* Turns the caller's arguments into a struct collective, reading only the fields that the collective uses. */
+#include "collective/datatype.h"
+#include "collective/describe.h"
 #include "core/context.h"
-#include "core/datatype.h"
-#include "core/describe.h"
 #include "core/request.h"
 #include "core/team.h"
 #include "memory/device.h"
@@ -10,11 +10,10 @@
 
 #include <inttypes.h>
 
-#define REFUSE(status, format, ...) log_failure(status, "%s: " format, coll_names[request->task.coll.kind], __VA_ARGS__)
+#define REFUSE(status, format, ...) log_failure(status, "%s: " format, coll_name(request->task.coll.kind), __VA_ARGS__)
 
 #define MAX_BYTES (UINT64_C(1) << 62)
 
-enum side { SRC, DST };
 static const char *const side_names[] = {"src", "dst"};
 
 /* One side of a collective, bound to its buffer. */
@@ -59,7 +58,7 @@ static ucc_status_t bind(struct request *request, enum side side, void *address,
         return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
     if (*space != UCC_MEMORY_TYPE_HOST)
         TRY(check_device_memory(request, side, elements ? address : NULL, *space));
-    request->flags |= side == SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
+    request->flags |= side == SIDE_SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
     request->bound[side] = buffer_plain(address);
     if (!is_predefined(datatype)) {
         request->flags |= REQUEST_UNUSUAL;
@@ -87,8 +86,8 @@ static ucc_status_t read_counted(struct request *request, enum side side, ucc_co
 
 static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side, struct operand *operand)
 {
-    ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
-    return read_counted(request, side, info, info->count, side == DST, operand);
+    ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
+    return read_counted(request, side, info, info->count, side == SIDE_DST, operand);
 }
 
 /* For a side that must hold `bytes`, as the other side or the counts say. */
@@ -136,7 +135,8 @@ static uint64_t displacement(const struct request *request, const ucc_coll_buffe
 
 static bool add_table(struct request *request)
 {
-    size_t sides = request->task.coll.kind == COLL_ALLTOALLV ? 2 : 1;
+    const struct coll_traits *kind = &coll_kinds[request->task.coll.kind];
+    size_t sides = form_has_counts(kind->src) + form_has_counts(kind->dst);
     size_t bytes = sizeof *request->table + sides * request->task.group->size * sizeof(struct block);
     request->table = pool_get(request->task.group->pool, bytes);
     if (request->table) {
@@ -150,7 +150,7 @@ static bool add_table(struct request *request)
 static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
                                 enum side side, struct block **result, size_t *total, size_t *elements)
 {
-    bool packed = request->task.coll.kind == COLL_REDUCE_SCATTERV;
+    bool packed = coll_kinds[request->task.coll.kind].src == BLOCKS_PACKED;
     rank_t size = request->task.group->size;
     size_t each;
     TRY(element_size(info->datatype, &each));
@@ -177,7 +177,7 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
         /* A negative displacement wraps round, which only plain addresses may do. */
         *elements = max_size(*elements, start + count < start ? SIZE_MAX : start + count);
     }
-    if (packed || request->task.coll.kind == COLL_ALLGATHERV)
+    if (coll_shares_counts(request->task.coll.kind))
         request->task.envelope.root = (rank_t)hash;
     return UCC_OK;
 }
@@ -195,7 +195,7 @@ static bool reaches_null(const void *buffer, const struct block *blocks, rank_t 
 static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side side,
                                 struct block **blocks, struct operand *operand)
 {
-    ucc_coll_buffer_info_v_t *info = side == SRC ? &args->src.info_v : &args->dst.info_v;
+    ucc_coll_buffer_info_v_t *info = side == SIDE_SRC ? &args->src.info_v : &args->dst.info_v;
     size_t elements;
     TRY(read_arrays(request, info, flags, side, blocks, &operand->bytes, &elements));
     if (reaches_null(info->buffer, *blocks, request->task.group->size))
@@ -205,7 +205,8 @@ static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, 
             info->mem_type =
                 memory_type_at(buffer_address(buffer_at(buffer_plain(info->buffer), (*blocks)[rank].offset)));
     }
-    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == DST, &operand->buffer);
+    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == SIDE_DST,
+                &operand->buffer);
 }
 
 static ucc_status_t find_other_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
@@ -245,28 +246,28 @@ static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t 
     else if ((unsigned)op < UCC_OP_LAST)
         reduction = exec_reductions[src / 8][op];
     if (reduction != request->task.coll.reduction)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_names[SRC]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_names[SIDE_SRC]);
     return UCC_OK;
 }
 
-/* The source of allreduce and reduce, whose length is that of dst. */
+/* The source of a reduction of whole vectors, whose length is that of dst. */
 static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
 {
     struct collective *coll = &request->task.coll;
     struct operand operand;
     TRY(read_reduction(request, args->dst.info.datatype, args->op));
-    TRY(read_side(request, args, DST, &operand));
+    TRY(read_side(request, args, SIDE_DST, &operand));
     coll->bytes = operand.bytes;
     coll->src = coll->dst = operand.buffer;
     if (in_place)
         return UCC_OK;
     if (unlikely(args->src.info.datatype != args->dst.info.datatype)) {
         TRY(check_same_elements(request, args->src.info.datatype, args->op));
-        return read_side_of(request, args, SRC, coll->bytes, &coll->src);
+        return read_side_of(request, args, SIDE_SRC, coll->bytes, &coll->src);
     }
     if (unlikely(!args->src.info.buffer && coll->bytes))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SRC]);
-    return bind(request, SRC, args->src.info.buffer, args->dst.info.count, args->dst.info.datatype,
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_SRC]);
+    return bind(request, SIDE_SRC, args->src.info.buffer, args->dst.info.count, args->dst.info.datatype,
                 &args->src.info.mem_type, false, &coll->src);
 }
 
@@ -275,7 +276,7 @@ static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *arg
                                    size_t *bytes)
 {
     struct operand operand;
-    ucc_coll_buffer_info_t *info = side == SRC ? &args->src.info : &args->dst.info;
+    ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
     TRY(read_counted(request, side, info, info->count, written, &operand));
     request->task.coll.src = request->task.coll.dst = operand.buffer;
     *bytes = operand.bytes;
@@ -286,7 +287,8 @@ static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *arg
 static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole, bool in_place)
 {
     struct collective *coll = &request->task.coll;
-    struct buffer *all = whole == SRC ? &coll->src : &coll->dst, *own = whole == SRC ? &coll->dst : &coll->src;
+    struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
+                  *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
     TRY(read_all_blocks(request, args, whole, all));
     *own = buffer_at(*all, request->task.group->rank * coll->bytes);
     return in_place ? UCC_OK : read_side_of(request, args, !whole, coll->bytes, own);
@@ -295,12 +297,13 @@ static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *ar
 static ucc_status_t read_v_collection(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side whole)
 {
     struct collective *coll = &request->task.coll;
-    struct buffer *all = whole == SRC ? &coll->src : &coll->dst, *own = whole == SRC ? &coll->dst : &coll->src;
+    struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
+                  *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
     struct block *blocks;
     struct operand operand;
     TRY(read_v_side(request, args, flags, whole, &blocks, &operand));
-    *(whole == SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
-    coll->bytes = coll->kind == COLL_ALLGATHERV ? operand.bytes : 0;
+    *(whole == SIDE_SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
+    coll->bytes = coll_shares_counts(coll->kind) ? operand.bytes : 0;
     coll->own_bytes = blocks[request->task.group->rank].bytes;
     *all = operand.buffer;
     *own = buffer_at(*all, blocks[request->task.group->rank].offset);
@@ -310,9 +313,10 @@ static ucc_status_t read_v_collection(struct request *request, ucc_coll_args_t *
 static ucc_status_t read_alltoall(struct request *request, ucc_coll_args_t *args, bool in_place)
 {
     struct collective *coll = &request->task.coll;
-    TRY(read_all_blocks(request, args, DST, &coll->dst));
+    TRY(read_all_blocks(request, args, SIDE_DST, &coll->dst));
     coll->src = coll->dst;
-    return in_place ? UCC_OK : read_side_of(request, args, SRC, coll->bytes * request->task.group->size, &coll->src);
+    return in_place ? UCC_OK
+                    : read_side_of(request, args, SIDE_SRC, coll->bytes * request->task.group->size, &coll->src);
 }
 
 static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
@@ -321,12 +325,12 @@ static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *arg
     rank_t rank = request->task.group->rank;
     struct block *blocks;
     struct operand operand;
-    TRY(read_v_side(request, args, flags, DST, &blocks, &operand));
+    TRY(read_v_side(request, args, flags, SIDE_DST, &blocks, &operand));
     coll->src = coll->dst = operand.buffer;
     coll->src_blocks = coll->dst_blocks = blocks;
     if (flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
         return UCC_OK;
-    TRY(read_v_side(request, args, flags, SRC, &blocks, &operand));
+    TRY(read_v_side(request, args, flags, SIDE_SRC, &blocks, &operand));
     coll->src = operand.buffer;
     coll->src_blocks = blocks;
     if (buffer_same(coll->src, coll->dst)) {
@@ -348,14 +352,15 @@ static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t
     const struct group *group = request->task.group;
     struct operand operand;
     TRY(read_reduction(request, args->dst.info.datatype, args->op));
-    TRY(read_only_side(request, args, in_place ? DST : SRC, in_place, &coll->bytes));
-    struct block mine = collective_share(coll->bytes, coll->reduction->element_size, group->size, group->rank);
+    TRY(read_only_side(request, args, in_place ? SIDE_DST : SIDE_SRC, in_place, &coll->bytes));
+    struct block mine = block_share(coll->bytes, coll->reduction->element_size, group->size, group->rank);
     coll->dst = buffer_at(coll->src, mine.offset);
+    coll->own_bytes = mine.bytes;
     if (in_place)
         return UCC_OK;
     if (args->src.info.datatype != args->dst.info.datatype)
         TRY(check_same_elements(request, args->src.info.datatype, args->op));
-    TRY(read_side(request, args, DST, &operand));
+    TRY(read_side(request, args, SIDE_DST, &operand));
     if (operand.bytes < mine.bytes)
         return REFUSE(UCC_ERR_INVALID_PARAM, "the count of dst makes %zu bytes, but this rank's block has %zu",
                       operand.bytes, mine.bytes);
@@ -372,14 +377,14 @@ static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_
     struct block *blocks;
     size_t elements;
     TRY(read_reduction(request, info->datatype, args->op));
-    TRY(read_arrays(request, info, flags, DST, &blocks, &coll->bytes, &elements));
+    TRY(read_arrays(request, info, flags, SIDE_DST, &blocks, &coll->bytes, &elements));
     coll->src_blocks = blocks;
     coll->own_bytes = blocks[rank].bytes;
     if (!in_place)
         elements = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank);
     if (!info->buffer && elements)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[DST]);
-    TRY(bind(request, DST, info->buffer, elements, info->datatype, &info->mem_type, true, &coll->dst));
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_DST]);
+    TRY(bind(request, SIDE_DST, info->buffer, elements, info->datatype, &info->mem_type, true, &coll->dst));
     if (in_place) {
         coll->src = coll->dst;
         coll->dst = buffer_at(coll->src, blocks[rank].offset);
@@ -387,7 +392,7 @@ static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_
     }
     if (args->src.info.datatype != info->datatype)
         TRY(check_same_elements(request, args->src.info.datatype, args->op));
-    return read_side_of(request, args, SRC, coll->bytes, &coll->src);
+    return read_side_of(request, args, SIDE_SRC, coll->bytes, &coll->src);
 }
 
 static ucc_status_t read_root(struct request *request, uint64_t root)
@@ -410,52 +415,48 @@ static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args,
     struct collective *coll = &request->task.coll;
     if (coll_has_root(coll->kind))
         TRY(read_root(request, args->root));
+    const struct coll_traits *kind = &coll_kinds[coll->kind];
     bool in_place = flags & UCC_COLL_ARGS_FLAG_IN_PLACE, is_root = coll->root == request->task.group->rank;
-    switch (coll->kind) {
-    case COLL_ALLGATHER: return read_collection(request, args, DST, in_place);
-    case COLL_ALLGATHERV: return read_v_collection(request, args, flags, DST);
-    case COLL_ALLREDUCE: return read_vectors(request, args, in_place);
-    case COLL_ALLTOALL: return read_alltoall(request, args, in_place);
-    case COLL_ALLTOALLV: return read_alltoallv(request, args, flags);
-    case COLL_BCAST: return read_only_side(request, args, SRC, !is_root, &coll->bytes);
-    case COLL_GATHER:
-        return is_root ? read_collection(request, args, DST, in_place)
-                       : read_only_side(request, args, SRC, false, &coll->bytes);
-    case COLL_GATHERV:
-        return is_root ? read_v_collection(request, args, flags, DST)
-                       : read_only_side(request, args, SRC, false, &coll->own_bytes);
-    case COLL_REDUCE:
-        if (is_root)
-            return read_vectors(request, args, in_place);
-        TRY(read_reduction(request, args->src.info.datatype, args->op));
-        return read_only_side(request, args, SRC, false, &coll->bytes);
-    case COLL_REDUCE_SCATTER: return read_reduce_scatter(request, args, in_place);
-    case COLL_REDUCE_SCATTERV: return read_reduce_scatterv(request, args, flags);
-    case COLL_SCATTER:
-        return is_root ? read_collection(request, args, SRC, in_place)
-                       : read_only_side(request, args, DST, true, &coll->bytes);
-    case COLL_SCATTERV:
-        return is_root ? read_v_collection(request, args, flags, SRC)
-                       : read_only_side(request, args, DST, true, &coll->own_bytes);
-    default: return UCC_OK;
+    if (kind->src == BLOCKS_NONE)
+        return UCC_OK;
+    /* A bcast names its one buffer as src on every rank. */
+    if (kind->pattern == FROM_ROOT && kind->src == BLOCKS_WHOLE)
+        return read_only_side(request, args, SIDE_SRC, !is_root, &coll->bytes);
+    if (coll_has_root(coll->kind) && !is_root) {
+        enum side side = kind->pattern == TO_ROOT ? SIDE_SRC : SIDE_DST;
+        if (kind->reduces)
+            TRY(read_reduction(request, args->src.info.datatype, args->op));
+        return read_only_side(request, args, side, side == SIDE_DST,
+                              coll_has_counts(coll->kind) ? &coll->own_bytes : &coll->bytes);
     }
+    if (kind->reduces)
+        return kind->src == BLOCKS_SHARES   ? read_reduce_scatter(request, args, in_place)
+               : kind->src == BLOCKS_PACKED ? read_reduce_scatterv(request, args, flags)
+                                            : read_vectors(request, args, in_place);
+    if (kind->src == kind->dst)
+        return coll_has_counts(coll->kind) ? read_alltoallv(request, args, flags)
+                                           : read_alltoall(request, args, in_place);
+    enum side whole = form_has_blocks(kind->src) ? SIDE_SRC : SIDE_DST;
+    return coll_has_counts(coll->kind) ? read_v_collection(request, args, flags, whole)
+                                       : read_collection(request, args, whole, in_place);
 }
 
 ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags)
 {
     struct task *task = &request->task;
     unsigned type = args->coll_type;
-    if (unlikely(!type || type > UCC_COLL_TYPE_SCATTERV || (type & (type - 1))))
+    if (unlikely(!type || type >> COLL_KINDS || (type & (type - 1))))
         return log_failure(UCC_ERR_INVALID_PARAM, "unknown collective type %u", type);
     enum coll_kind kind = (enum coll_kind)__builtin_ctz(type);
-    task->coll = (struct collective){.kind = kind, .divisor = task->group->size};
+    task->coll =
+        (struct collective){.kind = kind, .divisor = coll_operands(kind, task->group->size, task->group->rank)};
     if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY)
         task->coll.caller = CALLER_WAITS;
     else if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU || args->mask & UCC_COLL_ARGS_FIELD_CB)
         task->coll.caller = CALLER_OVERLAPS;
     task->envelope.what = what_pack(kind, 0, 0);
     task->envelope.root = 0;
-    request->bound[SRC].accessor = request->bound[DST].accessor = NULL;
+    request->bound[SIDE_SRC].accessor = request->bound[SIDE_DST].accessor = NULL;
     TRY(read_buffers(request, args, flags));
     task->envelope.bytes = task->coll.bytes & ENVELOPE_BYTES_MASK;
     return UCC_OK;
@@ -466,7 +467,7 @@ void request_release_arguments(struct request *request)
     struct pool *pool = &request->team->context->pool;
     if (request->flags & REQUEST_HAS_BLOCKS)
         block_table_release(pool, request->table);
-    for (enum side side = SRC; side <= DST && request->flags & REQUEST_HAS_LAYOUT; side++) {
+    for (enum side side = SIDE_SRC; side <= SIDE_DST && request->flags & REQUEST_HAS_LAYOUT; side++) {
         if (request->bound[side].accessor && request->bound[side].accessor != &device_accessor)
             datatype_unbind(pool, request->bound[side]);
     }

@@ -1,6 +1,7 @@
 /* The API's two kinds of config, and the order in which their sources are read. */
 #include "core/lib.h"
 #include "core/settings.h"
+#include "plan/component.h"
 #include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/module.h"
@@ -138,22 +139,12 @@ void pucc_context_config_print(ucc_context_config_h config, FILE *stream, const 
     print(config ? config->config : NULL, stream, title, flags);
 }
 
-static bool is_listed(const char *name, const char *const *names, unsigned count)
+static bool is_component(const char *name)
 {
-    for (unsigned i = 0; name && i < count; i++)
-        if (ascii_same(name, names[i]))
-            return true;
-    return false;
-}
-
-static bool is_component(const char *component)
-{
-    const struct setting_table *table;
-    for (unsigned i = 0; (table = setting_table_at(i)); i++)
-        if (table->component && ascii_same(component, table->component))
-            return true;
-    return is_listed(ascii_after(component, "cl/"), cl_names, CL_COUNT) ||
-           is_listed(ascii_after(component, "tl/"), tl_names, TL_COUNT);
+    unsigned id = 0;
+    while (components[id] && !ascii_same(name, components[id]->name))
+        id++;
+    return components[id];
 }
 
 static ucc_status_t modify(struct config *config, const char *component, const char *name, const char *value)

@@ -111,6 +111,7 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
     pool_init(&context->pool);
     context->journal = journal_open(&context->journal_file);
     context->config = config_clone(config);
+    context->components = components_allowed(config) | lib->outside_components;
     if (match_init(&context->tags) == UCC_OK && context->journal && context->config)
         return context;
     context_free(context);

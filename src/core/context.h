@@ -1,9 +1,9 @@
 #ifndef TUTTI_CORE_CONTEXT_H
 #define TUTTI_CORE_CONTEXT_H
 
+#include "collective/match.h"
 #include "core/client.h"
 #include "core/lib.h"
-#include "core/match.h"
 #include "core/roster.h"
 #include "util/pool.h"
 
@@ -44,6 +44,7 @@ struct ucc_context {
 
     struct ucc_lib_info *lib;
     struct config *config;
+    unsigned components; /* a bit for the id of each that its settings allow */
     struct client client;
     ucc_context_type_t type;
     ucc_coll_sync_type_t sync_type;

@@ -1,23 +1,24 @@
 /* A fabric at work: between the core and its transports. */
-#include "core/cl.h"
 #include "core/context.h"
 #include "core/fabric_setup.h"
 #include "core/notice.h"
 #include "core/team.h"
+#include "core/tl.h"
 
 #include <stdlib.h>
 
 void fabric_destroy(struct fabric *fabric)
 {
-    for (enum tl_id id = TL_COUNT; id-- > 0;) {
+    for (unsigned id = MOST_COMPONENTS; id-- > 0;) {
         if (fabric->tl_state[id])
-            all_tls[id]->close(fabric);
+            components[id]->tl->close(fabric);
     }
     notices_drop(fabric);
     list_remove(&fabric->in_context);
     free(fabric->setup);
     free(fabric->hosts);
     free(fabric->peers);
+    free(fabric->sites);
     free(fabric);
 }
 
@@ -33,13 +34,14 @@ void fabric_release_if_private(struct fabric *fabric)
     fabric_destroy(fabric);
 }
 
-const struct tl *fabric_transport_to(const struct fabric *fabric, rank_t peer)
+/* The one that carries the notices to this peer. */
+static const struct tl *transport_to(const struct fabric *fabric, rank_t peer)
 {
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
-        if (fabric->tl_state[id] && all_tls[id]->reaches(fabric, fabric->rank, peer))
-            return all_tls[id];
+    for (unsigned left = fabric->started;; left &= left - 1) {
+        const struct component *component = components[__builtin_ctz(left)];
+        if (component->tl->notify && component->reaches(fabric, fabric->rank, peer))
+            return component->tl;
     }
-    return NULL;
 }
 
 static bool is_listening(const struct fabric *fabric, rank_t peer)
@@ -50,32 +52,32 @@ static bool is_listening(const struct fabric *fabric, rank_t peer)
 void fabric_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     if (is_listening(fabric, peer))
-        fabric_transport_to(fabric, peer)->notify(fabric, peer, notice);
+        transport_to(fabric, peer)->notify(fabric, peer, notice);
 }
 
 void fabric_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
 {
     if (is_listening(fabric, peer))
-        fabric_transport_to(fabric, peer)->inquire(fabric, peer, question);
+        transport_to(fabric, peer)->inquire(fabric, peer, question);
 }
 
 bool fabric_is_in_touch(const struct fabric *fabric, rank_t peer)
 {
-    const struct tl *tl = fabric_transport_to(fabric, peer);
+    const struct tl *tl = transport_to(fabric, peer);
     return !tl->is_in_touch || tl->is_in_touch(fabric, peer);
 }
 
 void fabric_watch(struct fabric *fabric, rank_t peer)
 {
     if (is_listening(fabric, peer))
-        fabric_transport_to(fabric, peer)->watch(fabric, peer);
+        transport_to(fabric, peer)->watch(fabric, peer);
 }
 
 void fabric_purge(struct fabric *fabric)
 {
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
-        if (fabric->tl_state[id])
-            all_tls[id]->purge(fabric);
+    for (unsigned id = 0; id < MOST_COMPONENTS; id++) {
+        if (fabric->tl_state[id] && components[id]->tl->purge)
+            components[id]->tl->purge(fabric);
     }
 }
 

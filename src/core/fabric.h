@@ -5,8 +5,7 @@
 
 #include "core/bulletin.h"
 #include "core/settings.h"
-#include "core/task.h"
-#include "topo/topo.h"
+#include "plan/group.h"
 
 struct match_table;
 struct ucc_context;
@@ -16,9 +15,6 @@ enum peer_state { PEER_PRESENT, PEER_GONE };
 
 struct peer {
     uint64_t settings_hash;
-    uint32_t host;    /* numbered from 0 in the order of first appearance */
-    rank_t host_rank; /* among the ranks of that host */
-    struct placement placement;
     uint8_t state;   /* enum peer_state */
     bool is_awaited; /* as the watchdog has just found */
     uint16_t unanswered_probes;
@@ -35,13 +31,17 @@ struct fabric {
     const struct config *config;
     rank_t size, rank;
     struct peer *peers;
+    struct site *sites;
     uint32_t host_count;
     struct host *hosts;
     struct topo topo;
     bool crowded; /* more ranks than cores where this one runs; ranks may differ in this */
 
-    void *tl_state[TL_COUNT];                  /* NULL on all ranks, or on none */
-    const struct match_table *early[TL_COUNT]; /* each transport's messages that wait for their receive, or NULL */
+    void *tl_state[MOST_COMPONENTS]; /* NULL on all ranks, or on none */
+    const struct match_table
+        *early[MOST_COMPONENTS]; /* each transport's messages that wait for their receive, or NULL */
+    unsigned started;            /* a bit for the id of each transport that has a state */
+    bool (*polls[MOST_COMPONENTS + 1])(struct fabric *); /* the `progress` of those, and then NULL */
 
     uint64_t id; /* the same on all its ranks */
     bool has_awaited;

@@ -1,8 +1,8 @@
 /* Sets up a fabric: one allgather of identities, then the rounds of each transport that is needed. */
 #include "core/fabric_setup.h"
 
-#include "core/cl.h"
 #include "core/context.h"
+#include "core/tl.h"
 #include "util/hash.h"
 #include "util/log.h"
 #include "util/random.h"
@@ -16,7 +16,7 @@ struct identity {
     uint64_t protocol;
     uint64_t nonce;
     uint64_t kernel_key, host_key;
-    uint64_t settings_hash;
+    uint64_t settings_hash, components_hash;
     uint32_t allowed_tls, wanted_tls;
     uint64_t cpus[8];
     char host_name[64];
@@ -24,12 +24,12 @@ struct identity {
     uint16_t unused;
 };
 
-enum { PROTOCOL = 1 };
+enum { PROTOCOL = 2 };
 
 struct fabric_setup {
     bool introduced;
     unsigned allowed_tls, wanted_tls;
-    enum tl_id tl; /* the one that is connecting */
+    unsigned tl; /* the one that is connecting */
     struct exchange exchange;
 };
 
@@ -66,7 +66,7 @@ static void describe_self(struct fabric *fabric, struct identity *self)
     *self = (struct identity){.protocol = PROTOCOL,
                               .nonce = random_word(),
                               .settings_hash = config_shared_hash(fabric->config),
-                              .allowed_tls = (uint32_t)settings->tls};
+                              .allowed_tls = fabric->context->components};
     if (settings->host_name[0])
         (void)snprintf(self->host_name, sizeof self->host_name, "%s", settings->host_name);
     else
@@ -78,9 +78,12 @@ static void describe_self(struct fabric *fabric, struct identity *self)
     if (settings->synthetic_topology[0])
         topo_query(&fabric->topo, settings->synthetic_topology, fabric->rank);
     self->placement = fabric->topo.placement;
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
-        if (all_tls[id]->wanted && all_tls[id]->wanted(fabric->config))
-            self->wanted_tls |= 1U << id;
+    for (unsigned left = fabric->context->components; left; left &= left - 1) {
+        const struct component *component = components[__builtin_ctz(left)];
+        const struct tl *tl = component->tl;
+        self->wanted_tls |= (unsigned)(tl && (!tl->wanted || tl->wanted(fabric->config))) << component->id;
+        if (fabric->context->lib->outside_components >> component->id & 1)
+            self->components_hash = hash_text(self->components_hash + component->id, component->name);
     }
 }
 
@@ -96,7 +99,7 @@ static ucc_status_t number_hosts(struct fabric *fabric, const struct identity *a
             if (!entry->hh.tbl)
                 break;
         }
-        fabric->peers[rank].host = entry->host;
+        fabric->sites[rank].host = entry->host;
     }
     if (entry && entry->hh.tbl)
         fabric->hosts = calloc(fabric->host_count, sizeof *fabric->hosts);
@@ -128,7 +131,7 @@ static bool is_crowded(const struct fabric *fabric, const struct identity *all)
     for (size_t i = 0; i < ARRAY_LENGTH(shared_cpus); i++)
         cores += (unsigned)__builtin_popcountll(shared_cpus[i]);
     unsigned quota = fabric->topo.cpu_quota;
-    return rivals > cores || (quota && fabric->hosts[fabric->peers[fabric->rank].host].ranks > quota);
+    return rivals > cores || (quota && fabric->hosts[fabric->sites[fabric->rank].host].ranks > quota);
 }
 
 static ucc_status_t read_identities(struct fabric *fabric, const struct identity *all)
@@ -141,12 +144,14 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (all[rank].protocol != PROTOCOL)
             return log_failure(UCC_ERR_NOT_SUPPORTED, "rank %u runs another version of this library", rank);
-        struct peer *peer = &fabric->peers[rank];
-        struct host *host = &fabric->hosts[peer->host];
+        if (all[rank].components_hash != all[0].components_hash)
+            return log_failure(UCC_ERR_INVALID_PARAM, "ranks 0 and %u differ in what UCC_COMPONENTS has loaded", rank);
+        struct site *site = &fabric->sites[rank];
+        struct host *host = &fabric->hosts[site->host];
         memcpy(host->name, all[rank].host_name, sizeof host->name - 1);
-        peer->host_rank = host->ranks++;
-        peer->settings_hash = all[rank].settings_hash;
-        peer->placement = all[rank].placement;
+        site->host_rank = host->ranks++;
+        fabric->peers[rank].settings_hash = all[rank].settings_hash;
+        site->placement = all[rank].placement;
         setup->allowed_tls &= all[rank].allowed_tls;
         setup->wanted_tls |= all[rank].wanted_tls;
     }
@@ -156,41 +161,55 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
     return UCC_OK;
 }
 
+/* By one transport that has notices. */
 static bool all_reached(const struct fabric *fabric)
 {
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
+    for (unsigned left = fabric->started; left; left &= left - 1) {
+        const struct component *component = components[__builtin_ctz(left)];
         rank_t rank = 1;
-        while (fabric->tl_state[id] && all_tls[id]->notify && rank < fabric->size &&
-               all_tls[id]->reaches(fabric, 0, rank))
+        while (component->tl->notify && rank < fabric->size && component->reaches(fabric, 0, rank))
             rank++;
         if (rank == fabric->size)
             return true;
     }
-    return false;
+    return fabric->size == 1;
 }
 
-static bool is_needed(const struct fabric *fabric, enum tl_id id)
+static bool is_needed(const struct fabric *fabric, unsigned id)
 {
     const struct fabric_setup *setup = fabric->setup;
-    return fabric->size > 1 && all_tls[id]->connect && (setup->allowed_tls >> id & 1) &&
-           ((setup->wanted_tls >> id & 1) || (all_tls[id]->notify && !all_reached(fabric)));
+    return fabric->size > 1 && (setup->allowed_tls & setup->wanted_tls) >> id & 1 &&
+           !(components[id]->tl->notify && all_reached(fabric));
+}
+
+static void add_transport(struct fabric *fabric, const struct component *component)
+{
+    fabric->polls[__builtin_popcount(fabric->started)] = component->tl->progress;
+    fabric->started |= 1U << component->id;
+    for (rank_t rank = 0; component->link && rank < fabric->size; rank++) {
+        const struct link **link = &fabric->sites[rank].link;
+        if ((!*link || component->link->score > (*link)->score) && component->reaches(fabric, fabric->rank, rank))
+            *link = component->link;
+    }
 }
 
 /* UCC_INPROGRESS asks for an allgather. */
 static ucc_status_t connect_transports(struct fabric *fabric, const void *gathered)
 {
     struct fabric_setup *setup = fabric->setup;
-    for (; setup->tl < TL_COUNT; setup->tl++, setup->exchange = (struct exchange){0}) {
-        const struct tl *tl = all_tls[setup->tl];
+    for (; setup->tl < MOST_COMPONENTS; setup->tl++, setup->exchange = (struct exchange){0}) {
         if (setup->exchange.round == 0 && !is_needed(fabric, setup->tl))
             continue;
+        const struct tl *tl = components[setup->tl]->tl;
         setup->exchange.all = gathered;
         ucc_status_t status = tl->connect(fabric, &setup->exchange);
         if (status == UCC_INPROGRESS) {
             setup->exchange.round++;
             return status;
         }
-        if (status != UCC_OK) {
+        if (status == UCC_OK) {
+            add_transport(fabric, components[setup->tl]);
+        } else {
             tl->close(fabric);
             fabric->tl_state[setup->tl] = NULL;
         }
@@ -240,11 +259,12 @@ ucc_status_t fabric_setup_start(struct ucc_context *context, struct oob *oob, st
                               .size = oob->calls.n_oob_eps,
                               .rank = oob->calls.oob_ep,
                               .peers = calloc(oob->calls.n_oob_eps, sizeof(struct peer)),
+                              .sites = calloc(oob->calls.n_oob_eps, sizeof(struct site)),
                               .setup = calloc(1, sizeof(struct fabric_setup))};
     list_init(&fabric->in_context);
     list_init(&fabric->early_notices);
     *result = fabric;
-    if (!fabric->peers || !fabric->setup)
+    if (!fabric->peers || !fabric->sites || !fabric->setup)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to connect %u ranks", fabric->size);
     struct identity self;
     describe_self(fabric, &self);

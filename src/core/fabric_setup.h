@@ -26,7 +26,7 @@ void fabric_purge(struct fabric *fabric);
 
 static inline const char *fabric_host_name(const struct fabric *fabric, rank_t peer)
 {
-    return fabric->hosts[fabric->peers[peer].host].name;
+    return fabric->hosts[fabric->sites[peer].host].name;
 }
 
 #endif

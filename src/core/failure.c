@@ -1,7 +1,7 @@
 #include "core/failure.h"
 
+#include "collective/describe.h"
 #include "core/context.h"
-#include "core/describe.h"
 #include "core/fabric_setup.h"
 #include "core/journal.h"
 #include "core/request.h"
@@ -46,17 +46,11 @@ void team_fail_quietly(struct team *team)
     team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u has left it with the request unfinished", team->rank);
 }
 
-void task_fail(struct task *task, ucc_status_t status, const char *format, ...)
+static void fail_for_cause(struct task *task, ucc_status_t status, const char *cause)
 {
-    char cause[FAILURE_TEXT];
-    va_list values;
-    va_start(values, format);
-    (void)vsnprintf(cause, sizeof cause, format, values);
-    va_end(values);
     struct team *team = task->group->team;
-    /* A user's callback may return anything. */
-    team_fail(team, status < 0 ? status : UCC_ERR_NO_MESSAGE, "rank %u cannot finish %s: %s", team->rank,
-              describe_post(&task->envelope, team->rank).text, cause);
+    team_fail(team, status, "rank %u cannot finish %s: %s", team->rank, describe_post(&task->envelope, team->rank).text,
+              cause);
 }
 
 void team_fail_signature(struct team *team, const struct envelope *mine, rank_t rank, const struct envelope *theirs)
@@ -75,19 +69,21 @@ void team_fail_signature(struct team *team, const struct envelope *mine, rank_t 
               describe_difference(mine, theirs).text, describe_post(mine, team->rank).text);
 }
 
-void task_fail_signature(struct task *task, rank_t peer, const struct envelope *theirs)
+static void fail_for_signature(struct task *task, rank_t peer, const struct envelope *theirs)
 {
     struct team *team = task->group->team;
     team_fail_signature(team, &task->envelope, team_rank_of(team, peer), theirs);
 }
 
-void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t sent)
+static void fail_for_length(struct task *task, rank_t peer, size_t expected, size_t sent)
 {
     struct team *team = task->group->team;
     team_fail(team, UCC_ERR_INVALID_PARAM,
               "rank %u and rank %u disagree on the size of a block: %zu bytes expected and %zu sent, in %s", team->rank,
               team_rank_of(team, peer), expected, sent, describe_post(&task->envelope, team->rank).text);
 }
+
+const struct failure_hooks team_failure_hooks = {fail_for_cause, fail_for_signature, fail_for_length};
 
 void team_blame(struct team *team, rank_t rank, bool blamed)
 {

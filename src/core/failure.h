@@ -4,6 +4,8 @@
 
 #include "core/notice.h"
 
+extern const struct failure_hooks team_failure_hooks;
+
 /* Only the first failure of a team counts, and is logged. */
 void team_fail(struct team *team, ucc_status_t status, const char *format, ...) PRINTF_LIKE(3) COLD;
 

@@ -4,7 +4,7 @@
 #ifndef TUTTI_CORE_JOURNAL_H
 #define TUTTI_CORE_JOURNAL_H
 
-#include "core/envelope.h"
+#include "collective/envelope.h"
 
 struct team;
 

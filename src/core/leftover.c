@@ -83,7 +83,7 @@ static void examine_unclaimed(const struct match_entry *entry, void *fabric)
 
 void leftovers_search(struct fabric *fabric)
 {
-    for (enum tl_id id = 0; id < TL_COUNT; id++) {
+    for (unsigned id = 0; id < MOST_COMPONENTS; id++) {
         if (fabric->tl_state[id] && fabric->early[id])
             match_sample(fabric->early[id], MESSAGES_PER_SEARCH, examine_unclaimed, fabric);
     }

@@ -1,6 +1,6 @@
 #include "core/lib.h"
 
-#include "core/collective.h"
+#include "collective/collective.h"
 #include "intercept/intercept.h"
 #include "util/log.h"
 
@@ -33,8 +33,10 @@ ucc_status_t pucc_init_version(unsigned major, unsigned minor, const ucc_lib_par
     if (status == UCC_OK) {
         const struct lib_settings *settings = config_values(lib->config, &lib_setting_table);
         log_configure(settings->log_level, settings->log_file);
-        status = intercept_load_tools(lib->config);
+        status = components_load(lib->config, &lib->outside_components);
     }
+    if (status == UCC_OK)
+        status = intercept_load_tools(lib->config);
     if (status != UCC_OK) {
         if (lib->config)
             config_release(lib->config);

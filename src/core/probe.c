@@ -1,7 +1,7 @@
 /* Ranks that disagree may choose algorithms in which no message of one ever meets the other. So a rank that has
  * waited for a while sends its signature to those that it waits for. */
+#include "collective/describe.h"
 #include "core/context.h"
-#include "core/describe.h"
 #include "core/failure.h"
 #include "core/journal.h"
 #include "core/request.h"
@@ -31,7 +31,7 @@ bool probe_ask(struct group *group, rank_t rank, const struct probe *question)
         return rank == team->rank;
     peer->unanswered_probes++;
     union control control = {.kind = NOTICE_PROBE, .probe = *question};
-    control.probe.tag_sum = *group_tag_sum(group, question->envelope.tag);
+    control.probe.tag_sum = *tag_uses_sum(&group->tag_uses, question->envelope.tag);
     team_notify(team, rank, &control);
     bulletin_ask(team, rank, FATE_ABORTED);
     return true;
@@ -75,7 +75,7 @@ static struct finding find_tagged(struct group *group, const struct probe *probe
     const struct team *team = group->team;
     const struct journal *journal = team->context->journal;
     const struct envelope *theirs = &probe->envelope;
-    if (!probe->is_last_word && probe->tag_sum == *group_tag_sum(group, theirs->tag)) {
+    if (!probe->is_last_word && probe->tag_sum == *tag_uses_sum(&group->tag_uses, theirs->tag)) {
         struct list *node = oldest ? oldest->key.same_key.prev : NULL;
         for (uint32_t later = probe->later_posts; later && node; later--)
             node = request_at(node) == oldest ? NULL : node->prev;
@@ -126,7 +126,7 @@ void answer_heard(struct team *team, rank_t rank, const union control *answer)
         return;
     /* The answer may be about an earlier use of the tag. */
     if (request->flags & REQUEST_TAGGED && answer->value == ANSWER_FINISHED &&
-        (probe->tag_sum != *group_tag_sum(request->task.group, probe->envelope.tag) ||
+        (probe->tag_sum != *tag_uses_sum(&request->task.group->tag_uses, probe->envelope.tag) ||
          probe->later_posts != count_queued_behind(request)))
         return;
     if (request_awaits(request, rank) && request_suspect(request))

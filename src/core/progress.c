@@ -1,4 +1,3 @@
-#include "core/cl.h"
 #include "core/context.h"
 #include "core/failure.h"
 #include "core/notice.h"
@@ -27,10 +26,8 @@ static ALWAYS_INLINE bool poll_transports(struct ucc_context *context)
     bool moved = false;
     for (struct list *node = context->fabrics.next; node != &context->fabrics; node = node->next) {
         struct fabric *fabric = container_of(node, struct fabric, in_context);
-        for (enum tl_id id = TL_SELF + 1; id < TL_COUNT; id++) {
-            if (fabric->tl_state[id])
-                moved |= all_tls[id]->progress(fabric);
-        }
+        for (bool (**poll)(struct fabric *) = fabric->polls; *poll; poll++)
+            moved |= (*poll)(fabric);
     }
     while (!list_empty(&context->finished)) {
         struct task *task = container_of(list_pop(&context->finished), struct task, finished);

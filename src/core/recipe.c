@@ -9,8 +9,10 @@ static const ucc_coll_buffer_info_v_t *info_v_of(const struct ingredient *ingred
 
 static bool is_v_side(const struct request *request, bool is_src)
 {
-    enum coll_kind kind = request->task.coll.kind;
-    return request->flags & REQUEST_HAS_BLOCKS && (kind == COLL_ALLTOALLV || is_src == (kind == COLL_SCATTERV));
+    /* The counts of a packed source are given with dst. */
+    const struct coll_traits *kind = &coll_kinds[request->task.coll.kind];
+    return request->flags & REQUEST_HAS_BLOCKS &&
+           (is_src ? kind->src == BLOCKS_LISTED : kind->dst == BLOCKS_LISTED || kind->src == BLOCKS_PACKED);
 }
 
 static struct ingredient ingredient_of(const struct request *request, const ucc_coll_args_t *args, bool from_src,
@@ -25,7 +27,7 @@ static struct ingredient ingredient_of(const struct request *request, const ucc_
     size_t size = request->team->size;
     ingredient.datatype = info_v_of(&ingredient, args)->datatype;
     ingredient.counts_bytes = size * (flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT ? 8 : 4);
-    if (request->task.coll.kind != COLL_REDUCE_SCATTERV)
+    if (coll_kinds[request->task.coll.kind].src != BLOCKS_PACKED)
         ingredient.displacements_bytes = size * (flags & UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT ? 8 : 4);
     return ingredient;
 }
@@ -107,7 +109,7 @@ static ALWAYS_INLINE bool side_fits(const struct ingredient *ingredient, const c
 bool recipe_fits_blocks(const struct recipe *recipe, ucc_coll_args_t *args)
 {
     /* An alltoallv whose sides share a base, and yet are not in place, needs other blocks. */
-    if (recipe->type == UCC_COLL_TYPE_ALLTOALLV && recipe->request_flags & REQUEST_USES_SRC &&
+    if (recipe->src.counts_bytes && recipe->dst.counts_bytes && recipe->src.info_offset != recipe->dst.info_offset &&
         args->src.info_v.buffer == args->dst.info_v.buffer)
         return false;
     return side_fits(&recipe->src, recipe->arrays, args) &&

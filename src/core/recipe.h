@@ -61,8 +61,8 @@ static ALWAYS_INLINE bool ingredient_fits(const struct ingredient *ingredient, u
 /* One that fits all but the buffers, or NULL. */
 static ALWAYS_INLINE const struct recipe *recipe_find(const struct team *team, ucc_coll_args_t *args)
 {
-    enum coll_kind kind = (enum coll_kind)__builtin_ctz(args->coll_type | UCC_COLL_TYPE_SCATTERV);
-    bool has_root = args->coll_type & ROOTED_TYPES;
+    enum coll_kind kind = (enum coll_kind)__builtin_ctz(args->coll_type | UCC_BIT(COLL_KINDS - 1));
+    bool has_root = coll_has_root(kind);
     const struct recipe *recipe = team->recipes[kind][has_root && args->root != team->rank];
     if (!recipe || recipe->type != args->coll_type || recipe->mask != args->mask ||
         (args->mask & UCC_COLL_ARGS_FIELD_FLAGS && recipe->flags != args->flags) ||
@@ -79,7 +79,7 @@ static ALWAYS_INLINE void recipe_follow(const struct recipe *recipe, struct requ
     /* Without buffers these mean nothing, and nothing reads them. */
     task->coll.src.start = (uintptr_t)ingredient_info(&recipe->src, args)->buffer + recipe->src.offset;
     task->coll.dst.start = (uintptr_t)ingredient_info(&recipe->dst, args)->buffer + recipe->dst.offset;
-    if (recipe->type & ROOTED_TYPES)
+    if (coll_has_root(task->coll.kind))
         task->coll.root = task->envelope.root = (rank_t)args->root;
 }
 

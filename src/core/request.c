@@ -1,9 +1,9 @@
 /* A request from post to finalize. */
 #include "core/request.h"
 
+#include "collective/datatype.h"
+#include "collective/describe.h"
 #include "core/context.h"
-#include "core/datatype.h"
-#include "core/describe.h"
 #include "core/engine.h"
 #include "core/failure.h"
 #include "core/journal.h"
@@ -76,7 +76,7 @@ static ALWAYS_INLINE bool must_queue(struct request *request)
         return false;
     struct task *task = &request->task;
     struct match_table *tags = &request->team->context->tags;
-    *group_tag_sum(task->group, task->envelope.tag) += hash_word(hash_word(1, task->envelope.tag), 0) | 1;
+    *tag_uses_sum(&task->group->tag_uses, task->envelope.tag) += hash_word(hash_word(1, task->envelope.tag), 0) | 1;
     task->envelope.team = request->team->serial;
     if (task->group->tag_uses.needs_look || use_is_counted(&task->envelope))
         note_use(task);

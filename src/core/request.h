@@ -1,8 +1,8 @@
 #ifndef TUTTI_CORE_REQUEST_H
 #define TUTTI_CORE_REQUEST_H
 
-#include "core/match.h"
-#include "core/task.h"
+#include "collective/match.h"
+#include "plan/task.h"
 #include "util/pool.h"
 
 struct team;
@@ -78,6 +78,10 @@ static inline struct request *request_of(ucc_coll_req_h handle)
 {
     return (struct request *)handle;
 }
+
+/* Two plans that a request's own algorithm may be a step of. The first is for device buffers, and stages them. The
+ * second has every pair of ranks compare their arguments first. */
+extern const struct algorithm staged_algorithm, strict_algorithm;
 
 /* All under the context's lock. */
 

@@ -1,11 +1,7 @@
 /* Makes a request: by its team's recipe where the arguments repeat, and else from the arguments. */
-#include "core/cl.h"
 #include "core/context.h"
-#include "core/onesided.h"
 #include "core/recipe.h"
 #include "core/request.h"
-#include "core/staged.h"
-#include "core/strict.h"
 #include "core/team.h"
 #include "core/watchdog.h"
 #include "util/log.h"
@@ -72,11 +68,22 @@ static COLD ucc_status_t refuse(struct group *group, const struct envelope *key,
     return client_check(&group->team->context->client, status, "ucc_collective_init");
 }
 
+/* Whether UCC would run these arguments, which have a work buffer, as one-sided. If so, it sets the choice. */
+static COLD bool choose_onesided(struct task *task, const ucc_coll_args_t *args, uint64_t flags)
+{
+    struct shape shape = task->group->shape;
+    shape.kind = COLL_ALLTOALLV;
+    shape.may_be_onesided =
+        args->coll_type == UCC_COLL_TYPE_ALLTOALLV && !(flags & UCC_COLL_ARGS_FLAG_IN_PLACE) &&
+        (!(args->mask & UCC_COLL_ARGS_FIELD_FLAGS) || flags & UCC_COLL_ARGS_FLAG_MEM_MAPPED_BUFFERS);
+    return shape.may_be_onesided && choose_algorithm(&shape, task->group->config, &task->choice) &&
+           task->choice.algorithm->is_onesided;
+}
+
 static COLD ucc_status_t read_onesided(struct request *request, ucc_coll_args_t args, uint64_t flags)
 {
     args.dst.info_v.counts = args.src.info_v.counts;
     request->flags |= REQUEST_UNUSUAL;
-    request->task.choice = (struct choice){&onesided_algorithm};
     ucc_status_t status = request_read_arguments(request, &args, flags);
     if (status == UCC_OK && request->flags & REQUEST_HAS_LAYOUT)
         return log_failure(UCC_ERR_INVALID_PARAM, "alltoallv: the one-sided form takes only contiguous host memory");
@@ -87,17 +94,18 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
 {
     if (request->flags & REQUEST_TIMEOUT && !(args->timeout >= 0))
         return log_failure(UCC_ERR_INVALID_PARAM, "the timeout %g is not a number of seconds", args->timeout);
-    if (unlikely(args->mask & UCC_COLL_ARGS_FIELD_GLOBAL_WORK_BUFFER) &&
-        onesided_applies(request->task.group, args, flags))
+    if (unlikely(args->mask & UCC_COLL_ARGS_FIELD_GLOBAL_WORK_BUFFER) && choose_onesided(&request->task, args, flags))
         return read_onesided(request, *args, flags);
     ucc_status_t status = request_read_arguments(request, args, flags);
-    if (status == UCC_OK)
-        status = task_choose(&request->task);
+    const struct collective *coll = &request->task.coll;
+    if (status == UCC_OK && !task_choose(&request->task, coll->bytes, false))
+        status = log_failure(UCC_ERR_NOT_SUPPORTED, "%s: the settings leave no algorithm for %zu bytes on %u ranks",
+                             coll_name(coll->kind), coll->bytes, request->task.group->size);
     if (status == UCC_OK && request->flags & REQUEST_TRACE_INIT)
         request_trace(request, "init");
     if (request->flags & REQUEST_STRICT)
         request->task.choice = (struct choice){&strict_algorithm};
-    if (status == UCC_OK && (buffer_on_device(request->task.coll.src) || buffer_on_device(request->task.coll.dst)))
+    if (status == UCC_OK && (buffer_on_device(coll->src) || buffer_on_device(coll->dst)))
         request->task.choice = (struct choice){&staged_algorithm};
     return status;
 }
@@ -126,6 +134,7 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     request->team = team;
     request->task.envelope = envelope;
     request->task.group = group;
+    request->task.label_bits = 0;
     request->task.done = request_done;
     status = read_request(request, args, flags);
     if (status != UCC_OK) {

@@ -35,6 +35,9 @@ static const struct setting lib_settings[] = {
      "Whether a failed collective returns its status or ends the process. auto: exit under the glue of an MPI, which "
      "would go on with wrong data, but for what ULFM reports.",
      SETTING_CHOICE, LIB(on_failure), .names = on_failure_names},
+    {"COMPONENTS", "",
+     "Further layers and transports to load: a comma list of shared libraries, the same on all ranks.", SETTING_TEXT,
+     LIB(components)},
     {"TOOLS", "",
      "Tools to load, in the order in which they see a call: a comma list of shared libraries, each as PATH or "
      "PATH=ARGUMENT.",

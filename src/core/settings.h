@@ -4,10 +4,6 @@
 
 #include "util/config.h"
 
-/* Bits of CLS and TLS. The settings also accept UCC's other names, on higher bits that nothing reads. */
-enum cl_id { CL_BASIC, CL_HIER, CL_COUNT };
-enum tl_id { TL_SELF, TL_SHM, TL_UCP, TL_CUDA, TL_COUNT };
-
 struct lib_settings {
     uint64_t cls;
     unsigned log_level;  /* enum log_level */
@@ -16,7 +12,7 @@ struct lib_settings {
     unsigned on_failure; /* enum on_failure */
     char *log_file;
     char *config_file;
-    char *tools, *profile, *timeline;
+    char *components, *tools, *profile, *timeline;
 };
 
 enum crowded { CROWDED_AUTO, CROWDED_ALWAYS, CROWDED_NEVER };
@@ -30,7 +26,7 @@ struct context_settings {
     bool progress_thread; /* start the context's progress thread at once */
 };
 
-/* By enum cl_id and enum tl_id. */
+/* By the bits of CLS and TLS. They include UCC's other names, which select nothing. */
 extern const char *const cl_names[], *const tl_names[];
 
 extern const struct setting_table lib_setting_table, context_setting_table, watchdog_setting_table;

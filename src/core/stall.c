@@ -1,5 +1,5 @@
 /* When a collective has waited long, its ranks call the roll, and the lowest of those present reports the others. */
-#include "core/describe.h"
+#include "collective/describe.h"
 #include "core/fabric_setup.h"
 #include "core/request.h"
 #include "core/team.h"

@@ -1,9 +1,9 @@
 #include "core/stream.h"
 
 #include "core/context.h"
-#include "core/group.h"
 #include "core/team.h"
 #include "memory/device.h"
+#include "plan/group.h"
 #include "util/log.h"
 
 #include <ucc/api/tutti/progress.h>
@@ -37,12 +37,7 @@ static ucc_status_t stop_waiting(struct task *task)
     return UCC_OK;
 }
 
-static void visit_nobody(struct task *task, peer_visitor visit, void *argument)
-{
-    (void)task, (void)visit, (void)argument;
-}
-
-static const struct algorithm after_stream = {"core", "stream", await_stream, stop_waiting, visit_nobody};
+static const struct algorithm after_stream = {"core", "stream", await_stream, stop_waiting};
 
 const struct device_gate *stream_gate_of(const struct request *request)
 {
@@ -100,16 +95,23 @@ static ucc_status_t crossing_new(struct request *request, const char *function, 
     return status;
 }
 
-/* Only tl/cuda has errands. No rank knows how much an alltoallv moves. */
+static bool has_device_shortcuts(const struct group *group)
+{
+    bool found = false;
+    for (unsigned left = group->shape.components; left; left &= left - 1)
+        found |= components[__builtin_ctz(left)]->works_on_devices;
+    return found;
+}
+
 static void expect_errands(struct device_gate *gate, const struct task *task)
 {
     const struct collective *coll = &task->coll;
     struct device_fold fold = {UCC_DT_UINT8};
-    if (!(task->group->transports >> TL_CUDA & 1) || !buffer_on_device(coll->dst) ||
+    if (!has_device_shortcuts(task->group) || !buffer_on_device(coll->dst) ||
         (coll->reduction && !device_find_kernel(coll->reduction, &fold)))
         return;
     gate->datatype = fold.datatype;
-    gate->bytes = coll->kind == COLL_ALLTOALLV ? SIZE_MAX : coll->bytes;
+    gate->bytes = coll_is_unsized(coll->kind) && !coll_has_root(coll->kind) ? SIZE_MAX : coll->bytes;
 }
 
 static bool place_gate(struct crossing *crossing, struct device *device, void *stream)

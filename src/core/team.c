@@ -116,18 +116,18 @@ ucc_status_t team_open(struct team *team)
     ucc_status_t status = check_settings_agree(team);
     if (status != UCC_OK)
         return status;
-    struct group *group = group_create(team, NULL, team->size);
-    if (!group)
-        return log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", team->size);
-    if (!group->transports)
-        status = log_failure(UCC_ERR_NOT_SUPPORTED, "no transport that UCC_TLS allows reaches all %u ranks of the team",
-                             team->size);
-    else
-        status = config_for_team(team->context->config, &group->traits, &team->own_config);
-    if (status != UCC_OK) {
+    struct active_range all = {0, 1, team->size};
+    struct group *group = team_create_group(team, all);
+    if (group)
+        status = config_for_team(team->context->config, &group->shape.traits, &team->own_config);
+    /* The sections that apply may change which components it has. */
+    if (group && (status != UCC_OK || team->own_config)) {
         group_destroy(group);
-        return status;
+        group = status == UCC_OK ? team_create_group(team, all) : NULL;
     }
+    if (!group)
+        return status != UCC_OK ? status
+                                : log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", team->size);
     team->group = group;
     team->members_hash = team_hash_members(team);
     team->request_flags = request_flags_of(team);

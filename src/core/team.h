@@ -1,7 +1,7 @@
 #ifndef TUTTI_CORE_TEAM_H
 #define TUTTI_CORE_TEAM_H
 
-#include "core/group.h"
+#include "plan/group.h"
 
 #include <stdatomic.h>
 
@@ -124,6 +124,9 @@ static inline uint64_t team_token_to(const struct team *team, rank_t rank)
 
 /* How messages name it: the same number on all members. */
 uint32_t team_number(const struct team *team);
+
+/* A new group of these members. NULL when memory is short. */
+struct group *team_create_group(struct team *team, struct active_range range);
 
 /* The group of an active set, made on first use. Logs a bad set. */
 ucc_status_t team_active_set(struct team *team, const ucc_coll_args_t *args, struct group **group);

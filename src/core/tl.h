@@ -3,19 +3,8 @@
 #define TUTTI_CORE_TL_H
 
 #include "core/fabric.h"
-#include "core/group.h"
-
-/* All that may steer the choice of an algorithm: it is the same on every member. */
-struct shape {
-    enum coll_kind kind;
-    size_t bytes;                      /* as in struct collective */
-    const struct reduction *reduction; /* for its element size and `wide` */
-    struct team_traits traits;
-    unsigned transports; /* as in struct group */
-};
-
-/* The highest score runs a collective. 0 declines it. */
-enum { SCORE_NONE = 0, SCORE_UCP = 10, SCORE_SHM = 40, SCORE_CUDA = 45, SCORE_SELF = 50, SCORE_FORCED = INT32_MAX };
+#include "plan/group.h"
+#include "plan/link.h"
 
 /* One out-of-band allgather during set-up. */
 struct exchange {
@@ -26,28 +15,14 @@ struct exchange {
 };
 
 struct tl {
-    const char *name;
-    const struct setting_table *settings; /* or NULL */
-
-    /* Every algorithm for this kind, by index; NULL past the last. */
-    const struct algorithm *(*algorithm_at)(enum coll_kind kind, unsigned index);
-
-    /* A pure function of its arguments, so ucc_info can ask too. Returns the score. */
-    int (*offer)(const struct shape *shape, const struct config *config, struct choice *choice);
-
-    /* The rest is NULL in a transport that has no peers. */
-
-    /* Called on all ranks, in order of enum tl_id, until it stops returning UCC_INPROGRESS, which asks for an
-     * allgather of `mine`. It keeps its state in fabric->tl_state from the first call, and goes through the same
+    /* Called on all ranks, in the order of the ids, until it stops returning UCC_INPROGRESS, which asks for an
+     * allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
      * rounds on all ranks even after a local failure. Its last result is the same everywhere: UCC_OK, or an error,
      * after which the core calls `close` and does without it. */
     ucc_status_t (*connect)(struct fabric *fabric, struct exchange *exchange);
 
-    /* Whether its settings ask for it even when an earlier transport reaches all ranks. May be NULL. */
+    /* Only for one that has no notices: whether its settings ask for it. NULL for always. */
     bool (*wanted)(const struct config *config);
-
-    /* Whether it joins these two ranks. Transitive, and the same answer on every rank. */
-    bool (*reaches)(const struct fabric *fabric, rank_t a, rank_t b);
 
     /* Returns in bounded time whatever the peers do. Also after a `connect` that was left half-way. */
     void (*close)(struct fabric *fabric);
@@ -56,7 +31,7 @@ struct tl {
      * task must not finish while its peers still need this rank to call progress. */
     bool (*progress)(struct fabric *fabric);
 
-    /* These four are NULL in a transport that leaves its messages to the others; it starts only if `wanted`. */
+    /* The rest may be NULL, all together. One with notices starts unless an earlier such one reaches all ranks. */
 
     /* Never waits, and needs no further call: the notice arrives even if this rank computes or exits. It comes after
      * the earlier notices to that peer, and after the messages of the tasks that have finished. */
@@ -73,13 +48,10 @@ struct tl {
 
     /* A team has ended: drop the unmatched messages for which fabric_team_ended now holds. */
     void (*purge)(struct fabric *fabric);
-
-    void (*forget_group)(struct group *group);
 };
 
-/* The first of those that have started which reaches this peer. */
-const struct tl *fabric_transport_to(const struct fabric *fabric, rank_t peer);
-
-extern const struct tl tl_self, tl_shm, tl_ucp, tl_cuda;
+/* For envelope.team, in a message to and from a member. */
+uint64_t group_token_to(const struct group *group, rank_t rank) EXPORTED(group_token_to);
+uint64_t group_token_from(const struct group *group, rank_t rank) EXPORTED(group_token_from);
 
 #endif

@@ -1,7 +1,7 @@
 #include "core/watchdog.h"
 
+#include "collective/describe.h"
 #include "core/context.h"
-#include "core/describe.h"
 #include "core/fabric_setup.h"
 #include "core/failure.h"
 #include "core/journal.h"

@@ -1,6 +1,7 @@
 /* The tools that settings name. Each is loaded once in a process, however many libraries it opens. */
 #include "core/settings.h"
 #include "intercept/intercept.h"
+#include "util/ascii.h"
 #include "util/module.h"
 
 #include <dlfcn.h>
@@ -65,14 +66,6 @@ static ucc_status_t check_files_differ(const char *profile, const char *timeline
     return UCC_OK;
 }
 
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]); length--)
-        text[length - 1] = '\0';
-    return text;
-}
-
 /* From the last to the first, since each goes in front. */
 static ucc_status_t load_list(const char *setting)
 {
@@ -85,9 +78,9 @@ static ucc_status_t load_list(const char *setting)
         more = comma != NULL;
         if (comma)
             *comma = '\0';
-        const char *path = trim(strsep(&argument, "="));
+        const char *path = ascii_trim(strsep(&argument, "="));
         if (*path)
-            status = load(path, argument ? trim(argument) : "");
+            status = load(path, argument ? ascii_trim(argument) : "");
     }
     free(list);
     return status;

@@ -1,5 +1,7 @@
 #include "plan/builder.h"
 
+#include "plan/group.h"
+
 enum { FIRST_ALLOCATION = 512, ELEMENT_ALIGNMENT = 16 };
 
 static bool widens(const struct builder *b, struct place place)
@@ -12,23 +14,65 @@ static size_t stored_bytes(const struct builder *b, struct place place, size_t b
     return widens(b, place) ? bytes / b->element_size * b->partial_size : bytes;
 }
 
+void plan_free(struct plan *plan, struct pool *pool)
+{
+    for (struct attachment *each = plan->attachments, *next; each; each = next) {
+        next = each->next;
+        pool_put(pool, each, each->allocated);
+    }
+    pool_put(pool, plan, plan->allocated);
+}
+
+void plan_abandon(struct builder *b)
+{
+    if (b->plan)
+        plan_free(b->plan, b->group->pool);
+    b->plan = NULL;
+}
+
 static COLD void grow(struct builder *b)
 {
-    struct plan *old = b->plan;
-    b->plan = pool_get(b->pool, 2 * old->allocated);
-    if (b->plan) {
-        memcpy(b->plan, old, old->allocated);
-        b->plan->allocated *= 2;
+    struct plan *old = b->plan, *larger = pool_get(b->group->pool, 2 * old->allocated);
+    if (!larger) {
+        plan_abandon(b);
+        return;
     }
-    pool_put(b->pool, old, old->allocated);
+    b->plan = memcpy(larger, old, old->allocated);
+    b->plan->allocated *= 2;
+    pool_put(b->group->pool, old, old->allocated);
+}
+
+static void append_step(struct builder *b, struct step step)
+{
+    if (b->plan && sizeof(struct plan) + (b->steps + 1) * sizeof step > b->plan->allocated)
+        grow(b);
+    if (b->plan) {
+        b->plan->steps[b->steps++] = step;
+        b->plan->has_subtask |= step.kind == STEP_SUBTASK || step.kind == STEP_CALL;
+    }
 }
 
 static void append(struct builder *b, enum step_kind kind, struct place place, size_t length, uint32_t number)
 {
-    if (b->plan && sizeof(struct plan) + (b->steps + 1) * sizeof(struct step) > b->plan->allocated)
-        grow(b);
-    if (b->plan)
-        b->plan->steps[b->steps++] = (struct step){kind, place.space, 0, {number}, place.offset, length};
+    append_step(b, (struct step){kind, place.space, 0, {number}, {place.offset}, length});
+}
+
+static void *attach(struct builder *b, size_t bytes)
+{
+    struct attachment *attachment = b->plan ? pool_get(b->group->pool, sizeof *attachment + bytes) : NULL;
+    if (!attachment) {
+        plan_abandon(b);
+        return NULL;
+    }
+    *attachment = (struct attachment){b->plan->attachments, sizeof *attachment + bytes};
+    b->plan->attachments = attachment;
+    b->plan->attached += bytes;
+    return memset(attachment + 1, 0, bytes);
+}
+
+struct block *plan_list(struct builder *b, size_t count)
+{
+    return attach(b, count * sizeof(struct block));
 }
 
 struct place place_at(const struct builder *b, struct place place, size_t offset)
@@ -86,19 +130,64 @@ void plan_wait(struct builder *b)
     b->open_transfers = 0;
 }
 
+/* Turns the counts of a sub-task into bytes as they are stored. */
+static void measure_counts(const struct builder *b, struct subtask *sub, struct block *list)
+{
+    for (rank_t rank = 0; rank < sub->group->size; rank++) {
+        list[rank] =
+            (struct block){stored_bytes(b, sub->src, list[rank].offset), stored_bytes(b, sub->src, list[rank].bytes)};
+        sub->bytes += coll_shares_counts(sub->kind) ? list[rank].bytes : 0;
+    }
+    sub->own_bytes = list[sub->group->rank].bytes;
+}
+
+void plan_subtask(struct builder *b, struct group *group, struct subtask subtask)
+{
+    plan_wait(b);
+    struct subtask *sub = coll_is_empty(subtask.kind, subtask.bytes) ? NULL : attach(b, sizeof *sub);
+    if (!sub)
+        return;
+    *sub = subtask;
+    sub->group = group;
+    sub->is_wide = widens(b, sub->src);
+    sub->bytes = stored_bytes(b, sub->src, sub->bytes);
+    if (coll_has_counts(sub->kind))
+        measure_counts(b, sub, sub->src_blocks ? sub->src_blocks : sub->dst_blocks);
+    else if (coll_kinds[sub->kind].src == BLOCKS_SHARES)
+        sub->own_bytes =
+            block_share(sub->bytes, stored_bytes(b, sub->src, b->element_size), group->size, group->rank).bytes;
+    sub->whole_bytes = sub->whole_bytes ? stored_bytes(b, sub->src, sub->whole_bytes) : sub->bytes;
+    append_step(b, (struct step){STEP_SUBTASK, .subtask = sub});
+}
+
+void plan_call(struct builder *b, step_call *call)
+{
+    plan_wait(b);
+    append_step(b, (struct step){STEP_CALL, .call = call});
+}
+
 void plan_copy(struct builder *b, struct place to, struct place from, size_t bytes)
 {
     if (!bytes || (to.space == from.space && to.offset == from.offset))
         return;
     if (widens(b, to)) {
-        plan_reduce_among(b, to, from, 0, from, 0, bytes);
+        plan_conclude(b, to, from, bytes); /* which only widens, since the result is partial */
         return;
     }
     append(b, STEP_COPY, to, bytes, 1);
     append(b, STEP_OPERAND, from, 0, 0);
 }
 
-void plan_reduce_among(struct builder *b, struct place to, struct place own, rank_t seat, struct place arrived,
+void plan_copy_strided(struct builder *b, struct place to, struct place from, size_t bytes, size_t stride,
+                       uint32_t count)
+{
+    if (!bytes || !count)
+        return;
+    append(b, STEP_GATHER, to, bytes, count);
+    append(b, STEP_OPERAND, from, stride, 0);
+}
+
+void plan_reduce_among(struct builder *b, struct place to, struct place own, rank_t lower, struct place arrived,
                        rank_t others, size_t bytes)
 {
     if (!bytes)
@@ -106,7 +195,7 @@ void plan_reduce_among(struct builder *b, struct place to, struct place own, ran
     bool wide = widens(b, to) || widens(b, own) || widens(b, arrived);
     append(b, wide ? STEP_WIDE : STEP_REDUCE, to, bytes / b->element_size, others + 1);
     for (rank_t i = 0; i <= others; i++)
-        append(b, STEP_OPERAND, i == seat ? own : place_at(b, arrived, (i - (i > seat)) * bytes), 0, 0);
+        append(b, STEP_OPERAND, i == lower ? own : place_at(b, arrived, (i - (i > lower)) * bytes), 0, 0);
 }
 
 void plan_combine(struct builder *b, struct place to, struct place left, struct place right, size_t bytes)
@@ -133,59 +222,83 @@ void plan_check(struct builder *b, struct place cell, rank_t sender, size_t leng
     append(b, STEP_CHECK, cell, length, sender);
 }
 
-static size_t longest_block(const struct block *blocks, rank_t size)
+static void copy_runs(struct builder *b, struct place packed, struct place buffer, const struct blocks *blocks,
+                      rank_t first, rank_t count, bool packing)
 {
-    size_t longest = 0;
-    for (rank_t i = 0; i < size; i++)
-        longest = max_size(longest, blocks[i].bytes);
-    return longest;
-}
-
-size_t plan_count_segments(const struct collective *coll, rank_t size, uint32_t segment_bytes)
-{
-    if (!segment_bytes)
-        return 1;
-    /* A block of a v collective always ends with a short piece, if need be an empty one. So two ranks that
-     * disagree on its length disagree on the length of some message. */
-    switch (coll->kind) {
-    case COLL_ALLGATHERV: return longest_block(coll->dst_blocks, size) / segment_bytes + 1;
-    case COLL_REDUCE_SCATTERV: return longest_block(coll->src_blocks, size) / segment_bytes + 1;
-    case COLL_ALLTOALLV:
-        return max_size(longest_block(coll->src_blocks, size), longest_block(coll->dst_blocks, size)) / segment_bytes +
-               1;
-    case COLL_REDUCE_SCATTER:
-        return max_size(
-            divide_up(collective_share(coll->bytes, coll->reduction->element_size, size, 0).bytes, segment_bytes), 1);
-    default: return max_size(divide_up(coll->bytes, segment_bytes), 1);
+    for (rank_t done = 0; done < count;) {
+        struct block_run run = blocks_first_run(blocks, first + done, count - done);
+        struct place spread = place_at(b, buffer, run.offset);
+        plan_copy(b, packing ? packed : spread, packing ? spread : packed, run.bytes);
+        packed = place_at(b, packed, run.bytes);
+        done += run.count;
     }
 }
 
-struct plan *plan_build(const struct segment *segment, struct pool *pool)
+void plan_pack(struct builder *b, struct place packed, struct place buffer, const struct blocks *blocks, rank_t first,
+               rank_t count)
 {
+    copy_runs(b, packed, buffer, blocks, first, count, true);
+}
+
+void plan_unpack(struct builder *b, struct place packed, struct place buffer, const struct blocks *blocks, rank_t first,
+                 rank_t count)
+{
+    copy_runs(b, packed, buffer, blocks, first, count, false);
+}
+
+void plan_unpack_around(struct builder *b, struct place packed, const struct blocks *blocks, rank_t own,
+                        struct place mine)
+{
+    plan_unpack(b, packed, DST, blocks, 0, own);
+    plan_unpack(b, mine, DST, blocks, own, 1);
+    plan_unpack(b, place_at(b, packed, blocks_bytes(blocks, 0, own + 1)), DST, blocks, own + 1,
+                blocks->count - own - 1);
+}
+
+size_t plan_count_segments(const struct task *task)
+{
+    const struct collective *coll = &task->coll;
+    size_t width = task->choice.segment_bytes;
+    if (task->choice.algorithm->count_segments)
+        return task->choice.algorithm->count_segments(task);
+    if (!width)
+        return 1;
+    struct blocks src = collective_blocks(coll, coll->kind, SIDE_SRC, task->group->size);
+    struct blocks dst = collective_blocks(coll, coll->kind, SIDE_DST, task->group->size);
+    size_t longest = max_size(blocks_longest(&src), blocks_longest(&dst));
+    /* A block of a v collective always ends with a short piece, if need be an empty one. So two ranks that
+     * disagree on its length disagree on the length of some message. */
+    return coll_has_counts(coll->kind) ? longest / width + 1 : max_size(divide_up(longest, width), 1);
+}
+
+struct plan *plan_build(struct segment segment)
+{
+    const struct collective *coll = &segment.task->coll;
+    struct group *group = segment.task->group;
     struct plan_key key = plan_key_of(segment);
-    struct builder b = {.coll = segment->coll,
-                        .size = segment->size,
-                        .rank = segment->rank,
+    struct builder b = {.coll = coll,
+                        .group = group,
+                        .size = group->size,
+                        .rank = group->rank,
                         .root = key.root,
                         .radix = key.radix ? key.radix : 2,
                         .element_size = key.element_size,
-                        .partial_size = key.partial_size ? key.partial_size : key.element_size,
+                        .partial_size = key.element_size,
                         .in_place = key.in_place,
-                        .segment = segment->index,
-                        .start = segment->index * key.segment_bytes,
-                        .width = key.segment_bytes ? key.segment_bytes : SIZE_MAX,
-                        .pool = pool,
-                        .plan = pool_get(pool, FIRST_ALLOCATION)};
+                        .segment = segment.index,
+                        .segments = segment.count,
+                        .start = segment.index * key.segment_bytes,
+                        .width = key.segment_bytes,
+                        .bytes = key.bytes,
+                        .plan = pool_get(group->pool, FIRST_ALLOCATION)};
     if (!b.plan)
         return NULL;
     *b.plan = (struct plan){.key = key, .references = 1, .allocated = FIRST_ALLOCATION};
-    b.bytes = min_size(key.bytes - min_size(key.bytes, b.start), b.width);
-
-    if (b.size == 1 && b.coll->reduction) {
-        plan_reduce_among(&b, DST, SRC, 0, SRC, 0, b.bytes);
-    } else {
-        key.recipe->build(&b);
-    }
+    if (coll->reduction && coll->reduction->wide)
+        b.partial_size = coll->reduction->wide->element_size;
+    if (b.width)
+        b.bytes = min_size(key.bytes - min_size(key.bytes, b.start), b.width);
+    key.algorithm->build(&b);
     plan_wait(&b);
     append(&b, STEP_END, SRC, 0, 0);
     return b.plan;

@@ -2,6 +2,7 @@
 #ifndef TUTTI_PLAN_CACHE_H
 #define TUTTI_PLAN_CACHE_H
 
+#include "plan/group.h"
 #include "plan/plan.h"
 
 enum { PLAN_CACHE_BITS = 5, LARGEST_CACHED_PLAN = 64 * KIB };
@@ -11,23 +12,23 @@ struct plan_cache {
 };
 
 /* Builds the plan, and keeps it if it can be used again. */
-struct plan *plan_cache_miss(void **cache, unsigned slot, const struct segment *segment, struct pool *pool);
+struct plan *plan_cache_miss(struct segment segment, unsigned slot);
 
-/* A reference to the segment's plan, or NULL when memory is short. *cache starts as NULL. */
-static ALWAYS_INLINE struct plan *plan_cache_get(void **cache, const struct segment *segment, struct pool *pool)
+/* A reference to the segment's plan, or NULL when memory is short. */
+static ALWAYS_INLINE struct plan *plan_cache_get(struct segment segment)
 {
+    const struct plan_cache *cache = segment.task->group->plans;
     struct plan_key key = plan_key_of(segment);
-    uint64_t mixed = (uintptr_t)key.recipe + (key.bytes << 12) + ((uint64_t)key.root << 32) + key.phase;
+    uint64_t mixed = (uintptr_t)key.algorithm + ((uintptr_t)key.reduction << 20) + (key.bytes << 12) +
+                     ((uint64_t)key.root << 32) + key.phase;
     unsigned slot = (unsigned)(hash_word(0, mixed) >> (64 - PLAN_CACHE_BITS));
-    struct plan *plan = *cache ? ((struct plan_cache *)*cache)->plans[slot] : NULL;
-    if (unlikely(!plan || !plan_key_equal(&plan->key, &key))) {
-        struct segment copy = *segment; /* lets the caller's stay in registers */
-        return plan_cache_miss(cache, slot, &copy, pool);
-    }
+    struct plan *plan = cache ? cache->plans[slot] : NULL;
+    if (unlikely(!plan || !plan_key_equal(&plan->key, &key)))
+        return plan_cache_miss(segment, slot);
     plan->references++;
     return plan;
 }
 
-void plan_cache_destroy(void **cache, struct pool *pool);
+void plan_cache_destroy(struct group *group);
 
 #endif

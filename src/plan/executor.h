@@ -1,16 +1,15 @@
-/* Runs the plans of a task over a link, a few segments at a time. Only completions drive it. */
+/* Runs the plans of a task, a window of segments at a time. Only completions drive it. Segment s runs after segment
+ * s - window, and regardless of all others. */
 #ifndef TUTTI_PLAN_EXECUTOR_H
 #define TUTTI_PLAN_EXECUTOR_H
 
-#include "plan/link.h"
+#include "plan/task.h"
 
-/* Segment s runs in lane s % PLAN_LANES, after the earlier segments of that lane and regardless of all others. */
-enum { PLAN_LANES = 4 };
+enum { WIDEST_WINDOW = 16 };
 
-/* The three calls of struct algorithm, for a task whose algorithm is part of a struct recipe. `cache` is the
- * group's: see plan/cache.h. */
-ucc_status_t executor_start(struct task *task, const struct link *link, void **cache);
-ucc_status_t executor_cancel(struct task *task);
-void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument);
+/* The three calls of struct algorithm. */
+ucc_status_t executor_start(struct task *task) EXPORTED(executor_start);
+ucc_status_t executor_cancel(struct task *task) EXPORTED(executor_cancel);
+void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument) EXPORTED(executor_visit_awaited);
 
 #endif

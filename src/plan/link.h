@@ -1,12 +1,12 @@
-/* What the executor of plans asks of a point-to-point protocol. */
+/* A link moves messages between two ranks. Each peer has its own choice of link, so one plan may use several. */
 #ifndef TUTTI_PLAN_LINK_H
 #define TUTTI_PLAN_LINK_H
 
-#include "core/task.h"
+#include "plan/task.h"
 
 /* One message. The executor owns it, and sets every field before `send` or `receive`; the link changes none.
  *
- * Its key is task->envelope with `label` ORed in. Messages with one key between two ranks match first in, first
+ * Its key is task->envelope with `label` for its own. Messages with one key between two ranks match first in, first
  * out, and the executor has at most one send and one receive with that key and peer in progress. Any transfer may
  * wait for its partner to be started: nothing relies on a send being buffered. */
 struct transfer {
@@ -14,7 +14,7 @@ struct transfer {
     struct buffer buffer; /* may have an accessor */
     size_t bytes;         /* any length, 0 too; the link fails the task if the two sides differ */
     rank_t peer;          /* a rank of task->group, never the caller's */
-    uint16_t label;       /* below 1 << LABEL_TRANSPORT_BITS */
+    uint16_t label;
 };
 
 /* Where the link's own state lies: `state_bytes` of uninitialised room, aligned to 8, right after the transfer. */
@@ -30,6 +30,8 @@ static inline struct transfer *transfer_of_state(void *state)
 
 struct link {
     size_t state_bytes; /* a multiple of 8, and small: a million collectives may wait, each with two transfers */
+    int score;          /* of the links that reach a peer, the one with the highest serves it */
+    bool is_shared_memory;
 
     /* UCC_OK: complete, so the buffer is the executor's again. UCC_INPROGRESS: transfer_done follows, or else the
      * link has called task_fail (now or later) and `cancel` follows. There is no other result. */
@@ -46,6 +48,6 @@ struct link {
 
 /* The link calls this from its progress only: never from inside the three calls above, and only where they may be
  * called, since it starts further transfers. The transfer may be reused or freed before it returns. */
-void transfer_done(struct transfer *transfer);
+void transfer_done(struct transfer *transfer) EXPORTED(transfer_done);
 
 #endif

@@ -1,7 +1,7 @@
 #include "plan/operands.h"
 
-#include "core/group.h"
 #include "memory/staging.h"
+#include "plan/group.h"
 
 /* The most elements of an operand that are staged at a time, in bytes of the accumulator type. */
 enum { WIDENED_BYTES = 16 * KIB, FETCHED_BYTES = 256 * KIB };
@@ -143,6 +143,13 @@ const struct step *step_run_local(struct task *task, const struct step *step, co
             return step + 1;
         task_fail_length(task, task->group->members[step->peer].peer, step->length, stamp);
         return NULL;
+    }
+
+    if (step->kind == STEP_GATHER) {
+        const char *from = buffer_address(step_buffer(step + 1, spaces));
+        for (size_t i = 0; i < step->count; i++)
+            memcpy(buffer_address(to) + i * step->length, from + i * step[1].length, step->length);
+        return step + 2;
     }
 
     bool copying = step->kind == STEP_COPY;

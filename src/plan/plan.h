@@ -1,14 +1,12 @@
 /* A plan is what one rank does for one segment of a collective: a flat list of steps that name no address.
  *
- * A segment is a stretch of the vector (allreduce, bcast, reduce), or the same stretch of every block (all other
- * kinds). The executor moves the source and the destination along, so all segments but the last share a plan. */
+ * A segment is a stretch of the vector, or the same stretch of every block. The executor moves the source and the
+ * destination along, so all segments but the last share a plan, unless the algorithm cuts the collective by itself. */
 #ifndef TUTTI_PLAN_PLAN_H
 #define TUTTI_PLAN_PLAN_H
 
-#include "core/task.h"
+#include "plan/task.h"
 #include "util/pool.h"
-
-struct builder;
 
 enum space {
     SPACE_SRC,
@@ -18,11 +16,39 @@ enum space {
     SPACES
 };
 
+struct place {
+    enum space space;
+    size_t offset;
+};
+
+/* A collective that is a step of a plan. It has the reduction and the signature of the plan's own. */
+struct subtask {
+    enum coll_kind kind;
+    rank_t root;
+    size_t bytes; /* follows from the counts, where there are any */
+    struct place src, dst;
+    struct block *src_blocks, *dst_blocks; /* from plan_list, and needed on every member */
+    size_t whole_bytes;                    /* to choose the algorithm by, if it is one of many like it; or 0 */
+    struct choice choice;                  /* unless the best offer is to run it */
+
+    /* Set by the builder. */
+    struct group *group;
+    size_t own_bytes;
+    bool is_wide;
+};
+
+/* A step that only code can describe. `sub` is a copy of the task with no choice: returning true runs it, as the call
+ * has changed it, before the next step. */
+typedef bool step_call(struct task *task, void *scratch, struct task *sub);
+
 enum step_kind {
     STEP_SEND,    /* starts a transfer with `peer` */
     STEP_RECEIVE, /* likewise */
     STEP_WAIT,    /* ends a round: waits for all its transfers */
+    STEP_SUBTASK,
+    STEP_CALL,
     STEP_COPY,    /* from one operand */
+    STEP_GATHER,  /* `count` copies, to consecutive bytes, from places that are the operand's `length` apart */
     STEP_REDUCE,  /* `count` operands, left to right; `length` is in elements */
     STEP_WIDE,    /* the same, where an operand or the result is in a wider accumulator type */
     STEP_OPERAND, /* follows the step that reads it */
@@ -38,88 +64,87 @@ struct step {
         rank_t peer;
         uint32_t count;
     };
-    size_t offset, length;
-};
-
-/* An algorithm that runs as a plan. */
-struct recipe {
-    struct algorithm algorithm;
-    void (*build)(struct builder *b);
-    bool alternates; /* odd segments have another plan than even ones */
+    union {
+        size_t offset;
+        const struct subtask *subtask;
+        step_call *call;
+    };
+    size_t length;
 };
 
 /* All that a plan depends on, besides its group and the blocks of a v collective. */
 struct plan_key {
-    const struct recipe *recipe;
-    size_t bytes;
-    uint32_t segment_bytes, element_size;
+    const struct algorithm *algorithm;
+    const struct reduction *reduction;
+    size_t bytes, element_size;
+    uint32_t segment_bytes;
     rank_t root;
-    uint8_t partial_size; /* 0 unless the accumulator type is wider than the element */
-    uint8_t radix;
-    uint8_t in_place;
+    uint8_t kind, radix, in_place;
     uint8_t phase; /* enum plan_phase */
 };
 
 enum plan_phase { PHASE_ODD = 1, PHASE_LAST = 2 };
 
+/* Memory that lives as long as its plan. */
+struct attachment {
+    struct attachment *next;
+    size_t allocated;
+};
+
 struct plan {
     struct plan_key key;
     size_t references;
-    size_t allocated;
+    size_t allocated, attached;
+    struct attachment *attachments;
     size_t scratch_bytes;
     uint32_t widest_round; /* in transfers */
+    bool has_subtask;
     struct step steps[];
 };
 
 /* One segment of one rank's collective. */
 struct segment {
-    const struct collective *coll;
-    struct choice choice;
-    rank_t size, rank;
+    const struct task *task;
     size_t index, count;
 };
 
-static inline bool plan_has_blocks(enum coll_kind kind)
+static inline struct plan_key plan_key_of(struct segment segment)
 {
-    return (1U << kind) & (1U << COLL_ALLGATHERV | 1U << COLL_ALLTOALLV | 1U << COLL_GATHERV |
-                           1U << COLL_REDUCE_SCATTERV | 1U << COLL_SCATTERV);
-}
-
-static inline struct plan_key plan_key_of(const struct segment *segment)
-{
-    const struct collective *coll = segment->coll;
-    const struct recipe *recipe = container_of(segment->choice.algorithm, const struct recipe, algorithm);
-    const struct reduction *reduction = coll->reduction;
+    const struct collective *coll = &segment.task->coll;
+    const struct choice *choice = &segment.task->choice;
+    size_t phase = (segment.index & choice->algorithm->alternates) | (segment.index + 1 == segment.count) * PHASE_LAST;
     struct plan_key key;
-    key.recipe = recipe;
+    key.algorithm = choice->algorithm;
+    key.reduction = coll->reduction;
     key.bytes = coll->bytes;
-    key.segment_bytes = segment->choice.segment_bytes;
-    key.element_size = reduction ? (uint32_t)reduction->element_size : 1;
+    key.element_size = coll->reduction ? coll->reduction->element_size : 1;
+    key.segment_bytes = choice->segment_bytes;
     key.root = coll->root;
-    key.partial_size = reduction && reduction->wide ? (uint8_t)reduction->wide->element_size : 0;
-    key.radix = (uint8_t)segment->choice.radix;
+    key.kind = (uint8_t)coll->kind;
+    key.radix = (uint8_t)choice->radix;
     key.in_place = buffer_same(coll->src, coll->dst);
-    key.phase = (uint8_t)((segment->index & recipe->alternates) | (segment->index + 1 == segment->count) * PHASE_LAST);
+    key.phase = (uint8_t)phase;
     return key;
 }
 
 static inline bool plan_key_equal(const struct plan_key *a, const struct plan_key *b)
 {
-    return a->recipe == b->recipe && a->bytes == b->bytes && a->segment_bytes == b->segment_bytes &&
-           a->element_size == b->element_size && a->root == b->root && a->partial_size == b->partial_size &&
-           a->radix == b->radix && a->in_place == b->in_place && a->phase == b->phase;
+    return a->algorithm == b->algorithm && a->reduction == b->reduction && a->bytes == b->bytes &&
+           a->element_size == b->element_size && a->segment_bytes == b->segment_bytes && a->root == b->root &&
+           a->kind == b->kind && a->radix == b->radix && a->in_place == b->in_place && a->phase == b->phase;
 }
 
-/* At least 1. Only in alltoallv may it differ between ranks. */
-size_t plan_count_segments(const struct collective *coll, rank_t size, uint32_t segment_bytes);
+/* At least 1. Ranks may differ in it where they differ in their counts. */
+size_t plan_count_segments(const struct task *task);
 
 /* A plan with one reference, or NULL when memory is short. */
-struct plan *plan_build(const struct segment *segment, struct pool *pool);
+struct plan *plan_build(struct segment segment);
+void plan_free(struct plan *plan, struct pool *pool);
 
 static inline void plan_release(struct plan *plan, struct pool *pool)
 {
     if (unlikely(!--plan->references))
-        pool_put(pool, plan, plan->allocated);
+        plan_free(plan, pool);
 }
 
 #endif

@@ -32,4 +32,12 @@ static inline const char *ascii_after(const char *text, const char *start)
     return text && ascii_equal(text, start, length) ? text + length : NULL;
 }
 
+static inline char *ascii_trim(char *text)
+{
+    text += strspn(text, " \t");
+    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]); length--)
+        text[length - 1] = '\0';
+    return text;
+}
+
 #endif

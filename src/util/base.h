@@ -2,6 +2,7 @@
 #ifndef TUTTI_UTIL_BASE_H
 #define TUTTI_UTIL_BASE_H
 
+#include <assert.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -15,6 +16,9 @@
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold))
+
+/* A function that outside components call too. Its symbol has the library's prefix, like all that it exports. */
+#define EXPORTED(name) __asm__("tutti_component_" #name) __attribute__((visibility("default")))
 
 enum { CACHE_LINE = 64, KIB = 1024, MIB = 1024 * 1024 };
 
@@ -52,6 +56,14 @@ static inline size_t divide_up(size_t value, size_t divisor)
 static inline size_t round_up(size_t value, size_t multiple)
 {
     return divide_up(value, multiple) * multiple;
+}
+
+static inline unsigned ceil_log(size_t size, size_t radix)
+{
+    unsigned levels = 0;
+    for (size_t span = 1; span < size; span *= radix)
+        levels++;
+    return levels;
 }
 
 /* Folds one more word into a hash. Not for secrets. */

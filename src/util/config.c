@@ -255,20 +255,6 @@ ucc_status_t config_for_team(const struct config *config, const struct team_trai
     return UCC_OK;
 }
 
-bool config_any_text(const struct config *config, const struct setting *setting, bool (*test)(const char *text))
-{
-    for (size_t i = 0; i < config->conditional_count; i++) {
-        const struct conditional *line = &config->conditionals[i];
-        const struct config_entry *entry = &config->entries[line->entry];
-        if (entry->setting == setting && line->strength >= entry->strength && test(line->text))
-            return true;
-    }
-    for (size_t i = 0; i < config->entry_count; i++)
-        if (config->entries[i].setting == setting && test(config_entry_text(&config->entries[i])))
-            return true;
-    return false;
-}
-
 /* Of the value and not its spelling, so that 4k and 4096 agree. */
 static uint64_t hash_value(uint64_t hash, const struct setting *setting, const char *text)
 {

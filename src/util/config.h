@@ -64,9 +64,6 @@ void config_release(struct config *config);
 /* NULL in *result when no section of the file matches such a team; else a copy with those sections applied. */
 ucc_status_t config_for_team(const struct config *config, const struct team_traits *traits, struct config **result);
 
-/* Whether the setting's text, or what any section gives it, passes the test. */
-bool config_any_text(const struct config *config, const struct setting *setting, bool (*test)(const char *text));
-
 /* Covers the SETTING_SHARED values, those in sections too. */
 uint64_t config_shared_hash(const struct config *config);
 

@@ -1,7 +1,7 @@
 #include "tables.h"
 
+#include "cl/basic/tune.h"
 #include "core/lib.h"
-#include "select/tune.h"
 
 #define AT(member) offsetof(struct sample_settings, member)
 
@@ -20,6 +20,16 @@ static const struct setting samples[] = {
 
 const struct setting_table ucp_sample_table = {"tl/ucp", "TL_UCP_", sizeof(struct sample_settings), samples};
 const struct setting_table hier_sample_table = {"cl/hier", "CL_HIER_", sizeof(struct sample_settings), samples};
+
+__attribute__((constructor)) static void register_samples(void)
+{
+    static struct component known[] = {{COMPONENT_VERSION, "tl/self"},
+                                       {COMPONENT_VERSION, "tl/ucp"},
+                                       {COMPONENT_VERSION, "cl/basic"},
+                                       {COMPONENT_VERSION, "cl/hier"}};
+    for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
+        component_register(&known[i], known[i].name);
+}
 
 const struct setting_table *setting_table_at(unsigned index)
 {

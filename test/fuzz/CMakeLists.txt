@@ -17,11 +17,11 @@ endfunction()
 
 if(CLANG)
   fuzzer(settings test/config/tables.c src/util/config*.c src/core/settings.c)
-  fuzzer(tune src/select/tune.c)
-  fuzzer(wire test/ucp/mock.c src/core/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
+  fuzzer(tune cl/basic/tune.c)
+  fuzzer(wire test/ucp/mock.c src/collective/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
          tl/ucp/link.c)
   fuzzer(notices tools/bench/harness/job.c src/core/notice.c src/core/failure.c src/core/probe.c src/core/refusal.c
-         src/core/muster.c src/core/journal.c src/core/tag_uses.c src/core/describe.c src/core/watchdog.c
+         src/core/muster.c src/core/journal.c src/collective/tag_uses.c src/collective/describe.c src/core/watchdog.c
          src/util/pool.c)
 endif()
 

@@ -35,7 +35,7 @@ static void receive_notice(struct team *team, struct input *input)
     if (next_number(input) % 2 && !list_empty(&team->running)) {
         const struct request *request = container_of(team->running.next, struct request, link);
         control.probe.envelope = request->task.envelope;
-        control.probe.tag_sum = *group_tag_sum(request->task.group, request->task.envelope.tag);
+        control.probe.tag_sum = *tag_uses_sum(&request->task.group->tag_uses, request->task.envelope.tag);
     }
     if (control.kind == NOTICE_JOIN)
         control.muster = next_below(input, 3) - 1;

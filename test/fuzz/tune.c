@@ -1,5 +1,5 @@
 /* Feeds arbitrary text to the parser of TUNE rules. */
-#include "select/tune.h"
+#include "cl/basic/tune.h"
 
 #include <stdlib.h>
 

@@ -1,10 +1,8 @@
 add_executable(plan_test checker.cpp scenario.cpp plan_test.cpp executor_test.cpp choice_test.cpp)
 target_link_libraries(plan_test PRIVATE tutti_static GTest::gtest_main)
 target_compile_options(plan_test PRIVATE -std=gnu++17) # clang-tidy 14 assumes C++14
-target_compile_definitions(plan_test PRIVATE _Atomic=) # C++17 lacks it, and the tests touch no such member
-# The executor runs with no context: the test stands in for the core, and for malloc under the pool.
-target_link_options(plan_test PRIVATE
-                    LINKER:--wrap=task_finish,--wrap=task_fail,--wrap=task_fail_length,--wrap=pool_allocate)
+# The test stands in for malloc under the pool.
+target_link_options(plan_test PRIVATE LINKER:--wrap=pool_allocate)
 if(NOT TUTTI_SANITIZE)
   set_source_files_properties(checker.cpp PROPERTIES COMPILE_OPTIONS -O2)
 endif()

@@ -24,8 +24,8 @@ public:
     void build(const Scenario &scenario, const Part &part, rank_t rank, size_t index, size_t count)
     {
         release();
-        segment one = {&part.coll, scenario.chosen(), scenario.size, rank, index, count};
-        built = plan_build(&one, &shared_pool);
+        LoneTask task(scenario, part, rank, &shared_pool);
+        built = plan_build({&task, index, count});
         require(built, "no plan");
     }
 

@@ -34,7 +34,8 @@ public:
         uint64_t origin = 0;
         for (rank_t r = 0; r < scenario.size; r++) {
             const Part &part = parts.emplace_back(scenario, r);
-            ranks[r].segments = plan_count_segments(&part.coll, scenario.size, segment_bytes);
+            LoneTask task(scenario, part, r, nullptr);
+            ranks[r].segments = plan_count_segments(&task);
             ranks[r].first_origin = scenario.reduces() ? 0 : origin;
             origin += part.src_bytes;
             all_operands += operand_of(r);

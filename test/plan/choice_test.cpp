@@ -5,7 +5,7 @@
 #include <gtest/gtest.h>
 
 extern "C" {
-#include "select/tune.h"
+#include "cl/basic/tune.h"
 #include "util/config_store.h"
 }
 
@@ -26,18 +26,18 @@ Offer offer(const std::string &tune, coll_kind kind, size_t bytes, rank_t size, 
     EXPECT_EQ(config_create(nullptr, &settings), UCC_OK);
     assignment line = {"", "UCC_TL_UCP_TUNE", "TL_UCP_TUNE", tune.c_str(), SOURCE_MODIFY};
     EXPECT_EQ(config_assign(settings, &line), UCC_OK);
-    bool reduces = Scenario{catalogue_at(&ucp_catalogue, kind, 0)}.reduces();
+    bool reduces = coll_reduces(kind);
     shape wanted = {kind, bytes, reduces ? operation : nullptr, {size, size, 1, 1}};
     choice chosen = {};
-    int score = ucp_offer(&wanted, settings, &chosen);
+    int score = cl_basic.offer(&wanted, settings, SCORE_NONE, &chosen);
     config_release(settings);
-    return {score, chosen.algorithm->name, chosen.radix};
+    return {score, chosen.algorithm ? chosen.algorithm->name : "", chosen.radix};
 }
 
 std::string messages_of(const std::string &tune)
 {
     testing::internal::CaptureStdout();
-    EXPECT_EQ(offer(tune, COLL_BCAST, 8, 4).score, SCORE_UCP) << tune;
+    EXPECT_EQ(offer(tune, COLL_BCAST, 8, 4).score, SCORE_FLAT) << tune;
     return testing::internal::GetCapturedStdout();
 }
 
@@ -81,10 +81,10 @@ TEST(Choice, KeepsAUsersCallbackInRankOrderWhateverIsForced)
 TEST(Tune, ForcesEveryAlgorithmAtEverySize)
 {
     for (const candidate *algorithm : all_candidates()) {
-        std::string name = algorithm->recipe.algorithm.name;
+        std::string name = algorithm->algorithm.name;
         for (size_t bytes : {size_t{4}, size_t{1} << 36}) {
-            for (rank_t size : {1U, 5U, MAX_RANKS}) {
-                Offer forced = offer(coll_names[algorithm->kind] + (":inf:@" + name), algorithm->kind, bytes, size);
+            for (rank_t size : {2U, 5U, MAX_RANKS}) {
+                Offer forced = offer(coll_name(algorithm->kind) + (":inf:@" + name), algorithm->kind, bytes, size);
                 EXPECT_EQ(forced.name, name);
                 EXPECT_EQ(forced.score, SCORE_FORCED);
             }
@@ -94,8 +94,8 @@ TEST(Tune, ForcesEveryAlgorithmAtEverySize)
 
 TEST(Tune, TakesUccsNamesAndIndices)
 {
-    for (const alias *known = ucp_catalogue.aliases; known < ucp_catalogue.aliases + ucp_catalogue.alias_count; known++)
-        EXPECT_EQ(offer(coll_names[known->kind] + (":@" + std::string(known->theirs)), known->kind, 64, 4).name,
+    for (const alias *known = aliases; known->theirs; known++)
+        EXPECT_EQ(offer(coll_name(known->kind) + (":@" + std::string(known->theirs)), known->kind, 64, 4).name,
                   known->ours);
     EXPECT_EQ(offer("allreduce:@1", COLL_ALLREDUCE, 8, 4).name, "circulant");
     EXPECT_EQ(offer("allreduce:@4", COLL_ALLREDUCE, 8, 4).name, "ring");
@@ -117,13 +117,13 @@ TEST(Tune, AppliesARuleOnlyWhereAllItsPartsMatch)
     for (size_t bytes : {4, 4096, 1 << 20, 2 << 20})
         EXPECT_EQ(offer(tune, COLL_ALLREDUCE, bytes, 9).score, 77) << bytes;
     EXPECT_EQ(offer(tune, COLL_ALLREDUCE, 4, 2).name, "ring");
-    EXPECT_EQ(offer(tune, COLL_ALLREDUCE, 4100, 9).score, SCORE_UCP);
-    EXPECT_EQ(offer(tune, COLL_ALLREDUCE, 4, 7).score, SCORE_UCP);
-    EXPECT_EQ(offer(tune, COLL_REDUCE, 4, 9).score, SCORE_UCP);
+    EXPECT_EQ(offer(tune, COLL_ALLREDUCE, 4100, 9).score, SCORE_FLAT);
+    EXPECT_EQ(offer(tune, COLL_ALLREDUCE, 4, 7).score, SCORE_FLAT);
+    EXPECT_EQ(offer(tune, COLL_REDUCE, 4, 9).score, SCORE_FLAT);
     EXPECT_EQ(offer(tune, COLL_BCAST, 4, 9).score, SCORE_NONE);
     EXPECT_EQ(offer(tune, COLL_ALLGATHER, 512, 8).score, 77) << "all blocks count";
-    EXPECT_EQ(offer(tune, COLL_ALLGATHER, 513, 8).score, SCORE_UCP);
-    EXPECT_EQ(offer("cuda:0", COLL_BCAST, 4, 9).score, SCORE_UCP);
+    EXPECT_EQ(offer(tune, COLL_ALLGATHER, 513, 8).score, SCORE_FLAT);
+    EXPECT_EQ(offer("cuda:0", COLL_BCAST, 4, 9).score, SCORE_FLAT);
 }
 
 TEST(Tune, LetsALaterRuleOverrideAnEarlierOne)
@@ -157,13 +157,6 @@ TEST(Tune, IgnoresABadSettingAsAWholeAndNamesTheFault)
         EXPECT_NE(logged.find(message), std::string::npos) << rule << ": " << logged;
         EXPECT_EQ(std::count(logged.begin(), logged.end(), '\n'), 1) << logged;
     }
-}
-
-TEST(Tune, AsksForTheTransportOnlyWhenItRaisesAScore)
-{
-    EXPECT_TRUE(catalogue_promoted(&ucp_catalogue, "bcast:0#allreduce:inf"));
-    EXPECT_FALSE(catalogue_promoted(&ucp_catalogue, "bcast:0#allreduce:@ring"));
-    EXPECT_FALSE(catalogue_promoted(&ucp_catalogue, ""));
 }
 
 } // namespace

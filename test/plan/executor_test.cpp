@@ -6,10 +6,6 @@
 #include <memory>
 #include <set>
 
-extern "C" {
-#include "plan/executor.h"
-}
-
 namespace
 {
 
@@ -22,16 +18,32 @@ struct Counters {
     ucc_status_t failure = UCC_OK;
 } counters;
 
+const failure_hooks hooks = {[](task *, ucc_status_t status, const char *) { counters.failure = status; }, nullptr,
+                             [](task *, rank_t, size_t, size_t) { counters.failure = UCC_ERR_INVALID_PARAM; }};
+const std::vector<site> sites(200, {0, 0, {}, &MockLink::calls});
+list finished_tasks = {&finished_tasks, &finished_tasks};
+
+void deliver_finished()
+{
+    while (!list_empty(&finished_tasks)) {
+        task *finished = container_of(list_pop(&finished_tasks), task, finished);
+        finished->done(finished);
+    }
+}
+
 // One rank. Through its accessor the bytes of its memory lie in reverse.
 struct Rank : task, accessor {
     Rank(const Scenario &scenario, rank_t rank, bool reversed) : task(), part(scenario, rank), is_reversed(reversed)
     {
-        group = static_cast<struct group *>(calloc(1, sizeof(struct group) + scenario.size * sizeof(member)));
-        group->pool = &pool;
-        group->size = scenario.size;
-        group->rank = rank;
-        for (rank_t i = 0; i < scenario.size; i++)
-            group->members[i] = {i, 100 + i};
+        struct group model = {nullptr, nullptr,           sites.data(),    1,     0, &pool,
+                              nullptr, &counters.failure, &finished_tasks, &hooks};
+        group = group_create(
+            &model, scenario.size, rank,
+            [](rank_t i, const void *) {
+                return member{i, 100 + i};
+            },
+            nullptr);
+        done = [](task *self) { EXPECT_TRUE(std::exchange(static_cast<Rank *>(self)->running, false)); };
         choice = scenario.chosen();
         read = [](accessor *self, size_t offset, void *to, size_t bytes) {
             std::copy_n(static_cast<Rank *>(self)->memory.rbegin() + offset, bytes, static_cast<uint8_t *>(to));
@@ -45,8 +57,7 @@ struct Rank : task, accessor {
 
     ~Rank()
     {
-        ucp_forget_group(group);
-        free(group);
+        group_destroy(group);
     }
 
     Bytes as_stored(const Bytes &packed) const
@@ -62,7 +73,7 @@ struct Rank : task, accessor {
             *side = is_reversed ? buffer{side->start, this} : buffer_plain(memory.data() + side->start);
         running = true;
         starts++;
-        if (executor_start(this, &MockLink::current->calls, &group->tl_state[TL_UCP]) == UCC_OK)
+        if (task_start(this) == UCC_OK)
             running = false;
     }
 
@@ -96,13 +107,20 @@ public:
         }
     }
 
+    bool step()
+    {
+        bool moved = link.step();
+        deliver_finished();
+        return moved;
+    }
+
     // Each rank runs it so many times, starting whenever it likes. Stops at a failure.
     void run(int times)
     {
         for (auto &rank : ranks)
             rank->starts = 0;
         for (bool moved = true; moved && counters.failure == UCC_OK;) {
-            moved = link.step();
+            moved = step();
             for (auto &rank : ranks) {
                 if (rank->running || rank->starts > times || (moved && random() % 4))
                     continue;
@@ -123,7 +141,7 @@ public:
         for (auto &rank : ranks)
             if (rank->running && executor_cancel(rank.get()) == UCC_OK)
                 rank->running = false;
-        while (link.step())
+        while (step())
             continue;
     }
 
@@ -156,7 +174,7 @@ TEST(Executor, RunsEveryAlgorithmInAnyOrderOfDelivery)
     std::mt19937_64 random(1);
     for (const candidate *algorithm : all_candidates()) {
         for (int i = 0; i < 50 && !HasFailure(); i++) {
-            rank_t size = i < 49 ? 1 + i / 5 : WINDOW + 3;
+            rank_t size = i < 49 ? 2 + i / 5 : PEER_WINDOW + 3;
             Scenario scenario = {algorithm, size, static_cast<rank_t>(random() % size), 1 + random() % 200};
             scenario.radix = 2 + random() % 4;
             scenario.segment_elements = 1 + scenario.count / (1 + random() % (size < 6 ? 12 : 3));
@@ -171,7 +189,7 @@ TEST(Executor, RunsEveryAlgorithmInAnyOrderOfDelivery)
 TEST(Executor, StagesOperandsThatAreLongerThanItsRoom)
 {
     for (bool accessors : {false, true}) {
-        Scenario scenario = {catalogue_at(&ucp_catalogue, COLL_ALLREDUCE, 0), 3, 0, 70001};
+        Scenario scenario = {catalogue_at(COLL_ALLREDUCE, 0), 3, 0, 70001};
         scenario.seed = 5;
         Team team(scenario, bfloat16_sum(), accessors);
         team.run(1);
@@ -196,7 +214,7 @@ void fail_each_in_turn(size_t Counters::*failing, ucc_status_t expected)
                 break;
             }
             ASSERT_EQ(counters.failure, expected);
-            while (team.link.step())
+            while (team.step())
                 continue;
             ASSERT_FALSE(team.finished()) << scenario.describe();
             team.cancel();
@@ -217,8 +235,7 @@ TEST(Executor, FailsAndLetsGoWhenAnAccessorFails)
 
 TEST(Executor, NoticesVCountsThatDifferEvenByWholeSegments)
 {
-    for (unsigned index = 0; const candidate *algorithm = catalogue_at(&ucp_catalogue, COLL_ALLTOALLV, index);
-         index++) {
+    for (unsigned index = 0; const candidate *algorithm = catalogue_at(COLL_ALLTOALLV, index); index++) {
         for (size_t claimed : {0, 100, 200}) {
             Scenario scenario = {algorithm, 4, 0, 300};
             scenario.segment_elements = 100;
@@ -233,10 +250,10 @@ TEST(Executor, NoticesVCountsThatDifferEvenByWholeSegments)
 
 TEST(Executor, NamesThePeersOfUnfinishedTransfers)
 {
-    Team team({catalogue_at(&ucp_catalogue, COLL_GATHERV, 0), 5}, int32_sum, false);
+    Team team({catalogue_at(COLL_GATHERV, 0), 5}, int32_sum, false);
     for (rank_t present : {0, 1, 3})
         team.ranks[present]->start();
-    while (team.link.step())
+    while (team.step())
         continue;
     std::set<rank_t> awaited;
     executor_visit_awaited(
@@ -248,18 +265,21 @@ TEST(Executor, NamesThePeersOfUnfinishedTransfers)
 
 TEST(Executor, HoldsOneSmallBlockForAWaitingSmallAllreduce)
 {
-    Team team({catalogue_at(&ucp_catalogue, COLL_ALLREDUCE, 0), 4, 0, 2}, int32_sum, false);
+    Team team({catalogue_at(COLL_ALLREDUCE, 0), 4, 0, 2}, int32_sum, false);
     Rank &first = *team.ranks[0];
     first.start();
     task second = first;
     MockLink other(1, false);
     counters = {};
-    ASSERT_EQ(executor_start(&second, &other.calls, &first.group->tl_state[TL_UCP]), UCC_INPROGRESS);
+    ASSERT_EQ(task_start(&second), UCC_INPROGRESS);
     EXPECT_EQ(counters.allocations, 1U);
     EXPECT_LE(counters.largest_class, pool_class_of(640));
 
-    other.calls.cancel = [](transfer *) { return UCC_OK; };
-    EXPECT_EQ(executor_cancel(&second), UCC_OK);
+    second.done = [](task *) {};
+    executor_cancel(&second);
+    while (other.step())
+        deliver_finished();
+    EXPECT_EQ(second.state, nullptr);
     MockLink::current = &team.link;
     team.cancel();
 }
@@ -288,20 +308,5 @@ void *__wrap_pool_allocate(unsigned class_index)
 {
     counters.largest_class = std::max(counters.largest_class, class_index);
     return counters.allocations++ == counters.failing_allocation ? nullptr : __real_pool_allocate(class_index);
-}
-
-void __wrap_task_finish(task *finished)
-{
-    EXPECT_TRUE(std::exchange(static_cast<Rank *>(finished)->running, false));
-}
-
-void __wrap_task_fail(task *, ucc_status_t status, const char *, ...)
-{
-    counters.failure = status;
-}
-
-void __wrap_task_fail_length(task *, rank_t, size_t, size_t)
-{
-    counters.failure = UCC_ERR_INVALID_PARAM;
 }
 }

@@ -11,6 +11,8 @@
 #include <stdexcept>
 #include <utility>
 
+extern "C" const struct link ucp_link;
+
 class MockLink
 {
 public:
@@ -51,9 +53,8 @@ public:
         return finished.empty() && std::all_of(channels.begin(), channels.end(), empty);
     }
 
-    struct link calls = {ucp_link.state_bytes, [](transfer *t) { return current->send(t); },
-                         [](transfer *t) { return current->receive(t); },
-                         [](transfer *t) { return current->cancel(t); }};
+    // Every peer is reached through this one.
+    static const struct link calls;
 
 private:
     struct Message {
@@ -68,8 +69,6 @@ private:
 
     Channel &channel_of(transfer *t, bool sending)
     {
-        if (t->label >> LABEL_TRANSPORT_BITS)
-            throw std::runtime_error("a label is too large");
         memset(transfer_state(t), 0xee, calls.state_bytes);
         rank_t me = t->task->group->rank;
         return channels[{sending ? me : t->peer, sending ? t->peer : me, t->label}];
@@ -146,5 +145,12 @@ private:
     std::map<std::tuple<rank_t, rank_t, uint16_t>, Channel> channels;
     std::vector<transfer *> finished;
 };
+
+inline const struct link MockLink::calls = {ucp_link.state_bytes,
+                                            SCORE_FLAT,
+                                            false,
+                                            [](transfer *t) { return current->send(t); },
+                                            [](transfer *t) { return current->receive(t); },
+                                            [](transfer *t) { return current->cancel(t); }};
 
 #endif

@@ -19,8 +19,8 @@ Scenario even(const candidate *algorithm, rank_t size)
     Scenario scenario = {algorithm, size};
     size_t each = shares_a_vector(algorithm->kind) ? size : 3;
     scenario.radix = 2 + size % 3;
-    scenario.count = algorithm->recipe.alternates ? 2 * each : each;
-    scenario.segment_elements = algorithm->recipe.alternates ? each : 0;
+    scenario.count = algorithm->algorithm.alternates ? 2 * each : each;
+    scenario.segment_elements = algorithm->algorithm.alternates ? each : 0;
     return scenario;
 }
 
@@ -49,7 +49,7 @@ Measures checked(const Scenario &scenario, Measures (*check)(const Scenario &) =
 void expect_formula(const Scenario &scenario, const Measures &measures)
 {
     coll_kind kind = scenario.algorithm->kind;
-    double segments = scenario.algorithm->recipe.alternates ? 2 : 1;
+    double segments = scenario.algorithm->algorithm.alternates ? 2 : 1;
     double bytes = static_cast<double>(scenario.count * scenario.element_size()) / segments;
     if (kind == COLL_REDUCE_SCATTER)
         bytes /= scenario.size;
@@ -64,18 +64,18 @@ void expect_formula(const Scenario &scenario, const Measures &measures)
 // Whether all ranks' plans together take time in proportion to the square of their number.
 bool is_quadratic(const candidate *algorithm)
 {
-    std::string name = algorithm->recipe.algorithm.name;
+    std::string name = algorithm->algorithm.name;
     coll_kind kind = algorithm->kind;
     if (kind == COLL_GATHER || kind == COLL_GATHERV || kind == COLL_SCATTER || kind == COLL_SCATTERV)
         return false;
-    return name == "ring" || name == "linear" || name == "direct" || kind == COLL_ALLTOALL || plan_has_blocks(kind);
+    return name == "ring" || name == "linear" || name == "direct" || kind == COLL_ALLTOALL || coll_has_counts(kind);
 }
 
 TEST(Plans, AreRightAndCostTheirFormulaForEveryTeamSizeTo130)
 {
     std::mt19937_64 random(1);
     for (const candidate *algorithm : all_candidates()) {
-        for (rank_t size = 1; size <= 130 && !HasFailure(); size++) {
+        for (rank_t size = 2; size <= 130 && !HasFailure(); size++) {
             Scenario scenario = even(algorithm, size);
             expect_formula(scenario, checked(scenario));
             int repeats = size <= 10 ? 30 : size <= 33 || !is_quadratic(algorithm) || size == 129;
@@ -87,11 +87,11 @@ TEST(Plans, AreRightAndCostTheirFormulaForEveryTeamSizeTo130)
 
 TEST(Plans, AreRightAndCostTheirFormulaFor1000Ranks)
 {
-    std::set<plan_builder *> builders;
+    std::set<void (*)(builder *)> builders;
     for (const candidate *algorithm : all_candidates()) {
         Scenario scenario = even(algorithm, 1000);
         // With equal blocks, a v collective that shares its builder with the plain one has the same plans.
-        bool repeats = is_quadratic(algorithm) && !builders.insert(algorithm->recipe.build).second;
+        bool repeats = is_quadratic(algorithm) && !builders.insert(algorithm->algorithm.build).second;
         expect_formula(scenario, checked(scenario, repeats ? sample_plans : check_plans));
     }
 }
@@ -103,7 +103,7 @@ TEST(Plans, CostTheirFormulaForThousandsOfRanks)
             Scenario scenario = even(algorithm, size);
             Measures measures = checked(scenario, is_quadratic(algorithm) ? sample_plans : check_plans);
             expect_formula(scenario, measures);
-            if (is_quadratic(algorithm) || !strcmp(algorithm->recipe.algorithm.name, "linear"))
+            if (is_quadratic(algorithm) || !strcmp(algorithm->algorithm.name, "linear"))
                 continue;
             EXPECT_LE(measures.peers, 3 * ceil_log(size, 2)) << scenario.describe();
             EXPECT_LE(measures.steps, 16 * ceil_log(size, 2)) << scenario.describe();
@@ -132,10 +132,10 @@ TEST(Plans, NeedBoundedScratchHoweverLargeTheMessage)
             for (rank_t rank : {0U, 1U, size / 2, size - 1}) {
                 Part part(scenario, rank);
                 shape large = {algorithm->kind, part.coll.bytes, part.coll.reduction, {size, size, 1, 1}};
-                segment first = {&part.coll, {}, size, rank, 0, 2};
-                candidate_time(algorithm, &large, &figures, &first.choice);
                 Pool pool;
-                plan *built = plan_build(&first, &pool);
+                LoneTask task(scenario, part, rank, &pool);
+                candidate_time(algorithm, &large, &figures, &task.choice);
+                plan *built = plan_build({&task, 0, 2});
                 EXPECT_LE(built->scratch_bytes, 56 * figures.segment_size) << scenario.describe();
                 plan_release(built, &pool);
             }
@@ -146,8 +146,8 @@ TEST(Plans, NeedBoundedScratchHoweverLargeTheMessage)
 // The checker itself must notice a fault.
 TEST(Plans, ThatAreWrongAreCaught)
 {
-    static candidate faulty = *catalogue_at(&ucp_catalogue, COLL_ALLREDUCE, 0);
-    faulty.recipe.build = [](builder *b) {
+    static candidate faulty = *catalogue_at(COLL_ALLREDUCE, 0);
+    faulty.algorithm.build = [](builder *b) {
         plan_send(b, 1 - b->rank, {SPACE_SRC}, b->bytes);
         plan_wait(b);
         plan_receive(b, 1 - b->rank, {SPACE_DST}, b->bytes);
@@ -155,7 +155,7 @@ TEST(Plans, ThatAreWrongAreCaught)
     EXPECT_THROW(check_plans({&faulty, 2}), std::runtime_error) << "relies on a buffered send";
 
     faulty.flags = 0;
-    faulty.recipe.build = [](builder *b) {
+    faulty.algorithm.build = [](builder *b) {
         plan_send(b, 1 - b->rank, {SPACE_SRC}, b->bytes);
         plan_receive(b, 1 - b->rank, {SPACE_DST}, b->bytes);
         plan_wait(b);

@@ -4,8 +4,7 @@
 
 bool Scenario::reduces() const
 {
-    coll_kind kind = algorithm->kind;
-    return kind == COLL_ALLREDUCE || kind == COLL_REDUCE || kind == COLL_REDUCE_SCATTER || kind == COLL_REDUCE_SCATTERV;
+    return coll_reduces(algorithm->kind);
 }
 
 size_t Scenario::element_size() const
@@ -15,24 +14,38 @@ size_t Scenario::element_size() const
 
 choice Scenario::chosen() const
 {
-    return {&algorithm->recipe.algorithm, algorithm->flags & HAS_RADIX ? radix : 0,
-            algorithm->cut == CUT_NEVER ? 0 : static_cast<uint32_t>(segment_elements * element_size())};
+    bool is_cut = algorithm->cut != CUT_NEVER;
+    return {&algorithm->algorithm, static_cast<uint32_t>(is_cut ? segment_elements * element_size() : 0),
+            static_cast<uint16_t>(algorithm->flags & HAS_RADIX ? radix : 0),
+            static_cast<uint16_t>(is_cut * FLAT_WINDOW)};
 }
 
 std::string Scenario::describe() const
 {
     char text[200];
     snprintf(text, sizeof text, "%s %s: %u ranks, root %u, count %zu of %zu B, radix %u, segments of %zu, seed %lu",
-             coll_names[algorithm->kind], algorithm->recipe.algorithm.name, size, root, count, element_size(), radix,
+             coll_name(algorithm->kind), algorithm->algorithm.name, size, root, count, element_size(), radix,
              segment_elements, seed);
     return text;
+}
+
+LoneTask::LoneTask(const Scenario &scenario, const Part &part, rank_t rank, pool *memory)
+    : task{part.coll}, owned(static_cast<struct group *>(calloc(1, sizeof(struct group))), free)
+{
+    group = owned.get();
+    group->pool = memory;
+    group->size = scenario.size;
+    group->rank = rank;
+    choice = scenario.chosen();
 }
 
 std::vector<const candidate *> all_candidates()
 {
     std::vector<const candidate *> all;
-    for (size_t i = 0; i < ucp_catalogue.candidate_count; i++)
-        all.push_back(&ucp_catalogue.candidates[i]);
+    for (unsigned kind = 0; kind < COLL_KINDS; kind++) {
+        for (unsigned index = 0; const candidate *each = catalogue_at(static_cast<coll_kind>(kind), index); index++)
+            all.push_back(each);
+    }
     return all;
 }
 
@@ -51,7 +64,7 @@ bool in_place(const Scenario &s, rank_t rank)
 
 size_t drawn_bytes(const Scenario &s, uint64_t a, uint64_t b)
 {
-    if (!s.seed || !plan_has_blocks(s.algorithm->kind))
+    if (!s.seed || !coll_has_counts(s.algorithm->kind))
         return s.count * s.element_size();
     uint64_t drawn = draw(s, a, b);
     return (drawn % 4 ? drawn / 4 % (s.count + 1) : drawn % 8 ? s.count : 0) * s.element_size();
@@ -66,7 +79,7 @@ size_t pair_bytes(const Scenario &s, rank_t from, rank_t to)
 // Where the block of rank `index` lies among all blocks. Drawn v blocks come in reverse, with gaps.
 size_t slot_of(const Scenario &s, rank_t index)
 {
-    return s.seed && plan_has_blocks(s.algorithm->kind) ? (s.size - 1 - index) * (s.count + 1) : index * s.count;
+    return s.seed && coll_has_counts(s.algorithm->kind) ? (s.size - 1 - index) * (s.count + 1) : index * s.count;
 }
 
 // A vector's source is at 0, and its destination there too or right after.
@@ -76,7 +89,7 @@ void describe_vector(const Scenario &s, rank_t rank, Part &part)
     coll.bytes = part.src_bytes = s.count * s.element_size();
     block mine = {0, coll.bytes};
     if (coll.kind == COLL_REDUCE_SCATTER) {
-        mine = collective_share(coll.bytes, s.element_size(), s.size, rank);
+        mine = block_share(coll.bytes, s.element_size(), s.size, rank);
     } else if (coll.kind == COLL_REDUCE_SCATTERV) {
         coll.bytes = 0;
         for (rank_t i = 0; i < s.size; coll.bytes += part.src_blocks[i++].bytes)
@@ -84,6 +97,7 @@ void describe_vector(const Scenario &s, rank_t rank, Part &part)
         part.src_bytes = coll.bytes;
         mine = part.src_blocks[rank];
     }
+    coll.own_bytes = mine.bytes;
     bool bcast = coll.kind == COLL_BCAST;
     coll.dst.start = bcast || in_place(s, rank) ? mine.offset : coll.bytes;
     part.memory_bytes = 2 * coll.bytes;
@@ -101,8 +115,8 @@ void describe_blocks(const Scenario &s, rank_t rank, Part &part)
     size_t all_bytes = s.size * (s.count + 1), own_bytes = drawn_bytes(s, rank, 0);
     size_t other = !has_all || !in_place(s, rank) ? all_bytes : alltoall ? 0 : slot_of(s, rank);
     (scatter ? coll.dst : coll.src).start = other;
-    coll.bytes = plan_has_blocks(coll.kind) ? 0 : s.count;
-    coll.own_bytes = plan_has_blocks(coll.kind) ? own_bytes : 0;
+    coll.bytes = coll_has_counts(coll.kind) ? 0 : s.count;
+    coll.own_bytes = coll_has_counts(coll.kind) ? own_bytes : 0;
     part.src_bytes = alltoall || (scatter && has_all) ? all_bytes : scatter ? 0 : own_bytes;
     part.memory_bytes = 2 * all_bytes;
 
@@ -138,7 +152,7 @@ Part::Part(const Scenario &scenario, rank_t rank)
         describe_vector(scenario, rank, *this);
     else if (coll.kind != COLL_BARRIER && coll.kind != COLL_FANIN && coll.kind != COLL_FANOUT)
         describe_blocks(scenario, rank, *this);
-    if (plan_has_blocks(coll.kind)) {
+    if (coll_has_counts(coll.kind)) {
         coll.src_blocks = src_blocks.data();
         coll.dst_blocks = dst_blocks.data();
     }

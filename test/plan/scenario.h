@@ -2,12 +2,15 @@
 #ifndef TUTTI_TEST_PLAN_SCENARIO_H
 #define TUTTI_TEST_PLAN_SCENARIO_H
 
+#include <memory>
 #include <string>
 #include <vector>
 
 extern "C" {
-#include "tl/ucp/algorithms/algorithms.h"
-#include "tl/ucp/algorithms/plans.h"
+#include "cl/basic/basic.h"
+#include "cl/basic/plans.h"
+#include "plan/group.h"
+#include "plan/link.h"
 #include "util/pool.h"
 }
 
@@ -55,6 +58,13 @@ struct Part {
     std::vector<block> src_blocks, dst_blocks;
     size_t src_bytes = 0, memory_bytes = 0;
     std::vector<Piece> expected;
+};
+
+// A rank's task, on a group that knows only its size, its rank and its pool.
+struct LoneTask : task {
+    LoneTask(const Scenario &scenario, const Part &part, rank_t rank, pool *memory);
+
+    std::unique_ptr<struct group, decltype(&free)> owned;
 };
 
 std::vector<const candidate *> all_candidates();

@@ -1,6 +1,6 @@
 # The protocol's own sources, with a mock in place of the wire and the core.
 add_library(ucp_on_mock INTERFACE)
-target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/core/match.c
+target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/collective/match.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/channel.c ${PROJECT_SOURCE_DIR}/tl/ucp/receive.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/send.c ${PROJECT_SOURCE_DIR}/tl/ucp/link.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/process.c)

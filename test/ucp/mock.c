@@ -1,11 +1,11 @@
 #include "mock.h"
 
-#include "tl/ucp/algorithms/algorithms.h"
 #include "util/log.h"
 
 #include <stdlib.h>
 
 struct mock mock;
+struct component tl_ucp;
 
 static const struct process unseen[MOCK_RANKS];
 static struct fabric fabrics[MOCK_RANKS];
@@ -245,7 +245,7 @@ void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, s
     mock.kernel_room = kernel_room;
     for (rank_t rank = 0; rank < ranks; rank++) {
         struct protocol *protocol = &mock.ranks[rank].protocol;
-        fabrics[rank] = (struct fabric){.pool = pool, .size = ranks, .rank = rank, .tl_state[TL_UCP] = protocol};
+        fabrics[rank] = (struct fabric){.pool = pool, .size = ranks, .rank = rank, .tl_state = {protocol}};
         if (protocol_init(protocol, &fabrics[rank], &mock_wire) != UCC_OK)
             abort();
         protocol->limits = *limits;

@@ -292,7 +292,7 @@ TEST(Ucx, RanksOfOneHostUseItsSharedMemory)
 
 TEST(Ucx, ItsSharedMemoryIsOffWhereOursServes)
 {
-    for (auto [name, expected] : {std::pair{"hier_blocked", false}, {"hosts_basic", true}, {"ucp", true}}) {
+    for (auto [name, expected] : {std::pair{"hier_blocked", false}, {"hosts_basic", false}, {"ucp", true}}) {
         run_ranks(3, configuration(name).options, [expected = expected](Rank me) {
             EXPECT_EQ(run(me.team, {UCC_COLL_TYPE_ALLTOALL, 10000}), "");
             std::string maps;

@@ -20,25 +20,11 @@ struct contact {
     struct device_mapping *mappings[2];
 };
 
-enum step {
-    STEP_PREPARE,
-    STEP_SHOW,
-    STEP_MAP,
-    STEP_WORK,
-    STEP_MEET,
-    STEP_COLLECT,
-    STEP_PART,
-    STEP_CONFIRM,
-    STEP_DELIVER,
-    STEP_FINISH
-};
-
 struct direct {
     struct task *task;
-    struct task stage;
+    struct task *waiter; /* the sub-task that waits for the device */
     rank_t latest;
-    enum step step; /* the next */
-    bool in_stage, cancelled, one_process, one_gpu;
+    bool fell_back, has_collected, one_process, one_gpu;
 
     const struct device_module *cuda;
     struct staging *staging; /* NULL unless this rank can take part */
@@ -59,7 +45,19 @@ struct direct {
     struct showing *seen, shown[]; /* one for each rank, in both */
 };
 
+extern struct component tl_cuda;
 extern const struct algorithm cuda_direct;
+
+/* The part of this rank's src that `reader` needs, and the part of its dst that `sender` has a share in. */
+static inline struct block task_sent_to(const struct task *task, rank_t reader)
+{
+    return collective_exchanged(&task->coll, SIDE_SRC, task->group->size, task->group->rank, reader);
+}
+
+static inline struct block task_received_from(const struct task *task, rank_t sender)
+{
+    return collective_exchanged(&task->coll, SIDE_DST, task->group->size, task->group->rank, sender);
+}
 
 /* Goes on if the device has done its work. */
 bool direct_test(struct direct *self);

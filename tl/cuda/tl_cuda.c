@@ -21,18 +21,18 @@ static const struct setting_table setting_table = {"tl/cuda", "TL_CUDA_", sizeof
 
 static const struct algorithm *cuda_algorithm_at(enum coll_kind kind, unsigned index)
 {
-    const unsigned declined = UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
-                              UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_SCATTERV;
-    return index || UCC_BIT(kind) & declined ? NULL : &cuda_direct;
+    bool has_pairs = coll_has_counts(kind) && !coll_has_root(kind);
+    return index || (coll_is_unsized(kind) && !has_pairs) ? NULL : &cuda_direct;
 }
 
 /* No rank knows how much an alltoallv moves, so it is always taken. */
-static int cuda_offer(const struct shape *shape, const struct config *config, struct choice *choice)
+static int cuda_offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
+    (void)to_beat;
     const struct cuda_settings *values = config_values(config, &setting_table);
     *choice = (struct choice){cuda_algorithm_at(shape->kind, 0)};
-    bool pays = shape->kind == COLL_ALLTOALLV || shape->bytes >= values->least_bytes;
-    return choice->algorithm && pays && shape->traits.size <= DEVICE_MOST_RANKS ? SCORE_CUDA : SCORE_NONE;
+    bool pays = !shape->is_subtask && (coll_is_unsized(shape->kind) || shape->bytes >= values->least_bytes);
+    return choice->algorithm && pays && shape->traits.size <= DEVICE_MOST_RANKS ? SCORE_DEVICE : SCORE_NONE;
 }
 
 static bool cuda_wanted(const struct config *config)
@@ -47,7 +47,7 @@ static ucc_status_t cuda_connect(struct fabric *fabric, struct exchange *exchang
     static const bool answers[] = {false, true};
     if (exchange->round)
         return memchr(exchange->all, false, fabric->size) ? UCC_ERR_NO_MEMORY : UCC_OK;
-    struct list *working = fabric->tl_state[TL_CUDA] = malloc(sizeof *working);
+    struct list *working = fabric->tl_state[tl_cuda.id] = malloc(sizeof *working);
     if (working)
         list_init(working);
     exchange->mine = &answers[working != NULL];
@@ -57,12 +57,12 @@ static ucc_status_t cuda_connect(struct fabric *fabric, struct exchange *exchang
 
 static bool cuda_reaches(const struct fabric *fabric, rank_t a, rank_t b)
 {
-    return fabric->peers[a].host == fabric->peers[b].host;
+    return fabric->sites[a].host == fabric->sites[b].host;
 }
 
 static void cuda_close(struct fabric *fabric)
 {
-    free(fabric->tl_state[TL_CUDA]);
+    free(fabric->tl_state[tl_cuda.id]);
     if (!device_module())
         return;
     device_module()->close_idle_mappings();
@@ -72,23 +72,26 @@ static void cuda_close(struct fabric *fabric)
 static bool cuda_progress(struct fabric *fabric)
 {
     bool moved = false;
-    list_for_each (node, (struct list *)fabric->tl_state[TL_CUDA])
+    list_for_each (node, (struct list *)fabric->tl_state[tl_cuda.id])
         moved |= direct_test(container_of(node, struct direct, working));
     return moved;
 }
 
-static void cuda_purge(struct fabric *fabric)
-{
-    (void)fabric;
-}
+static const struct tl tl = {
+    .connect = cuda_connect,
+    .wanted = cuda_wanted,
+    .close = cuda_close,
+    .progress = cuda_progress,
+};
 
-const struct tl tl_cuda = {.name = "cuda",
-                           .settings = &setting_table,
-                           .algorithm_at = cuda_algorithm_at,
-                           .offer = cuda_offer,
-                           .connect = cuda_connect,
-                           .wanted = cuda_wanted,
-                           .reaches = cuda_reaches,
-                           .close = cuda_close,
-                           .progress = cuda_progress,
-                           .purge = cuda_purge};
+struct component tl_cuda = {
+    COMPONENT_VERSION,
+    "tl/cuda",
+    "device memory on one host, through CUDA IPC",
+    .settings = &setting_table,
+    .algorithm_at = cuda_algorithm_at,
+    .offer = cuda_offer,
+    .reaches = cuda_reaches,
+    .tl = &tl,
+    .works_on_devices = true,
+};

@@ -1,5 +1,4 @@
 /* Which bytes each rank shows, reads and writes. A rank never writes into another process, which may have given up. */
-#include "core/staged.h"
 #include "tl/cuda/direct.h"
 #include "util/clock.h"
 
@@ -23,7 +22,8 @@ static bool export_src(struct direct *self)
     const struct task *task = self->task;
     const struct collective *coll = &task->coll;
     /* In place, a block would be overwritten while its reader still needs it. */
-    if ((coll->kind == COLL_ALLTOALL || coll->kind == COLL_ALLTOALLV) && buffer_same(coll->src, coll->dst))
+    if (form_has_blocks(coll_kinds[coll->kind].src) && form_has_blocks(coll_kinds[coll->kind].dst) &&
+        buffer_same(coll->src, coll->dst))
         return false;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         if (rank && repeats(task, rank))
@@ -70,7 +70,10 @@ static bool choose_result(struct direct *self)
                  shared = {0, coll->kind == COLL_ALLREDUCE ? whole.bytes : 0};
     struct device_export *range = &self->shown[0].dst;
     self->result = buffer_address(coll->dst);
-    if (!whole.bytes || (staged_is_plain(coll->dst) && export_part(self, coll->dst, shared, range)))
+    /* Unless ranks share the work out, one in place would overwrite what its readers still need. */
+    bool is_read = !shared.bytes && coll_kinds[coll->kind].src == BLOCKS_WHOLE && !coll_has_root(coll->kind) &&
+                   buffer_same(coll->src, coll->dst);
+    if (!whole.bytes || (!is_read && staged_is_plain(coll->dst) && export_part(self, coll->dst, shared, range)))
         return true;
     bool reuses_input = coll->kind == COLL_ALLREDUCE && self->input.address;
     if (!reuses_input)
@@ -124,7 +127,7 @@ static struct block share_of(const struct direct *self, rank_t rank)
     const struct collective *coll = &self->task->coll;
     if (self->one_gpu)
         return (struct block){0, rank == self->latest ? coll->bytes : 0};
-    return collective_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
+    return block_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
 }
 
 static bool map_contact(struct direct *self, rank_t rank)
@@ -170,16 +173,17 @@ static ucc_status_t enqueue_fold(struct direct *self)
     const struct collective *coll = &self->task->coll;
     const struct group *group = self->task->group;
     bool is_allreduce = coll->kind == COLL_ALLREDUCE, for_all = is_allreduce && self->one_process;
-    struct block part = is_allreduce ? share_of(self, group->rank) : task_received_from(self->task, group->rank);
+    struct block part = is_allreduce ? share_of(self, group->rank) : task_received_from(self->task, 0);
     if (!part.bytes)
         return UCC_OK;
     struct device_fold *fold = &self->errand.fold;
-    fold->inputs = group->size;
+    fold->inputs = coll_operands(coll->kind, group->size, group->rank);
     fold->outputs = for_all ? group->size : 1;
     fold->divisor = coll->divisor;
     fold->count = part.bytes / coll->reduction->element_size;
     for (rank_t rank = 0; rank < group->size; rank++) {
-        fold->in[rank] = self->contacts[rank].src + part.offset;
+        if (rank < fold->inputs)
+            fold->in[rank] = self->contacts[rank].src + part.offset;
         fold->out[rank] = (for_all ? self->contacts[rank].dst : self->result) + part.offset;
     }
     return self->by_errand ? UCC_OK : staging_fold(self->staging, fold, part.bytes);

@@ -1,11 +1,11 @@
 /* A group of one: every collective is at most a copy. */
-#include "core/tl.h"
+#include "plan/group.h"
 
 static ucc_status_t self_start(struct task *task)
 {
     const struct collective *coll = &task->coll;
-    struct block from = coll->src_blocks ? coll->src_blocks[0] : (struct block){0, coll->bytes};
-    struct block to = coll->dst_blocks ? coll->dst_blocks[0] : (struct block){0, from.bytes};
+    struct block from = collective_exchanged(coll, SIDE_SRC, 1, 0, 0),
+                 to = collective_exchanged(coll, SIDE_DST, 1, 0, 0);
     ucc_status_t status = buffer_copy(buffer_at(coll->dst, to.offset), buffer_at(coll->src, from.offset), to.bytes);
     if (status == UCC_OK)
         return status;
@@ -13,20 +13,7 @@ static ucc_status_t self_start(struct task *task)
     return UCC_INPROGRESS;
 }
 
-static ucc_status_t self_cancel(struct task *task)
-{
-    (void)task;
-    return UCC_OK;
-}
-
-static void self_visit_awaited(struct task *task, peer_visitor visit, void *argument)
-{
-    (void)task;
-    (void)visit;
-    (void)argument;
-}
-
-static const struct algorithm copy = {"tl/self", "copy", self_start, self_cancel, self_visit_awaited};
+static const struct algorithm copy = {"tl/self", "copy", self_start};
 
 static const struct algorithm *self_algorithm_at(enum coll_kind kind, unsigned index)
 {
@@ -34,11 +21,11 @@ static const struct algorithm *self_algorithm_at(enum coll_kind kind, unsigned i
     return index ? NULL : &copy;
 }
 
-static int self_offer(const struct shape *shape, const struct config *config, struct choice *choice)
+static int self_offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
-    (void)config;
+    (void)config, (void)to_beat;
     *choice = (struct choice){&copy};
-    return shape->traits.size == 1 ? SCORE_SELF : SCORE_NONE;
+    return shape->traits.size == 1 ? SCORE_ALONE : SCORE_NONE;
 }
 
-const struct tl tl_self = {.name = "self", .algorithm_at = self_algorithm_at, .offer = self_offer};
+struct component tl_self = {COMPONENT_VERSION, "tl/self", "teams of one rank", NULL, self_algorithm_at, self_offer};

@@ -6,7 +6,7 @@
 #ifndef TUTTI_TL_SHM_CHANNEL_H
 #define TUTTI_TL_SHM_CHANNEL_H
 
-#include "core/envelope.h"
+#include "collective/envelope.h"
 #include "tl/shm/chunks.h"
 #include "util/list.h"
 

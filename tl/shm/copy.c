@@ -36,7 +36,7 @@ static const struct flow_ops copy_ops = {copy_advance, copy_visit_awaited, copy_
 
 void run_copy(struct run *run, struct buffer to, struct buffer from, size_t bytes)
 {
-    struct shm *shm = run_group(run)->shm;
+    struct shm *shm = run->shm;
     if (bytes <= shm->eager_bytes || to.accessor || from.accessor || buffer_same(to, from) ||
         run->task->coll.caller == CALLER_OVERLAPS) {
         run_check(run, copy_to_stay(shm, to, from, bytes, bytes));

@@ -31,7 +31,7 @@ void direct_unpark(struct shm *shm)
 {
     struct task *task = shm->parked;
     shm->parked = NULL;
-    if (run_start(task, flat_begin_step, 1 + shm->parked_step) == UCC_OK)
+    if (flat_start_flows(task, 1 + shm->parked_step) == UCC_OK)
         task_finish(task);
 }
 
@@ -39,7 +39,7 @@ ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found,
                           enum direct (*resume)(struct shm *, struct task *))
 {
     if (found == DIRECT_DIVERT)
-        return run_start(task, flat_begin_step, 1 + taken);
+        return flat_start_flows(task, 1 + taken);
     if (unlikely(shm->parked))
         direct_unpark(shm);
     shm->parked_step = taken;
@@ -47,7 +47,7 @@ ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found,
     for (unsigned tries = task->coll.caller == CALLER_WAITS ? shm->awaited_tries : 0; tries; tries--) {
         found = resume(shm, task);
         if (found != DIRECT_WAIT)
-            return found == DIRECT_DONE ? UCC_OK : run_start(task, flat_begin_step, 1 + shm->parked_step);
+            return found == DIRECT_DONE ? UCC_OK : flat_start_flows(task, 1 + shm->parked_step);
     }
     task->state = NULL;
     shm->parked = task;
@@ -57,12 +57,13 @@ ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found,
 
 void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument)
 {
-    struct shm *shm = task->group->fabric->tl_state[TL_SHM];
+    struct shm *shm = shm_of(task->group->fabric);
     if (shm->parked != task) {
-        run_visit_awaited(task, visit, argument);
+        if (task->state)
+            run_visit_awaited(task->state, visit, argument);
         return;
     }
-    const struct shm_group *group = task->group->tl_state[TL_SHM];
+    const struct shm_group *group = task->group->state[tl_shm.id];
     struct peers peers = pattern_peers(task, task->coll.kind, false);
     for (rank_t step = shm->parked_step; step < peers.count; step++) {
         const struct route *route = &group->routes[(peers.first + step) % task->group->size];
@@ -109,7 +110,7 @@ static enum direct reduce_answers(const struct shm_group *group, struct task *ta
 
 static enum direct take_answers(struct task *task, rank_t *taken)
 {
-    const struct shm_group *group = task->group->tl_state[TL_SHM];
+    const struct shm_group *group = task->group->state[tl_shm.id];
     struct peers peers = pattern_peers(task, task->coll.kind, false);
     if (task->coll.reduction && peers.count)
         return reduce_answers(group, task);
@@ -134,10 +135,10 @@ static ucc_status_t flat_start(struct task *task)
     const struct shm_group *group = shm_group_of(task);
     if (!group || task->coll.src.accessor || task->coll.dst.accessor || task->group->size > MOST_DIRECT_RANKS ||
         !send_all(group, task))
-        return run_start(task, flat_begin_step, 0);
+        return flat_start_flows(task, 0);
     rank_t taken = 0;
     enum direct found = take_answers(task, &taken);
     return found == DIRECT_DONE ? UCC_OK : direct_await(group->shm, task, found, taken, flat_resume);
 }
 
-const struct algorithm flat_algorithm = {"tl/shm", "flat", flat_start, run_cancel, direct_visit_awaited};
+const struct algorithm flat_algorithm = {"tl/shm", "flat", flat_start, flat_cancel, direct_visit_awaited};

@@ -21,7 +21,7 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel 
                                           size_t bytes)
 {
     return (bytes <= CELL_PAYLOAD || bytes <= shm->direct_bytes) && channel_has_room(channel, bytes) &&
-           (!needs_credit(kind, bytes) || channel_has_credit(channel));
+           (!needs_credit(!coll_has_root(kind), bytes) || channel_has_credit(channel));
 }
 
 static ALWAYS_INLINE void direct_send(const struct task *task, const struct route *route, struct block block)
@@ -37,8 +37,8 @@ static ALWAYS_INLINE void direct_send(const struct task *task, const struct rout
 /* A long block of one's own is better copied in turns with the transfers. */
 static ALWAYS_INLINE bool direct_can_keep(const struct shm *shm, const struct task *task, enum coll_kind kind)
 {
-    /* In these it is as long as what is sent. */
-    if (kind == COLL_ALLGATHER || kind == COLL_ALLGATHERV || kind == COLL_ALLTOALL || kind == COLL_SCATTER)
+    /* Then it is as long as what is sent. */
+    if (pattern_is_multicast(kind) || coll_kinds[kind].src == BLOCKS_EQUAL)
         return true;
     return !pattern_keeps_block(task, kind) || pattern_sent(task, kind, task->group->rank).bytes <= shm->eager_bytes;
 }

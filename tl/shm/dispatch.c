@@ -214,7 +214,7 @@ static bool always(const struct match_entry *entry, void *argument)
 static void drop(struct match_entry *entry, void *argument)
 {
     struct shm *shm = argument;
-    struct channel *channel = &shm->channels[shm->fabric->peers[entry->peer].host_rank];
+    struct channel *channel = &shm->channels[shm->fabric->sites[entry->peer].host_rank];
     struct kept_part *kept = container_of(entry, struct kept_part, entry);
     count_aside(channel, kept, -1);
     kept_part_release(shm, channel, kept);

@@ -219,11 +219,10 @@ static void merge_destroy(struct shm *shm, struct flow *flow)
 static const struct inlet_ops source_ops = {source_take, source_asked};
 static const struct flow_ops merge_ops = {merge_advance, merge_visit_awaited, merge_destroy};
 
-void run_merge(struct run *run, unsigned label, rank_t only, struct buffer own, struct buffer out, size_t bytes,
-               struct outflow *gate)
+void run_merge(struct run *run, rank_t only, struct buffer own, struct buffer out, size_t bytes, struct outflow *gate)
 {
     const struct group *group = run->task->group;
-    struct shm *shm = run_group(run)->shm;
+    struct shm *shm = run->shm;
     rank_t count = only == NO_RANK ? group->size - 1 : 1;
     const struct reduction *reduction = only == NO_RANK ? run->task->coll.reduction : NULL;
     size_t unit = reduction ? reduction->element_size : 1;
@@ -252,7 +251,7 @@ void run_merge(struct run *run, unsigned label, rank_t only, struct buffer own, 
         struct source *source = &merge->sources[i];
         *source = (struct source){.inlet = {.ops = &source_ops, .bytes = bytes}};
         list_init(&source->parts);
-        claim_init(&source->inlet.claim, &merge->flow, label, only != NO_RANK ? only : i + (i >= group->rank));
+        claim_init(&source->inlet.claim, &merge->flow, only != NO_RANK ? only : i + (i >= group->rank));
         inlet_open(shm, &source->inlet);
     }
 }

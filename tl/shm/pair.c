@@ -30,7 +30,7 @@ static ALWAYS_INLINE enum direct take_answer(const struct shm *shm, struct task 
 
 static ALWAYS_INLINE enum direct pair_resume(struct shm *shm, struct task *task, enum coll_kind kind)
 {
-    const struct shm_group *group = task->group->tl_state[TL_SHM];
+    const struct shm_group *group = task->group->state[tl_shm.id];
     const struct route *route = group->partner;
     /* A return to the caller and back takes as long as all these looks. */
     for (unsigned looks = shm->parked_looks; looks && !channel_peek(route->channel); looks--)
@@ -46,11 +46,11 @@ static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct
 {
     const struct route *route = group->partner;
     if (unlikely(!direct_can_keep(group->shm, task, kind)))
-        return run_start(task, flat_begin_step, 0);
+        return flat_start_flows(task, 0);
     if (takes_part(task, kind, true)) {
         struct block block = pattern_is_multicast(kind) ? own : pattern_sent(task, kind, rank ^ 1);
         if (unlikely(!direct_can_send(group->shm, route->channel, kind, block.bytes)))
-            return run_start(task, flat_begin_step, 0);
+            return flat_start_flows(task, 0);
         direct_send(task, route, block);
     }
     direct_keep_block(task, kind);
@@ -63,7 +63,7 @@ static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct
 static ALWAYS_INLINE ucc_status_t pair_start(struct task *task, enum coll_kind kind,
                                              enum direct (*resume)(struct shm *, struct task *))
 {
-    const struct shm_group *group = task->group->tl_state[TL_SHM];
+    const struct shm_group *group = task->group->state[tl_shm.id];
     if (unlikely(!group || task->coll.src.accessor || task->coll.dst.accessor))
         return flat_algorithm.start(task);
     rank_t rank = task->group->rank;
@@ -93,7 +93,7 @@ static ALWAYS_INLINE ucc_status_t pair_start(struct task *task, enum coll_kind k
         return pair_start(task, COLL_##KIND, resume_##KIND);                                                           \
     }
 
-#define LIST_ALGORITHM(KIND) [COLL_##KIND] = {"tl/shm", "flat", start_##KIND, run_cancel, direct_visit_awaited},
+#define LIST_ALGORITHM(KIND) [COLL_##KIND] = {"tl/shm", "flat", start_##KIND, flat_cancel, direct_visit_awaited},
 
 FOR_EACH_KIND(DEFINE_FUNCTIONS)
 

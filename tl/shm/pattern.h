@@ -2,7 +2,7 @@
 #ifndef TUTTI_TL_SHM_PATTERN_H
 #define TUTTI_TL_SHM_PATTERN_H
 
-#include "core/group.h"
+#include "plan/group.h"
 
 /* The members first, first + 1, ... round the group: the root alone, or all the others. */
 struct peers {
@@ -11,7 +11,7 @@ struct peers {
 
 static ALWAYS_INLINE bool starts_at_root(enum coll_kind kind)
 {
-    return kind == COLL_BCAST || kind == COLL_FANOUT || kind == COLL_SCATTER || kind == COLL_SCATTERV;
+    return coll_kinds[kind].pattern == FROM_ROOT;
 }
 
 static ALWAYS_INLINE rank_t next_member(const struct group *group, rank_t rank)
@@ -33,56 +33,32 @@ static ALWAYS_INLINE struct peers pattern_peers(const struct task *task, enum co
 /* Whether all readers get the same bytes. */
 static ALWAYS_INLINE bool pattern_is_multicast(enum coll_kind kind)
 {
-    return kind == COLL_ALLGATHER || kind == COLL_ALLGATHERV || kind == COLL_ALLREDUCE || kind == COLL_BCAST;
+    return coll_kinds[kind].pattern != TO_ROOT &&
+           (coll_kinds[kind].src == BLOCKS_WHOLE || coll_kinds[kind].src == BLOCKS_OWN);
 }
 
 /* The part of src that goes to a member; for the caller itself, the part that it keeps. */
 static ALWAYS_INLINE struct block pattern_sent(const struct task *task, enum coll_kind kind, rank_t to)
 {
-    const struct collective *coll = &task->coll;
-    switch (kind) {
-    case COLL_ALLTOALL:
-    case COLL_SCATTER: return (struct block){to * coll->bytes, coll->bytes};
-    case COLL_ALLTOALLV:
-    case COLL_REDUCE_SCATTERV:
-    case COLL_SCATTERV: return coll->src_blocks[to];
-    case COLL_REDUCE_SCATTER:
-        // NOLINTNEXTLINE(clang-analyzer-core.NullDereference): this kind always has a reduction
-        return collective_share(coll->bytes, coll->reduction->element_size, task->group->size, to);
-    case COLL_ALLGATHERV: return (struct block){0, coll->dst_blocks[task->group->rank].bytes};
-    case COLL_GATHERV: return (struct block){0, coll->own_bytes};
-    case COLL_BARRIER:
-    case COLL_FANIN:
-    case COLL_FANOUT: return (struct block){0, 0};
-    default: return (struct block){0, coll->bytes};
-    }
+    return collective_block(&task->coll, kind, SIDE_SRC, task->group->size, to);
 }
 
 /* The part of dst that a member's message fills, or for a reduction goes into. */
 static ALWAYS_INLINE struct block pattern_received(const struct task *task, enum coll_kind kind, rank_t from)
 {
-    const struct collective *coll = &task->coll;
-    switch (kind) {
-    case COLL_ALLGATHER:
-    case COLL_ALLTOALL:
-    case COLL_GATHER: return (struct block){from * coll->bytes, coll->bytes};
-    case COLL_ALLGATHERV:
-    case COLL_ALLTOALLV:
-    case COLL_GATHERV: return coll->dst_blocks[from];
-    case COLL_REDUCE_SCATTER:
-    case COLL_REDUCE_SCATTERV: return (struct block){0, pattern_sent(task, kind, task->group->rank).bytes};
-    case COLL_SCATTERV: return (struct block){0, coll->own_bytes};
-    case COLL_BARRIER:
-    case COLL_FANIN:
-    case COLL_FANOUT: return (struct block){0, 0};
-    default: return (struct block){0, coll->bytes};
-    }
+    return collective_block(&task->coll, kind, SIDE_DST, task->group->size, from);
+}
+
+/* Whether both sides have a block for each member, so that in place the two are the same. */
+static ALWAYS_INLINE bool pattern_swaps(enum coll_kind kind)
+{
+    return form_has_blocks(coll_kinds[kind].src) && form_has_blocks(coll_kinds[kind].dst);
 }
 
 /* Whether the caller has a block of its own to copy from src to dst. */
 static ALWAYS_INLINE bool pattern_keeps_block(const struct task *task, enum coll_kind kind)
 {
-    if (coll_reduces(kind) || kind == COLL_BCAST || kind == COLL_BARRIER || kind == COLL_FANIN || kind == COLL_FANOUT)
+    if (coll_reduces(kind) || (!form_has_blocks(coll_kinds[kind].src) && !form_has_blocks(coll_kinds[kind].dst)))
         return false;
     return !coll_has_root(kind) || task->group->rank == task->coll.root;
 }

@@ -94,7 +94,9 @@ static NOINLINE bool poll_flows(struct shm *shm)
         moved = true;
     }
     while (!list_empty(&shm->ripe)) {
-        run_continue(container_of(list_pop(&shm->ripe), struct run, ripe));
+        struct run *run = container_of(list_pop(&shm->ripe), struct run, ripe);
+        if (!group_failed(run->task->group))
+            run->ended(run);
         moved = true;
     }
     return moved;
@@ -121,7 +123,7 @@ static bool has_flows(const struct shm *shm)
 
 bool shm_progress(struct fabric *fabric)
 {
-    struct shm *shm = fabric->tl_state[TL_SHM];
+    struct shm *shm = shm_of(fabric);
     bool is_idle = !shm->parked && !has_flows(shm), moved = shm->parked && poll_parked(shm);
     if (unlikely(is_idle || !shm->polls_to_sweep--))
         moved |= sweep(shm);
@@ -132,12 +134,12 @@ bool shm_progress(struct fabric *fabric)
 
 static struct channel *channel_to(const struct shm *shm, rank_t peer)
 {
-    return &shm->channels[shm->fabric->peers[peer].host_rank];
+    return &shm->channels[shm->fabric->sites[peer].host_rank];
 }
 
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
-    struct shm *shm = fabric->tl_state[TL_SHM];
+    struct shm *shm = shm_of(fabric);
     struct channel *channel = channel_to(shm, peer);
     if (!spill_notice(shm, channel, notice))
         send_letter(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
@@ -145,13 +147,13 @@ void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 
 void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
 {
-    if (bulletin_answer(channel_to(fabric->tl_state[TL_SHM], peer)->bulletin, question))
+    if (bulletin_answer(channel_to(shm_of(fabric), peer)->bulletin, question))
         fabric_notice_arrived(fabric, peer, question);
 }
 
 void shm_watch(struct fabric *fabric, rank_t peer)
 {
-    struct shm *shm = fabric->tl_state[TL_SHM];
+    struct shm *shm = shm_of(fabric);
     struct channel *channel = channel_to(shm, peer);
     shm->polls_to_sweep = 0;
     if (!beacon_is_out(&shm->beacon, channel->beacon))
@@ -164,12 +166,12 @@ void shm_watch(struct fabric *fabric, rank_t peer)
 
 void shm_purge(struct fabric *fabric)
 {
-    drop_early(fabric->tl_state[TL_SHM], false);
+    drop_early(shm_of(fabric), false);
 }
 
 void shm_close(struct fabric *fabric)
 {
-    struct shm *shm = fabric->tl_state[TL_SHM];
+    struct shm *shm = shm_of(fabric);
     if (!shm)
         return;
     /* Only notices are left. */

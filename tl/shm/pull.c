@@ -1,4 +1,5 @@
 /* The single copy from one process to another, and when it pays. */
+#include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
 
 #include <sys/uio.h>
@@ -26,16 +27,14 @@ bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t 
  * kernel's two, which only pays where the data is so far away that our prefetching counts. */
 static bool chunks_are_faster(const struct run *run, size_t bytes)
 {
-    const struct shm_group *group = run_group(run);
-    enum coll_kind kind = run->task->coll.kind;
-    if (run->task->group->size != 2 || !group->partner->channel->most_spares)
+    if (!run->partner || !run->partner->channel->most_spares)
         return false;
-    return (kind != COLL_ALLTOALL && kind != COLL_ALLTOALLV) || bytes >= group->shm->far_from_bytes;
+    return !pattern_swaps(run->task->coll.kind) || bytes >= run->shm->far_from_bytes;
 }
 
 bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes)
 {
-    const struct shm *shm = run_group(run)->shm;
+    const struct shm *shm = run->shm;
     if (!shm->can_pull || mode == SEND_GATE || mode == SEND_KEEP)
         return false;
     if (!shm->pull_from_bytes)

@@ -43,15 +43,15 @@ static void inflow_destroy(struct shm *shm, struct flow *flow)
 static const struct inlet_ops inflow_inlet_ops = {inflow_take, inflow_asked};
 static const struct flow_ops inflow_ops = {NULL, inflow_visit_awaited, inflow_destroy};
 
-void run_receive(struct run *run, unsigned label, rank_t rank, struct buffer to, size_t bytes)
+void run_receive(struct run *run, rank_t rank, struct buffer to, size_t bytes)
 {
     struct inflow *in = flow_new(run, &inflow_ops, sizeof *in);
     if (!in)
         return;
-    claim_init(&in->inlet.claim, &in->flow, label, rank);
+    claim_init(&in->inlet.claim, &in->flow, rank);
     in->inlet.ops = &inflow_inlet_ops;
     in->inlet.bytes = bytes;
     in->inlet.received = 0;
     in->to = to;
-    inlet_open(run_group(run)->shm, &in->inlet);
+    inlet_open(run->shm, &in->inlet);
 }

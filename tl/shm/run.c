@@ -8,15 +8,6 @@ void *run_allocate(struct run *run, size_t bytes)
     return block;
 }
 
-bool run_reserve_scratch(struct run *run, size_t bytes)
-{
-    if (!run->scratch) {
-        run->scratch_bytes = max_size(bytes, 1);
-        run->scratch = run_allocate(run, run->scratch_bytes);
-    }
-    return run->scratch;
-}
-
 bool run_check(struct run *run, ucc_status_t status)
 {
     if (unlikely(status != UCC_OK))
@@ -24,71 +15,28 @@ bool run_check(struct run *run, ucc_status_t status)
     return status == UCC_OK;
 }
 
-static void run_free(struct run *run)
+void run_open(struct run *run)
 {
-    struct pool *pool = run->task->group->pool;
-    if (run->scratch)
-        pool_put(pool, run->scratch, run->scratch_bytes);
-    run->task->state = NULL;
-    pool_put(pool, run, sizeof *run);
-}
-
-/* Returns whether the run has ended. */
-static bool take_steps(struct run *run)
-{
-    bool more = true;
-    run->is_stepping = true;
-    for (; list_empty(&run->flows) && !group_failed(run->task->group); run->step++) {
-        if (!more) {
-            run_free(run);
-            return true;
-        }
-        more = run->begin_step(run);
-    }
-    run->is_stepping = false;
-    return false;
-}
-
-ucc_status_t run_start(struct task *task, bool (*begin_step)(struct run *), rank_t sent_directly)
-{
-    struct run *run = task->state = shm_group_of(task) ? pool_get(task->group->pool, sizeof *run) : NULL;
-    if (unlikely(!run)) {
-        task_fail(task, UCC_ERR_NO_MEMORY, "no memory");
-        return UCC_INPROGRESS;
-    }
-    *run = (struct run){.task = task, .begin_step = begin_step, .sent_directly = sent_directly};
+    run->ended = NULL;
     list_init(&run->flows);
     list_init(&run->ripe);
-    return take_steps(run) ? UCC_OK : UCC_INPROGRESS;
 }
 
-void run_continue(struct run *run)
+ucc_status_t run_await(struct run *run, void (*ended)(struct run *run))
 {
-    struct task *task = run->task;
-    if (take_steps(run))
-        task_finish(task);
+    run->ended = ended;
+    return list_empty(&run->flows) && !group_failed(run->task->group) ? UCC_OK : UCC_INPROGRESS;
 }
 
-ucc_status_t run_cancel(struct task *task)
+void run_cancel(struct run *run)
 {
-    struct shm *shm = task->group->fabric->tl_state[TL_SHM];
-    struct run *run = task->state;
-    if (shm->parked == task)
-        shm->parked = NULL;
-    if (!run)
-        return UCC_OK;
     while (!list_empty(&run->flows))
-        flow_end(shm, container_of(run->flows.next, struct flow, in_run));
+        flow_end(run->shm, container_of(run->flows.next, struct flow, in_run));
     list_remove(&run->ripe);
-    run_free(run);
-    return UCC_OK;
 }
 
-void run_visit_awaited(struct task *task, peer_visitor visit, void *argument)
+void run_visit_awaited(const struct run *run, peer_visitor visit, void *argument)
 {
-    const struct run *run = task->state;
-    if (!run)
-        return;
     list_for_each (node, &run->flows) {
         const struct flow *flow = container_of(node, struct flow, in_run);
         flow->ops->visit_awaited(flow, visit, argument);
@@ -113,7 +61,7 @@ void flow_end(struct shm *shm, struct flow *flow)
     list_remove(&flow->queue);
     list_remove(&flow->in_run);
     flow->ops->destroy(shm, flow);
-    if (run && list_empty(&run->flows) && !run->is_stepping && list_empty(&run->ripe))
+    if (run && list_empty(&run->flows) && run->ended && list_empty(&run->ripe))
         list_append(&shm->ripe, &run->ripe);
 }
 
@@ -136,12 +84,12 @@ void flow_block(struct shm *shm, struct flow *flow, struct channel *channel)
     activate(shm, channel);
 }
 
-void claim_init(struct claim *claim, struct flow *flow, unsigned label, rank_t rank)
+void claim_init(struct claim *claim, struct flow *flow, rank_t rank)
 {
     claim->flow = flow;
-    claim->route = &run_group(flow->run)->routes[rank];
+    claim->route = &flow->run->routes[rank];
     claim->is_filed = false;
-    claim->entry.envelope = run_envelope(flow->run, label);
+    claim->entry.envelope = run_envelope(flow->run);
     claim->entry.envelope.team = claim->route->token_from;
     claim->entry.peer = claim->route->channel->peer;
 }

@@ -1,4 +1,4 @@
-/* The general path. A run is a collective in steps; a step starts some flows, and the next begins when all have ended.
+/* The general path. A run is a set of flows that start together: those of a collective, or of one transfer.
  *
  * A flow that waits for a peer holds neither ring nor pool. Its data goes out unasked only while that is small and
  * there is credit; otherwise it sends ASK, and the reader, once it has posted, answers GO or copies the data by
@@ -10,15 +10,14 @@
 
 struct run {
     struct task *task;
+    struct shm *shm;
+    const struct route *routes;  /* by the ranks that its flows name */
+    const struct route *partner; /* if it has only one */
     struct list flows;
-    struct list ripe;
-    /* Starts the flows of step `step`. With none left to do, it starts nothing and returns false. */
-    bool (*begin_step)(struct run *run);
-    size_t step;
-    char *scratch;
-    size_t scratch_bytes;
-    rank_t sent_directly; /* 0, or 1 + the number of blocks that the direct path has also received */
-    bool is_stepping;
+    struct list ripe;               /* in shm->ripe once the last flow has ended */
+    void (*ended)(struct run *run); /* from progress, unless the team has failed; NULL while it is starting */
+    uint16_t label;
+    bool is_answered; /* every member waits for every other, so small messages need no credit */
 };
 
 struct flow;
@@ -45,28 +44,24 @@ struct claim {
     bool is_filed;
 };
 
-static inline struct shm_group *run_group(const struct run *run)
-{
-    return run->task->group->tl_state[TL_SHM];
-}
-
-static inline struct envelope run_envelope(const struct run *run, unsigned label)
+static inline struct envelope run_envelope(const struct run *run)
 {
     struct envelope envelope = run->task->envelope;
-    envelope.label |= label;
+    envelope.label = run->label;
     return envelope;
 }
 
-/* For struct algorithm, in run.c. */
-ucc_status_t run_start(struct task *task, bool (*begin_step)(struct run *), rank_t sent_directly);
-ucc_status_t run_cancel(struct task *task);
-void run_visit_awaited(struct task *task, peer_visitor visit, void *argument);
+/* For a run whose other members are set. Its flows follow. */
+void run_open(struct run *run);
 
-void run_continue(struct run *run);
+/* UCC_OK if they have all ended well. Else `ended` follows, or a cancel. */
+ucc_status_t run_await(struct run *run, void (*ended)(struct run *run));
+
+void run_cancel(struct run *run);
+void run_visit_awaited(const struct run *run, peer_visitor visit, void *argument);
 
 /* These fail the task when they fail. */
 void *run_allocate(struct run *run, size_t bytes);
-bool run_reserve_scratch(struct run *run, size_t bytes);
 bool run_check(struct run *run, ucc_status_t status);
 
 /* `bytes` is the size of the whole flow, which the caller then fills in. NULL when memory is short. */
@@ -75,7 +70,7 @@ void flow_end(struct shm *shm, struct flow *flow);
 void flow_wake(struct shm *shm, struct flow *flow);
 void flow_block(struct shm *shm, struct flow *flow, struct channel *channel);
 
-void claim_init(struct claim *claim, struct flow *flow, unsigned label, rank_t rank);
+void claim_init(struct claim *claim, struct flow *flow, rank_t rank);
 void claim_file(struct shm *shm, struct match_table *table, struct claim *claim);
 void claim_withdraw(struct match_table *table, struct claim *claim);
 
@@ -89,9 +84,8 @@ enum send_mode {
 /* In pull.c: whether data had better be copied by its readers, straight from the sender, if it is long enough. */
 bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes);
 
-/* In send.c. `ranks` NULL stands for all other members. Gives the flow, or NULL if everything has gone out. */
-struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
-                         size_t bytes, enum send_mode mode);
+/* In send.c. NO_RANK stands for all other members. Gives the flow, or NULL if everything has gone out. */
+struct outflow *run_send(struct run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode);
 
 /* Has `follower` woken as the gate moves on, and *passed kept at the number of bytes that it has read,
  * and in the end at SIZE_MAX. */
@@ -110,17 +104,15 @@ void send_letter(struct shm *shm, struct run *run, struct channel *channel, enum
 void run_copy(struct run *run, struct buffer to, struct buffer from, size_t bytes);
 
 /* In receive.c. */
-void run_receive(struct run *run, unsigned label, rank_t rank, struct buffer to, size_t bytes);
+void run_receive(struct run *run, rank_t rank, struct buffer to, size_t bytes);
 
 /* In merge.c: `out` becomes the reduction, in rank order, of `own` and what all other members send. With `only`
  * other than NO_RANK it becomes a copy of what that member sends. No byte is written before `gate` has read it. */
-void run_merge(struct run *run, unsigned label, rank_t only, struct buffer own, struct buffer out, size_t bytes,
-               struct outflow *gate);
+void run_merge(struct run *run, rank_t only, struct buffer own, struct buffer out, size_t bytes, struct outflow *gate);
 
-/* All messages of a kind in which every rank waits for every other are answered, so they need no credit if small. */
-static inline bool needs_credit(enum coll_kind kind, size_t bytes)
+static inline bool needs_credit(bool is_answered, size_t bytes)
 {
-    return coll_has_root(kind) || bytes > 4 * (size_t)CACHE_LINE;
+    return !is_answered || bytes > 4 * (size_t)CACHE_LINE;
 }
 
 #endif

@@ -267,37 +267,35 @@ void outflow_lead(struct outflow *gate, struct flow *follower, size_t *passed)
     *passed = gate->sent;
 }
 
-static rank_t rank_at(const struct run *run, const rank_t *ranks, rank_t index)
+static rank_t rank_at(const struct run *run, rank_t rank, rank_t index)
 {
     const struct group *group = run->task->group;
-    return ranks ? ranks[index] : (group->rank + 1 + index) % group->size;
+    return rank != NO_RANK ? rank : (group->rank + 1 + index) % group->size;
 }
 
-static bool send_as_letter(struct run *run, unsigned label, rank_t rank, struct buffer from, size_t bytes)
+static bool send_as_letter(struct run *run, rank_t rank, struct buffer from, size_t bytes)
 {
-    struct shm_group *group = run_group(run);
-    const struct route *route = &group->routes[rank];
-    if (from.accessor || (needs_credit(run->task->coll.kind, bytes) && !channel_has_credit(route->channel)))
+    const struct route *route = &run->routes[rank];
+    if (from.accessor || (needs_credit(run->is_answered, bytes) && !channel_has_credit(route->channel)))
         return false;
-    struct envelope envelope = run_envelope(run, label);
+    struct envelope envelope = run_envelope(run);
     envelope.team = route->token_to;
-    send_letter(group->shm, run, route->channel, CELL_WHOLE, &envelope, buffer_address(from), bytes);
+    send_letter(run->shm, run, route->channel, CELL_WHOLE, &envelope, buffer_address(from), bytes);
     return true;
 }
 
-struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, rank_t count, struct buffer from,
-                         size_t bytes, enum send_mode mode)
+struct outflow *run_send(struct run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode)
 {
-    struct shm *shm = run_group(run)->shm;
+    struct shm *shm = run->shm;
+    rank_t count = rank == NO_RANK ? run->task->group->size - 1 : 1;
     bool may_offer = !from.accessor && bytes && prefers_pull(run, mode, count, bytes);
     bool is_pulled = may_offer && bytes >= shm->pull_from_bytes;
     if (count > 1 && mode != SEND_GATE && mode != SEND_KEEP && (bytes <= LETTER_BYTES || is_pulled)) {
         for (rank_t i = 0; i < count; i++)
-            run_send(run, label, &(rank_t){rank_at(run, ranks, i)}, 1, from, bytes, mode);
+            run_send(run, rank_at(run, rank, i), from, bytes, mode);
         return NULL;
     }
-    if (!count ||
-        (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, label, rank_at(run, ranks, 0), from, bytes)))
+    if (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, rank_at(run, rank, 0), from, bytes))
         return NULL;
 
     struct outflow *out = flow_new(run, &outflow_ops, outflow_bytes(count));
@@ -313,7 +311,7 @@ struct outflow *run_send(struct run *run, unsigned label, const rank_t *ranks, r
     out->keeps = mode == SEND_KEEP;
     out->count = count;
     for (rank_t i = 0; i < count; i++) {
-        claim_init(&out->targets[i].claim, &out->flow, label, rank_at(run, ranks, i));
+        claim_init(&out->targets[i].claim, &out->flow, rank_at(run, rank, i));
         out->targets[i].granted = 0;
     }
     return push(shm, out) ? NULL : out;

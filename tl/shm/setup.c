@@ -61,7 +61,7 @@ static void give_up(struct shm *shm, const char *step, int error)
 
 static bool is_neighbour(const struct fabric *fabric, rank_t rank)
 {
-    return fabric->peers[rank].host == fabric->peers[fabric->rank].host;
+    return fabric->sites[rank].host == fabric->sites[fabric->rank].host;
 }
 
 static void introduce(struct shm *shm)
@@ -87,7 +87,7 @@ static void introduce(struct shm *shm)
         give_up(shm, "set up its channels", ENOMEM);
     for (rank_t rank = 0; shm->channels && rank < fabric->size; rank++) {
         if (is_neighbour(fabric, rank)) {
-            struct channel *channel = &shm->channels[fabric->peers[rank].host_rank];
+            struct channel *channel = &shm->channels[fabric->sites[rank].host_rank];
             channel->peer = rank;
             list_init(&channel->blocked);
             list_init(&channel->active);
@@ -200,11 +200,11 @@ static ucc_status_t conclude(struct shm *shm, const struct report *all)
     memset(shm->usable_hosts, true, fabric->host_count);
     shm->can_pull = true;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
-        shm->usable_hosts[fabric->peers[rank].host] &= !all[rank].failed;
+        shm->usable_hosts[fabric->sites[rank].host] &= !all[rank].failed;
         shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
     }
     end_setup(shm);
-    if (shm->usable_hosts[fabric->peers[fabric->rank].host])
+    if (shm->usable_hosts[fabric->sites[fabric->rank].host])
         choose_thresholds(shm, config_values(fabric->config, &shm_setting_table));
     else
         shm->host_ranks = 0;
@@ -222,12 +222,12 @@ static struct shm *shm_new(struct fabric *fabric)
     }
     shm->fabric = fabric;
     shm->pool = fabric->pool;
-    fabric->early[TL_SHM] = &shm->early;
+    fabric->early[tl_shm.id] = &shm->early;
     shm->setup = setup;
     shm->file = -1;
     shm->usable_hosts = (bool *)(shm + 1);
-    shm->host_ranks = fabric->hosts[fabric->peers[fabric->rank].host].ranks;
-    shm->host_rank = fabric->peers[fabric->rank].host_rank;
+    shm->host_ranks = fabric->hosts[fabric->sites[fabric->rank].host].ranks;
+    shm->host_rank = fabric->sites[fabric->rank].host_rank;
     list_init(&shm->active);
     list_init(&shm->ready);
     list_init(&shm->ripe);
@@ -253,8 +253,8 @@ ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange)
     if (fabric->host_count == fabric->size || (exchange->round && any_is_stateless(fabric, all)))
         return UCC_ERR_NO_RESOURCE;
     if (exchange->round == 0)
-        fabric->tl_state[TL_SHM] = shm_new(fabric);
-    struct shm *shm = fabric->tl_state[TL_SHM];
+        fabric->tl_state[tl_shm.id] = shm_new(fabric);
+    struct shm *shm = shm_of(fabric);
     if (exchange->round == 3)
         return conclude(shm, all);
     if (exchange->round == 1 && shm->host_rank == 0 && !host_has_failed(shm, all))

@@ -2,7 +2,7 @@
 #ifndef TUTTI_TL_SHM_SHM_H
 #define TUTTI_TL_SHM_SHM_H
 
-#include "core/match.h"
+#include "collective/match.h"
 #include "core/tl.h"
 #include "tl/shm/beacon.h"
 #include "tl/shm/channel.h"
@@ -15,10 +15,12 @@ enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
 struct shm_settings {
     unsigned single_copy;
-    uint64_t eager_bytes, credit_bytes, flat_ranks, pool_chunks, slice_bytes;
+    uint64_t eager_bytes, credit_bytes, pool_chunks;
 };
 
 extern const struct setting_table shm_setting_table;
+extern const struct link shm_link;
+extern struct component tl_shm;
 
 /* What the direct path makes of the rings. */
 enum direct { DIRECT_DONE, DIRECT_WAIT, DIRECT_DIVERT };
@@ -76,10 +78,21 @@ struct route {
     uint64_t token_to, token_from;
 };
 
+static inline struct shm *shm_of(const struct fabric *fabric)
+{
+    return fabric->tl_state[tl_shm.id];
+}
+
+static inline struct route shm_route(const struct shm *shm, const struct group *group, rank_t rank)
+{
+    return (struct route){&shm->channels[group_site(group, rank)->host_rank], group_token_to(group, rank),
+                          group_token_from(group, rank)};
+}
+
+/* For a group that the shortcut serves. */
 struct shm_group {
     struct shm *shm;
     const struct route *partner; /* to the next member, which is the other one of two */
-    struct tree *tree;           /* made on first use */
     struct route routes[];
 };
 
@@ -88,7 +101,7 @@ struct shm_group *shm_group_create(struct task *task);
 
 static inline struct shm_group *shm_group_of(struct task *task)
 {
-    struct shm_group *group = task->group->tl_state[TL_SHM];
+    struct shm_group *group = task->group->state[tl_shm.id];
     return likely(group) ? group : shm_group_create(task);
 }
 

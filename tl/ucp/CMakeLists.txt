@@ -3,4 +3,3 @@ tutti_add_module(ucp SOURCES module/departure.c module/dial.c module/keeper.c mo
                  module/ucx.c LIBRARIES PkgConfig::UCX Threads::Threads m)
 
 target_sources(tutti_objects PRIVATE channel.c device.c link.c process.c receive.c send.c sockets.c tl_ucp.c)
-tutti_add_subfolders()

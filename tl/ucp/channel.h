@@ -2,8 +2,8 @@
 #ifndef TUTTI_TL_UCP_CHANNEL_H
 #define TUTTI_TL_UCP_CHANNEL_H
 
-#include "core/group.h"
 #include "memory/scratch.h"
+#include "plan/group.h"
 #include "plan/link.h"
 #include "tl/ucp/message.h"
 #include "tl/ucp/protocol.h"

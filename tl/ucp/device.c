@@ -1,14 +1,13 @@
 /* Messages in device memory, between two ranks whose UCX can take that. */
 #include "memory/staging.h"
-#include "tl/ucp/algorithms/algorithms.h"
 #include "tl/ucp/channel.h"
 
 bool device_suits(const struct task *task, struct buffer buffer, size_t bytes)
 {
-    const struct protocol *protocol = task->group->fabric->tl_state[TL_UCP];
+    const struct protocol *protocol = ucp_of(task->group->fabric);
     struct staging *staging = staging_of(buffer);
     return staging && protocol->wire->takes_device_memory(protocol->worker) &&
-           bytes >= ucp_device_bytes(group_config(task->group)) && staging_device(staging) &&
+           bytes >= ucp_device_bytes(task->group->config) && staging_device(staging) &&
            !device_module()->has_streams(staging->device);
 }
 

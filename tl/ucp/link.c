@@ -1,5 +1,4 @@
-/* The link that the plans of tl/ucp run on. */
-#include "tl/ucp/algorithms/algorithms.h"
+/* The wire protocol as a link. */
 #include "tl/ucp/channel.h"
 
 static struct channel *begin(struct transfer *transfer, uint64_t token)
@@ -8,7 +7,7 @@ static struct channel *begin(struct transfer *transfer, uint64_t token)
     struct passage *passage = transfer_state(transfer);
     passage->entry.envelope = task->envelope;
     passage->entry.envelope.team = token;
-    passage->entry.envelope.label |= transfer->label;
+    passage->entry.envelope.label = transfer->label;
     passage->entry.peer = task->group->members[transfer->peer].peer;
     list_init(&passage->item.node);
     passage->table = NULL;
@@ -17,7 +16,7 @@ static struct channel *begin(struct transfer *transfer, uint64_t token)
     passage->offered = passage->finished = false;
     passage->on_device =
         unlikely(transfer->buffer.accessor) && device_suits(transfer->task, transfer->buffer, transfer->bytes);
-    return channel_to(task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
+    return channel_to(ucp_of(task->group->fabric), passage->entry.peer);
 }
 
 static ucc_status_t result_of(struct passage *passage)
@@ -48,7 +47,7 @@ static ucc_status_t link_receive(struct transfer *transfer)
 static ucc_status_t link_cancel(struct transfer *transfer)
 {
     struct passage *passage = transfer_state(transfer);
-    struct channel *channel = channel_to(transfer->task->group->fabric->tl_state[TL_UCP], passage->entry.peer);
+    struct channel *channel = channel_to(ucp_of(transfer->task->group->fabric), passage->entry.peer);
     passage_leave_table(passage);
     list_remove(&passage->item.node);
     send_detach(channel, passage);
@@ -56,4 +55,5 @@ static ucc_status_t link_cancel(struct transfer *transfer)
     return UCC_OK;
 }
 
-const struct link ucp_link = {sizeof(struct passage), link_send, link_receive, link_cancel, device_suits};
+const struct link ucp_link = {sizeof(struct passage), SCORE_FLAT,  false,       link_send,
+                              link_receive,           link_cancel, device_suits};

@@ -2,7 +2,7 @@
 #ifndef TUTTI_TL_UCP_MESSAGE_H
 #define TUTTI_TL_UCP_MESSAGE_H
 
-#include "core/envelope.h"
+#include "collective/envelope.h"
 
 enum message_kind {
     /* Control messages go on id 0 and begin with a header. */

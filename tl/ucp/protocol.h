@@ -1,10 +1,9 @@
-/* The wire protocol of tl/ucp: see docs/protocol.md. It implements `ucp_link` for a fabric whose tl_state[TL_UCP]
- * points at a struct protocol. */
+/* The wire protocol of tl/ucp: see docs/protocol.md. */
 #ifndef TUTTI_TL_UCP_PROTOCOL_H
 #define TUTTI_TL_UCP_PROTOCOL_H
 
-#include "core/fabric.h"
-#include "core/match.h"
+#include "collective/match.h"
+#include "core/tl.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/wire.h"
 
@@ -47,6 +46,17 @@ struct protocol {
     struct device *device; /* of the last scratch */
     size_t scratches;      /* that the wire may be using */
 };
+
+extern struct component tl_ucp;
+extern const struct link ucp_link;
+
+/* The transport's state, which begins with a struct protocol. */
+static inline void *ucp_of(const struct fabric *fabric)
+{
+    return fabric->tl_state[tl_ucp.id];
+}
+
+size_t ucp_device_bytes(const struct config *config);
 
 /* Nothing else may come first. Then the caller sets `worker`, `limits`, the addresses and the processes. */
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire);

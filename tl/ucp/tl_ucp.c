@@ -1,6 +1,5 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
 #include "core/context.h"
-#include "tl/ucp/algorithms/algorithms.h"
 #include "tl/ucp/channel.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/protocol.h"
@@ -15,7 +14,7 @@
 #include <unistd.h>
 
 struct ucp_settings {
-    uint64_t eager_bytes, credit_bytes, chunk_bytes, message_ids;
+    uint64_t eager_bytes, credit_bytes, chunk_bytes, message_ids, device_bytes;
     double host_timeout;
 };
 
@@ -26,6 +25,10 @@ static const struct setting settings[] = {
      "How long a host may leave TCP unanswered before its ranks count as dead; inf for ever, which is the default "
      "under an MPI.",
      SETTING_SECONDS, AT(host_timeout)},
+    {"DEVICE_BYTES", "64k",
+     "From this size on, messages between CUDA buffers are handed to a UCX that supports CUDA as device memory. "
+     "Others go through pinned memory.",
+     SETTING_BYTES, AT(device_bytes), SETTING_PER_TEAM, 1},
     {"EAGER_BYTES", "256k", "How much of a message is sent before its receiver has asked for it.", SETTING_BYTES,
      AT(eager_bytes), SETTING_HIDDEN},
     {"CREDIT_BYTES", "auto", "How many such bytes a rank may have to keep for one peer.", SETTING_BYTES,
@@ -37,6 +40,11 @@ static const struct setting settings[] = {
 };
 
 static const struct setting_table setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct ucp_settings), settings};
+
+size_t ucp_device_bytes(const struct config *config)
+{
+    return ((const struct ucp_settings *)config_values(config, &setting_table))->device_bytes;
+}
 
 static const double TEND_SECONDS = 0.25;
 
@@ -97,15 +105,13 @@ static void propose_limits(struct introduction *mine, const struct ucp_settings 
     mine->credit = (uint32_t)min_size(credit, INT32_MAX);
 }
 
-/* Where cl/hier and tl/shm serve the ranks of this host, little passes between them here, and TCP can bear that. */
+/* Whether a rank of this host has no other link. */
 static bool needs_shared_memory(const struct fabric *fabric)
 {
-    const struct lib_settings *lib = config_values(fabric->config, &lib_setting_table);
-    const struct peer *peers = fabric->peers;
-    bool carries_all = ucp_wanted(fabric->config) || !(lib->cls >> CL_HIER & 1);
+    const struct site *sites = fabric->sites;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
-        if (rank != fabric->rank && peers[rank].host == peers[fabric->rank].host)
-            return carries_all || fabric_transport_to(fabric, rank) == &tl_ucp;
+        if (rank != fabric->rank && sites[rank].host == sites[fabric->rank].host && !sites[rank].link)
+            return true;
     }
     return false;
 }
@@ -172,7 +178,7 @@ static const char not_ready[1 + LONGEST_ADDRESS];
 static ucc_status_t introduce(struct fabric *fabric, struct exchange *exchange)
 {
     struct endpoints *self = calloc(1, sizeof *self);
-    fabric->tl_state[TL_UCP] = self;
+    fabric->tl_state[tl_ucp.id] = self;
     if (self)
         open_worker(self, fabric);
     else
@@ -199,7 +205,7 @@ static void derive_limits(struct limits *limits)
 
 static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
+    struct endpoints *self = ucp_of(fabric);
     struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, .chunk = UINT32_MAX};
     size_t longest = 0;
     bool has_other_user = false; /* on this host, which may not attach our shared memory */
@@ -213,7 +219,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
         longest = max_size(longest, theirs.address_bytes);
         agree_on_limits(&limits, &theirs);
         has_other_user |=
-            theirs.user != self->mine.user && (fabric->peers[rank].host == fabric->peers[fabric->rank].host ||
+            theirs.user != self->mine.user && (fabric->sites[rank].host == fabric->sites[fabric->rank].host ||
                                                theirs.process.space == self->mine.process.space);
         self->processes[rank] = theirs.process;
         process_adopt(&self->processes[rank], &self->mine.process);
@@ -240,7 +246,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
 
 static ucc_status_t keep_addresses(struct fabric *fabric, const char *rows)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
+    struct endpoints *self = ucp_of(fabric);
     size_t row_bytes = self->protocol.address_bytes;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (!self->rows || !rows[rank * row_bytes])
@@ -250,7 +256,7 @@ static ucc_status_t keep_addresses(struct fabric *fabric, const char *rows)
     sockets_guard(&self->sockets);
     self->tended_in_touch = NO_RANK;
     self->connected = true;
-    fabric->early[TL_UCP] = &self->protocol.early;
+    fabric->early[tl_ucp.id] = &self->protocol.early;
     return UCC_OK;
 }
 
@@ -269,8 +275,8 @@ static bool ucp_reaches(const struct fabric *fabric, rank_t a, rank_t b)
 
 static void ucp_close(struct fabric *fabric)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
-    fabric->tl_state[TL_UCP] = NULL;
+    struct endpoints *self = ucp_of(fabric);
+    fabric->tl_state[tl_ucp.id] = NULL;
     /* In a forked child the worker's connections and shared memory are still the parent's. */
     if (!self || self->owner != getpid())
         return;
@@ -304,7 +310,7 @@ static bool has_new_sockets(const struct endpoints *self)
 
 static bool ucp_progress(struct fabric *fabric)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
+    struct endpoints *self = ucp_of(fabric);
     bool moved = protocol_progress(&self->protocol);
     if (unlikely(has_new_sockets(self)))
         tend_sockets(self);
@@ -313,17 +319,17 @@ static bool ucp_progress(struct fabric *fabric)
 
 static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
-    protocol_notify(fabric->tl_state[TL_UCP], peer, notice);
+    protocol_notify(ucp_of(fabric), peer, notice);
 }
 
 static void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
 {
-    protocol_inquire(fabric->tl_state[TL_UCP], peer, question);
+    protocol_inquire(ucp_of(fabric), peer, question);
 }
 
 static bool ucp_is_in_touch(const struct fabric *fabric, rank_t peer)
 {
-    const struct channel *channel = &((const struct protocol *)fabric->tl_state[TL_UCP])->channels[peer];
+    const struct channel *channel = &((const struct protocol *)ucp_of(fabric))->channels[peer];
     return channel->in_touch || channel->endpoint.handle;
 }
 
@@ -345,7 +351,7 @@ static void check_shared_queue(struct endpoints *self, const struct fabric *fabr
 
 static void ucp_watch(struct fabric *fabric, rank_t peer)
 {
-    struct endpoints *self = fabric->tl_state[TL_UCP];
+    struct endpoints *self = ucp_of(fabric);
     protocol_watch(&self->protocol, peer);
     if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
@@ -356,17 +362,11 @@ static void ucp_watch(struct fabric *fabric, rank_t peer)
 
 static void ucp_purge(struct fabric *fabric)
 {
-    protocol_purge(fabric->tl_state[TL_UCP]);
+    protocol_purge(ucp_of(fabric));
 }
 
-const struct tl tl_ucp = {
-    .name = "ucp",
-    .settings = &setting_table,
-    .algorithm_at = ucp_algorithm_at,
-    .offer = ucp_offer,
+static const struct tl tl = {
     .connect = ucp_connect,
-    .wanted = ucp_wanted,
-    .reaches = ucp_reaches,
     .close = ucp_close,
     .progress = ucp_progress,
     .notify = ucp_notify,
@@ -374,5 +374,9 @@ const struct tl tl_ucp = {
     .is_in_touch = ucp_is_in_touch,
     .watch = ucp_watch,
     .purge = ucp_purge,
-    .forget_group = ucp_forget_group,
+};
+
+struct component tl_ucp = {
+    COMPONENT_VERSION,      "tl/ucp",  "any ranks, through UCX", .settings = &setting_table,
+    .reaches = ucp_reaches, .tl = &tl, .link = &ucp_link,
 };

@@ -42,7 +42,7 @@ static unsigned read_kinds(char *list)
     unsigned kinds = 0;
     for (char *name; (name = strsep(&list, ","));) {
         unsigned kind = 0;
-        while (kind < COLL_KINDS && strcasecmp(name, coll_names[kind]) != 0)
+        while (kind < COLL_KINDS && strcasecmp(name, coll_name(kind)) != 0)
             kind++;
         if (kind == COLL_KINDS || !is_tunable(kind))
             errx(USAGE_ERROR, "\"%s\" is no collective that can be tuned", name);

@@ -1,6 +1,5 @@
 /* Prints the table of modelled times in docs/algorithms.md, for the UCC_TL_UCP_ figures in the environment. */
-#include "tl/ucp/algorithms/algorithms.h"
-#include "tl/ucp/algorithms/plans.h"
+#include "cl/basic/basic.h"
 #include "util/config_store.h"
 
 static const rank_t team_sizes[] = {4, 64, 1000, 16384};
@@ -30,9 +29,9 @@ static const struct {
 static void print_cell(const struct shape *shape, const struct config *config)
 {
     struct choice choice;
-    ucp_offer(shape, config, &choice);
-    const struct candidate *chosen = container_of(choice.algorithm, const struct candidate, recipe.algorithm);
-    double seconds = candidate_time(chosen, shape, ucp_model(config), &choice);
+    cl_basic.offer(shape, config, SCORE_NONE, &choice);
+    const struct candidate *chosen = container_of(choice.algorithm, const struct candidate, algorithm);
+    double seconds = candidate_time(chosen, shape, basic_model(config), &choice);
     bool is_short = seconds < 999.5e-6;
     printf(" %.3g %s %s |", seconds * (is_short ? 1e6 : 1e3), is_short ? "µs" : "ms", choice.algorithm->name);
 }
@@ -47,7 +46,7 @@ int main(void)
         printf(" %u ranks |", team_sizes[i]);
     printf("\n|---|---|---|---|---|\n");
     for (size_t row = 0; row < ARRAY_LENGTH(rows); row++) {
-        printf("| %s%s |", coll_names[rows[row].kind], rows[row].text);
+        printf("| %s%s |", coll_name(rows[row].kind), rows[row].text);
         struct shape shape = {rows[row].kind, rows[row].bytes,
                               rows[row].reduces ? exec_reductions[UCC_DT_FLOAT32 >> 3][UCC_OP_SUM] : NULL};
         for (size_t i = 0; i < ARRAY_LENGTH(team_sizes); i++) {

@@ -5,7 +5,7 @@ static const double KEEP_WITHIN = 1.05, GOOD_DEFAULT = 1.15;
 
 static const char *name_of(const struct cell *cell, unsigned contender)
 {
-    return ucp_algorithm_at(cell->kind, contender - 1)->name;
+    return cl_basic.algorithm_at(cell->kind, contender - 1)->name;
 }
 
 static unsigned fastest(const struct cell *cell)
@@ -23,7 +23,7 @@ void print_progress(size_t done, size_t total, const struct cell *next)
     int width = sizeof bar - 1;
     char doing[48] = "";
     if (next)
-        snprintf(doing, sizeof doing, "%s, %zu bytes", coll_names[next->kind], next->bytes);
+        snprintf(doing, sizeof doing, "%s, %zu bytes", coll_name(next->kind), next->bytes);
     fprintf(stderr, "\r[%-*.*s] %3zu%% %-34s%s", width, (int)(width * done / total), bar, 100 * done / total, doing,
             next ? "" : "\n");
 }
@@ -33,7 +33,7 @@ void print_table(const struct cell *cells, size_t count)
     size_t good = 0;
     for (const struct cell *cell = cells; cell < cells + count; cell++) {
         if (cell == cells || cell[-1].kind != cell->kind) {
-            printf("\n%s, times in us\n%12s %13s", coll_names[cell->kind], "bytes", "default");
+            printf("\n%s, times in us\n%12s %13s", coll_name(cell->kind), "bytes", "default");
             for (unsigned i = 1; i < cell->contenders; i++)
                 printf(" %13s", name_of(cell, i));
             printf("  default/best\n");
@@ -67,7 +67,7 @@ void write_section(FILE *file, const struct cell *cells, size_t count, uint32_t 
             cell++;
         /* Sizes go up by fours, so a rule ends half-way to the next. Past the last, the cost model decides. */
         size_t to = 2 * cell->bytes;
-        fprintf(file, "%s%s:%zu-%zu:[%u]:@%s", first == cells ? "" : "#", coll_names[cell->kind], from, to, ranks,
+        fprintf(file, "%s%s:%zu-%zu:[%u]:@%s", first == cells ? "" : "#", coll_name(cell->kind), from, to, ranks,
                 name_of(cell, winner));
         from = cell + 1 < end && cell[1].kind == cell->kind ? to + 1 : 0;
     }

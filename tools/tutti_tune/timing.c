@@ -27,7 +27,7 @@ static void *allocate(size_t count, size_t size)
 unsigned count_contenders(enum coll_kind kind)
 {
     unsigned count = 1;
-    while (count < MOST_CONTENDERS && ucp_algorithm_at(kind, count - 1))
+    while (count < MOST_CONTENDERS && cl_basic.algorithm_at(kind, count - 1))
         count++;
     return count;
 }
@@ -38,8 +38,8 @@ static bool open_contender(const tutti_world_t *world, unsigned index, struct co
     char rules[KIB] = "inf";
     for (unsigned kind = 0; kind < COLL_KINDS && index; kind++)
         if (index < count_contenders(kind))
-            snprintf(rules + strlen(rules), sizeof rules - strlen(rules), "#%s:@%s", coll_names[kind],
-                     ucp_algorithm_at(kind, index - 1)->name);
+            snprintf(rules + strlen(rules), sizeof rules - strlen(rules), "#%s:@%s", coll_name(kind),
+                     cl_basic.algorithm_at(kind, index - 1)->name);
     if (index && !strchr(rules, '#'))
         return false;
 

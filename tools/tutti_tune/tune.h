@@ -1,7 +1,7 @@
 #ifndef TUTTI_TOOLS_TUNE_H
 #define TUTTI_TOOLS_TUNE_H
 
-#include "tl/ucp/algorithms/algorithms.h"
+#include "cl/basic/basic.h"
 
 #include <stdio.h>
 #include <ucc/api/tutti.h>

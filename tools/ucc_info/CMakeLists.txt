@@ -3,6 +3,8 @@ pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET jansson)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 add_executable(ucc_info ${sources})
 target_link_libraries(ucc_info PRIVATE tutti_static PkgConfig::JANSSON)
+# An outside component then calls this copy of the library.
+set_target_properties(ucc_info PROPERTIES ENABLE_EXPORTS ON)
 install(TARGETS ucc_info)
 
 set(build_facts BUILD_TYPE="$<CONFIG>" BUILD_COMPILER="${CMAKE_C_COMPILER_ID} ${CMAKE_C_COMPILER_VERSION}"

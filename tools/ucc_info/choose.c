@@ -1,6 +1,6 @@
 /* What the library would choose for a collective. It asks the code that real teams ask. */
-#include "core/cl.h"
 #include "tl/shm/shm.h"
+#include "tl/ucp/protocol.h"
 #include "util/config_store.h"
 #include "view.h"
 
@@ -63,21 +63,18 @@ static bool parse_team(struct team_traits *traits)
     return true;
 }
 
-static bool is_among(enum coll_kind kind, unsigned coll_types)
-{
-    return coll_types >> kind & 1;
-}
-
 static bool parse_collective(struct shape *shape)
 {
     unsigned kind, datatype, op;
-    if (!parse_name("choose", collective_text ? collective_text : "allreduce", coll_names, COLL_KINDS, &kind) ||
+    const char *names[COLL_KINDS];
+    for (kind = 0; kind < COLL_KINDS; kind++)
+        names[kind] = coll_name(kind);
+    if (!parse_name("choose", collective_text ? collective_text : "allreduce", names, COLL_KINDS, &kind) ||
         !parse_name("datatype", datatype_text, exec_datatype_names, UCC_DT_PREDEFINED_LAST, &datatype) ||
         !parse_name("op", op_text, exec_op_names, UCC_OP_LAST, &op))
         return false;
     shape->kind = kind;
-    if (!is_among(kind, UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
-                            UCC_COLL_TYPE_REDUCE_SCATTERV))
+    if (!coll_reduces(kind))
         return true;
     shape->reduction = exec_reductions[datatype][op];
     if (!shape->reduction)
@@ -93,29 +90,29 @@ static bool parse_sizes(struct shape *shape, size_t *last)
     union setting_value value = {.number = element};
     if (bytes_text && !parse(option, bytes_text, &value))
         return false;
-    /* These move no data, or no amount that all ranks know. */
-    bool sized = !is_among(shape->kind, UCC_COLL_TYPE_BARRIER | UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_FANOUT |
-                                            UCC_COLL_TYPE_ALLTOALLV | UCC_COLL_TYPE_GATHERV | UCC_COLL_TYPE_SCATTERV);
+    bool sized = !coll_is_unsized(shape->kind);
     shape->bytes = sized ? value.number / element * element : 0;
     *last = sized && !bytes_text ? LARGEST_SWEPT : shape->bytes;
     return true;
 }
 
-/* Those that a context of just this team would start, and that reach all of it. */
-static unsigned transports_for(const struct team_traits *traits, const struct config *config)
+struct shape shape_of_team(const struct team_traits *traits, const struct config *config)
 {
-    const struct context_settings *settings = config_values(config, &context_setting_table);
-    if (traits->size == 1)
-        return 1U << TL_SELF;
-    bool shm = traits->hosts == 1 && traits->size <= SHM_MOST_RANKS && (settings->tls >> TL_SHM & 1);
-    bool ucp = (settings->tls >> TL_UCP & 1) && (!shm || (tl_ucp.wanted && tl_ucp.wanted(config)));
-    return (shm ? 1U << TL_SHM : 0) | (ucp ? 1U << TL_UCP : 0);
+    struct shape shape = {.traits = *traits, .components = usable_components(config)};
+    shape.shares_memory =
+        traits->hosts == 1 && traits->size > 1 && traits->size <= SHM_MOST_RANKS && shape.components >> tl_shm.id & 1;
+    bool is_reached = shape.shares_memory || traits->size == 1 || shape.components >> tl_ucp.id & 1;
+    for (unsigned id = 0; components[id]; id++) {
+        if (!is_reached || (components[id]->tl && !(shape.shares_memory && id == tl_shm.id)))
+            shape.components &= ~(1U << id);
+    }
+    return shape;
 }
 
 static json_t *describe_choice(const struct shape *shape, const struct config *config)
 {
     struct choice choice = {0};
-    int score = shape->transports ? choose_algorithm(shape, config, &choice) : SCORE_NONE;
+    int score = shape->components ? choose_algorithm(shape, config, &choice) : SCORE_NONE;
     if (score == SCORE_NONE)
         return json_pack("{sn sn si}", "component", "algorithm", "score", score);
     return json_pack("{ss ss si sI sI}", "component", choice.algorithm->component, "algorithm", choice.algorithm->name,
@@ -147,10 +144,12 @@ static json_t *collect(const struct config *config)
     if (!parse_collective(&shape) || !parse_team(&shape.traits) || !parse_sizes(&shape, &last) ||
         config_for_team(config, &shape.traits, &for_team) != UCC_OK)
         return NULL;
-    shape.transports = transports_for(&shape.traits, config);
+    struct shape team = shape_of_team(&shape.traits, for_team ? for_team : config);
+    shape.components = team.components;
+    shape.shares_memory = team.shares_memory;
     json_t *ranges = sweep(shape, last, for_team ? for_team : config);
     config_release(for_team);
-    return json_pack("{ss si si so}", "collective", coll_names[shape.kind], "ranks", (int)shape.traits.size, "hosts",
+    return json_pack("{ss si si so}", "collective", coll_name(shape.kind), "ranks", (int)shape.traits.size, "hosts",
                      (int)shape.traits.hosts, "ranges", ranges);
 }
 

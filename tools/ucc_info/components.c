@@ -1,6 +1,7 @@
 /* The layers and transports: whether they can run, how they rank, and their algorithms. */
-#include "core/cl.h"
-#include "tl/ucp/algorithms/plans.h"
+#include "cl/basic/basic.h"
+#include "core/lib.h"
+#include "util/ascii.h"
 #include "util/module.h"
 #include "view.h"
 
@@ -8,28 +9,11 @@
 #include <glob.h>
 #include <limits.h>
 
-enum { COMPONENTS = CL_COUNT + TL_COUNT };
-
-/* What a layer and a transport have in common. */
-struct component {
-    const char *family, *name;
-    const struct algorithm *(*algorithm_at)(enum coll_kind kind, unsigned index);
-    int (*offer)(const struct shape *shape, const struct config *config, struct choice *choice);
-};
-
-static struct component component_at(unsigned index)
+unsigned usable_components(const struct config *config)
 {
-    if (index < CL_COUNT)
-        return (struct component){"cl", cl_names[index], all_cls[index]->algorithm_at, all_cls[index]->offer};
-    index -= CL_COUNT;
-    return (struct component){"tl", tl_names[index], all_tls[index]->algorithm_at, all_tls[index]->offer};
-}
-
-static void set_for_component(json_t *facts, const struct component *component, json_t *value)
-{
-    char key[32];
-    snprintf(key, sizeof key, "%s/%s", component->family, component->name);
-    json_object_set_new(facts, key, value);
+    unsigned outside = 0;
+    components_load(config, &outside);
+    return components_allowed(config) | outside;
 }
 
 static json_t *try_modules(void)
@@ -51,15 +35,16 @@ static json_t *try_modules(void)
 
 static json_t *collect_transports(const struct config *config)
 {
-    static const char *const purposes[TL_COUNT] = {[TL_SELF] = "teams of one rank",
-                                                   [TL_SHM] = "ranks on one host, through shared memory",
-                                                   [TL_UCP] = "any ranks, through UCX",
-                                                   [TL_CUDA] = "device memory on one host, through CUDA IPC"};
-    const struct context_settings *settings = config_values(config, &context_setting_table);
+    unsigned allowed = usable_components(config);
     json_t *transports = json_array();
-    for (unsigned id = 0; id < TL_COUNT; id++)
-        json_array_append_new(transports, json_pack("{ss ss sb}", "name", tl_names[id], "joins", purposes[id],
-                                                    "allowed", id == TL_SELF || (settings->tls >> id & 1)));
+    for (unsigned id = 0; components[id]; id++) {
+        const char *name = ascii_after(components[id]->name, "tl/");
+        if (name)
+            json_array_append_new(transports,
+                                  json_pack("{so so sb}", "name", user_text(name), "joins",
+                                            user_text(components[id]->purpose ? components[id]->purpose : ""),
+                                            "allowed", allowed >> id & 1));
+    }
     return json_pack("{so so}", "list", transports, "modules", try_modules());
 }
 
@@ -79,30 +64,30 @@ const struct view transports_view = {{'t', "transports", NULL, "the transports, 
                                      collect_transports,
                                      print_transports};
 
-/* A score depends on the team, so this is the best for an allreduce of one rank, of one host and of several. */
-static int best_score(const struct component *component, const struct config *config)
+static void raise_score(json_t *scores, const char *name, int score)
 {
-    static const struct {
-        struct team_traits traits;
-        unsigned transports;
-    } teams[] = {{{1, 1, 1, 1}, 1U << TL_SELF}, {{8, 1, 8, 8}, 1U << TL_SHM}, {{32, 4, 8, 8}, 1U << TL_UCP}};
-    const struct reduction *sum = exec_reductions[UCC_DT_FLOAT32 >> UCC_DATATYPE_SHIFT][UCC_OP_SUM];
-    int best = SCORE_NONE;
-    for (size_t i = 0; i < ARRAY_LENGTH(teams); i++) {
-        const struct shape shape = {COLL_ALLREDUCE, KIB, sum, teams[i].traits, teams[i].transports};
-        struct choice choice = {0};
-        int score = component->offer(&shape, config, &choice);
-        best = score > best ? score : best;
-    }
-    return best;
+    if (score >= number_at(scores, name))
+        json_object_set_new(scores, name, json_integer(score));
 }
 
+/* A score depends on the team, so this is the best for an allreduce of one rank, of one host and of several. */
 static json_t *collect_scores(const struct config *config)
 {
+    static const struct team_traits teams[] = {{1, 1, 1, 1}, {8, 1, 8, 8}, {32, 4, 8, 8}};
     json_t *scores = json_object();
-    for (unsigned i = 0; i < COMPONENTS; i++) {
-        struct component component = component_at(i);
-        set_for_component(scores, &component, json_integer(best_score(&component, config)));
+    for (size_t i = 0; i < ARRAY_LENGTH(teams); i++) {
+        struct shape shape = shape_of_team(&teams[i], config);
+        shape.kind = COLL_ALLREDUCE;
+        shape.bytes = KIB;
+        shape.reduction = exec_reductions[UCC_DT_FLOAT32 >> UCC_DATATYPE_SHIFT][UCC_OP_SUM];
+        for (const struct component **each = components; *each; each++) {
+            struct choice choice = {0};
+            bool covers = !(*each)->reaches || teams[i].hosts == 1;
+            int score = (*each)->offer && covers ? (*each)->offer(&shape, config, SCORE_NONE, &choice) : SCORE_NONE;
+            raise_score(scores, (*each)->name, score);
+            if (score)
+                raise_score(scores, choice.algorithm->component, score);
+        }
     }
     return scores;
 }
@@ -123,33 +108,32 @@ static const char BY_NUMBER[] = "numbered";
 
 static void append_name(json_t *kinds, enum coll_kind kind, const char *name)
 {
-    if (!json_object_get(kinds, coll_names[kind]))
-        json_object_set_new(kinds, coll_names[kind], json_array());
-    json_array_append_new(json_object_get(kinds, coll_names[kind]), json_string(name));
+    if (!json_object_get(kinds, coll_name(kind)))
+        json_object_set_new(kinds, coll_name(kind), json_array());
+    json_array_append_new(json_object_get(kinds, coll_name(kind)), json_string(name));
 }
 
 /* A number in a TUNE rule is that of one of UCC's algorithms, and not a place in our own list. */
 static json_t *list_by_number(void)
 {
     json_t *kinds = json_object();
-    for (size_t i = 0; i < ucp_catalogue.alias_count; i++)
-        append_name(kinds, ucp_catalogue.aliases[i].kind, ucp_catalogue.aliases[i].ours);
+    for (const struct alias *alias = aliases; alias->theirs; alias++)
+        append_name(kinds, alias->kind, alias->ours);
     return kinds;
 }
 
 static json_t *collect_algorithms(const struct config *config)
 {
-    (void)config;
+    usable_components(config);
     json_t *facts = json_object();
-    for (unsigned i = 0; i < COMPONENTS; i++) {
-        struct component component = component_at(i);
-        json_t *kinds = json_object();
-        for (enum coll_kind kind = 0; component.algorithm_at && kind < COLL_KINDS; kind++) {
+    for (const struct component **each = components; *each; each++)
+        json_object_set_new(facts, (*each)->name, json_object());
+    for (enum coll_kind kind = 0; kind < COLL_KINDS; kind++) {
+        for (const struct component **each = components; *each; each++) {
             const struct algorithm *algorithm;
-            for (unsigned index = 0; (algorithm = component.algorithm_at(kind, index)); index++)
-                append_name(kinds, kind, algorithm->name);
+            for (unsigned i = 0; (*each)->algorithm_at && (algorithm = (*each)->algorithm_at(kind, i)); i++)
+                append_name(json_object_get(facts, algorithm->component), kind, algorithm->name);
         }
-        set_for_component(facts, &component, kinds);
     }
     json_object_set_new(facts, BY_NUMBER, list_by_number());
     return facts;

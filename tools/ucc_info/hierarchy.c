@@ -1,5 +1,5 @@
 /* The levels that cl/hier would make of a placement. It asks the code that real teams ask. */
-#include "cl/hier/hierarchy.h"
+#include "cl/hier/hier.h"
 #include "view.h"
 
 #include <ctype.h>
@@ -31,7 +31,7 @@ static bool parse_widths(const char *text, rank_t *widths, struct team_traits *t
 }
 
 /* Uses up `widths`. */
-static struct seating *place_ranks(rank_t *widths, const struct team_traits *traits, rank_t lanes)
+static struct host_map *place_ranks(rank_t *widths, const struct team_traits *traits, rank_t lanes)
 {
     uint32_t *host_ids = malloc(traits->size * sizeof *host_ids);
     if (!host_ids)
@@ -44,31 +44,30 @@ static struct seating *place_ranks(rank_t *widths, const struct team_traits *tra
         host_ids[rank] = host;
         host += round_robin != NULL;
     }
-    struct seating *seating = seating_create(host_ids, traits->size, traits->hosts, lanes);
+    struct host_map *map = host_map_create(host_ids, traits->size, traits->hosts, lanes);
     free(host_ids);
-    return seating;
+    return map;
 }
 
-static json_t *list_hosts(const struct seating *seating)
+static json_t *list_hosts(const struct host_map *map)
 {
     json_t *hosts = json_array();
-    for (rank_t host = 0; host < seating->hosts; host++) {
+    for (rank_t host = 0; host < map->hosts; host++) {
         json_t *ranks = json_array();
-        for (rank_t index = 0; index < seating_width(seating, host); index++)
-            json_array_append_new(ranks, json_integer(seating_rank(seating, host, index)));
+        for (rank_t index = 0; index < host_map_width(map, host); index++)
+            json_array_append_new(ranks, json_integer(host_map_rank(map, host, index)));
         json_array_append_new(hosts, ranks);
     }
     return hosts;
 }
 
-static json_t *list_lanes(const struct seating *seating, rank_t count)
+static json_t *list_lanes(const struct host_map *map, rank_t count)
 {
     json_t *lanes = json_array();
     for (rank_t lane = 0; lane < count; lane++) {
         json_t *ranks = json_array();
-        for (rank_t host = 0; host < seating->hosts; host++)
-            json_array_append_new(ranks,
-                                  json_integer(seating_rank(seating, host, seating_leader(seating, host, lane))));
+        for (rank_t host = 0; host < map->hosts; host++)
+            json_array_append_new(ranks, json_integer(host_map_rank(map, host, host_map_leader(map, host, lane))));
         json_array_append_new(lanes, ranks);
     }
     return lanes;
@@ -77,14 +76,16 @@ static json_t *list_lanes(const struct seating *seating, rank_t count)
 /* Those that cl/hier would run at their smallest size. */
 static json_t *list_collectives(const struct team_traits *traits, const struct config *config)
 {
-    const struct context_settings *settings = config_values(config, &context_setting_table);
+    struct shape shape = shape_of_team(traits, config);
+    shape.bytes = 1;
+    shape.is_interleaved = round_robin;
     json_t *names = json_array();
     for (enum coll_kind kind = 0; kind < COLL_KINDS; kind++) {
-        struct shape shape = {kind, 1, NULL, *traits, (unsigned)settings->tls & 1U << TL_UCP};
+        shape.kind = kind;
         struct choice choice;
         if (choose_algorithm(&shape, config, &choice) != SCORE_NONE &&
             choice.algorithm == cl_hier.algorithm_at(kind, 0))
-            json_array_append_new(names, json_string(coll_names[kind]));
+            json_array_append_new(names, json_string(coll_name(kind)));
     }
     return names;
 }
@@ -92,14 +93,14 @@ static json_t *list_collectives(const struct team_traits *traits, const struct c
 static json_t *describe(rank_t *widths, const struct team_traits *traits, const struct config *config)
 {
     const struct hier_settings *settings = config_values(config, cl_hier.settings);
-    struct seating *seating = place_ranks(widths, traits, (rank_t)settings->lanes);
-    if (!seating)
+    struct host_map *map = place_ranks(widths, traits, (rank_t)settings->lanes);
+    if (!map)
         return complain("out of memory");
     json_t *collectives = list_collectives(traits, config);
     json_t *facts =
-        json_pack("{so so so}", "hosts", list_hosts(seating), "lanes",
-                  list_lanes(seating, json_array_size(collectives) ? seating->lanes : 0), "collectives", collectives);
-    free(seating);
+        json_pack("{so so so}", "hosts", list_hosts(map), "lanes",
+                  list_lanes(map, json_array_size(collectives) ? map->lanes : 0), "collectives", collectives);
+    free(map);
     return facts;
 }
 

@@ -1,7 +1,7 @@
 /* The teams of the user's jobs on this host. */
 #include "live.h"
 
-#include "core/describe.h"
+#include "collective/describe.h"
 
 #include <stdlib.h>
 

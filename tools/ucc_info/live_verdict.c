@@ -1,5 +1,5 @@
 /* Why a team waits: take the collective that most of its ranks wait in, and ask where each other rank is. */
-#include "core/describe.h"
+#include "collective/describe.h"
 #include "live.h"
 
 #include <stdlib.h>

@@ -2,7 +2,7 @@
 #ifndef TUTTI_UCC_INFO_VIEW_H
 #define TUTTI_UCC_INFO_VIEW_H
 
-#include "util/config.h"
+#include "plan/component.h"
 
 #include <jansson.h>
 
@@ -46,5 +46,11 @@ static inline long long number_at(const json_t *object, const char *key)
 {
     return json_integer_value(json_object_get(object, key));
 }
+
+/* In components.c: a bit for the id of each that the settings allow or name. It loads those. */
+unsigned usable_components(const struct config *config);
+
+/* In choose.c: what a context of just this team would know of it. */
+struct shape shape_of_team(const struct team_traits *traits, const struct config *config);
 
 #endif

@@ -66,13 +66,13 @@ static bool same_numa(struct placement a, struct placement b)
 /* Walks the messages that a rank has read since it was last counted. They still lie in its rings. */
 static void count_rank(const struct fabric *fabric, uint32_t *tails, size_t *counts)
 {
-    const struct shm *shm = fabric->tl_state[TL_SHM];
+    const struct shm *shm = shm_of(fabric);
     rank_t host_ranks = shm ? shm->host_ranks : 0;
     require(host_ranks ? UCC_OK : UCC_ERR_NO_RESOURCE, "shared memory");
     size_t lines = 0;
     for (rank_t peer = 0; peer < host_ranks; peer++) {
         const struct channel *channel = &shm->channels[peer];
-        struct placement from = fabric->peers[channel->peer].placement, to = fabric->peers[fabric->rank].placement;
+        struct placement from = fabric->sites[channel->peer].placement, to = fabric->sites[fabric->rank].placement;
         require(channel->tail - tails[peer] <= channel->mask ? UCC_OK : UCC_ERR_NO_RESOURCE, "a ring went round");
         while (tails[peer] != channel->tail) {
             const struct cell *cell = &channel->in[tails[peer] & channel->mask];

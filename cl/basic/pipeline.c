@@ -1,0 +1,119 @@
+/* Pipelines for bcast and reduce: a rank passes one segment on while the next arrives, so once the pipeline is full
+ * a message costs its own bytes and no more. */
+#include "cl/basic/plans.h"
+
+struct node {
+    rank_t parent; /* not at the root */
+    rank_t children[2];
+    unsigned child_count;
+};
+
+static rank_t distance_from_root(const struct builder *b)
+{
+    return (b->rank + b->size - b->root) % b->size;
+}
+
+static struct node chain_node(const struct builder *b)
+{
+    return (struct node){rank_before(b, 1), {rank_after(b, 1)}, distance_from_root(b) + 1 < b->size};
+}
+
+/* Positions are those of a heap: 0 is the root, 1 its only child, and i has the children 2i and 2i + 1. Odd segments
+ * take the other ranks in reverse, so a rank that has children in one tree is a leaf in the other. */
+static rank_t mirrored(const struct builder *b, rank_t position)
+{
+    return b->segment % 2 ? (b->size - position) % b->size : position;
+}
+
+static struct node double_tree_node(const struct builder *b)
+{
+    rank_t position = mirrored(b, distance_from_root(b));
+    struct node node = {(b->root + mirrored(b, position / 2)) % b->size};
+    for (rank_t child = position ? 2 * position : 1; child <= 2 * position + 1 && child < b->size; child++)
+        node.children[node.child_count++] = (b->root + mirrored(b, child)) % b->size;
+    return node;
+}
+
+static void pass_down(struct builder *b, struct node node)
+{
+    if (b->rank != b->root)
+        plan_receive(b, node.parent, DST, b->bytes);
+    plan_wait(b);
+    for (unsigned i = 0; i < node.child_count; i++)
+        plan_send(b, node.children[i], DST, b->bytes);
+}
+
+static void reduce_up(struct builder *b, struct node node)
+{
+    struct place sum = SRC, arrived = plan_partials(b, node.child_count * b->bytes);
+    for (unsigned i = 0; i < node.child_count; i++)
+        plan_receive(b, node.children[i], place_at(b, arrived, i * b->bytes), b->bytes);
+    plan_wait(b);
+    if (node.child_count) {
+        sum = b->rank == b->root ? DST : arrived;
+        plan_reduce_among(b, sum, SRC, 0, arrived, node.child_count, b->bytes);
+    }
+    if (b->rank != b->root)
+        plan_send(b, node.parent, plan_as_partial(b, sum, b->bytes), b->bytes);
+}
+
+static struct cost pipeline_cost(const struct job *job, unsigned rounds, unsigned stages, bool reduces)
+{
+    double bytes = job->size == 1 ? 0 : reduces ? job->partial : job->bytes;
+    return (struct cost){rounds, 1, bytes, reduces ? bytes : 0, stages};
+}
+
+/* Over two segments a rank sends two messages, but it sends both for the same one. */
+static struct cost double_tree_cost(const struct job *job, bool reduces)
+{
+    unsigned depth = ceil_log(job->size, 2);
+    return pipeline_cost(job, depth, depth ? 2 * depth - 1 : 0, reduces);
+}
+
+static void chain_bcast(struct builder *b)
+{
+    pass_down(b, chain_node(b));
+}
+
+static struct cost chain_bcast_cost(const struct job *job)
+{
+    return pipeline_cost(job, job->size - 1, job->size - 1, false);
+}
+
+static void chain_reduce(struct builder *b)
+{
+    reduce_up(b, chain_node(b));
+}
+
+static struct cost chain_reduce_cost(const struct job *job)
+{
+    return pipeline_cost(job, job->size - 1, job->size - 1, true);
+}
+
+static void double_tree_bcast(struct builder *b)
+{
+    pass_down(b, double_tree_node(b));
+}
+
+static struct cost double_tree_bcast_cost(const struct job *job)
+{
+    return double_tree_cost(job, false);
+}
+
+static void double_tree_reduce(struct builder *b)
+{
+    reduce_up(b, double_tree_node(b));
+}
+
+static struct cost double_tree_reduce_cost(const struct job *job)
+{
+    return double_tree_cost(job, true);
+}
+
+const struct candidate pipeline_algorithms[] = {
+    {FLAT("chain", chain_bcast), COLL_BCAST, chain_bcast_cost, CUT_PIPELINE},
+    {FLAT("dbt", double_tree_bcast, true), COLL_BCAST, double_tree_bcast_cost, CUT_PIPELINE},
+    {FLAT("chain", chain_reduce), COLL_REDUCE, chain_reduce_cost, CUT_PIPELINE},
+    {FLAT("dbt", double_tree_reduce, true), COLL_REDUCE, double_tree_reduce_cost, CUT_PIPELINE},
+    {{NULL}},
+};

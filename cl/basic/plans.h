@@ -1,0 +1,54 @@
+/* The flat algorithms. Each is a function that builds its plan, one that gives its cost, and a row in its file's table.
+ * In the comments p is the number of ranks, k the radix, and n the bytes of the vector or of one block. */
+#ifndef TUTTI_CL_BASIC_PLANS_H
+#define TUTTI_CL_BASIC_PLANS_H
+
+#include "plan/builder.h"
+#include "plan/cost.h"
+
+/* They run over any link, and go by the name that UCC's settings have for them. */
+#define FLAT(...) PLAN("tl/ucp", __VA_ARGS__)
+
+/* The most peers that a rank sends to at once, where it has something for all of them. */
+enum { PEER_WINDOW = 16 };
+
+/* What a copy costs besides its bytes, as so many bytes. */
+enum { COPY_STEP_BYTES = 128 };
+
+typedef struct cost cost_formula(const struct job *job);
+
+/* The parts that other algorithms are built from. */
+
+cost_formula linear_cost, tree_bcast_cost, circulant_allgather_cost;
+
+/* How many ranks, from this one on, lie in its subtree; all of them for the root. */
+rank_t tree_subtree_size(const struct builder *b, rank_t rank);
+
+/* Hands each rank its subtree's blocks. `held` has them without gaps, and at the root has all blocks. */
+void tree_scatter_blocks(struct builder *b, const struct blocks *blocks, struct place held);
+
+/* Reduces this rank's block of SRC over all ranks, into `result`. */
+typedef void block_reducer(struct builder *b, const struct blocks *blocks, struct place result);
+
+/* Reduces a share of the vector on each rank, and then collects the shares: up a tree, or everywhere. */
+void reduce_by_shares(struct builder *b, block_reducer *reduce);
+void allreduce_by_shares(struct builder *b, block_reducer *reduce);
+struct cost reduce_by_shares_cost(const struct job *job, cost_formula *reduce);
+
+/* The job of one rank's share of a vector. */
+static inline struct job job_of_share(const struct job *job)
+{
+    return (struct job){job->size, job->radix, job->bytes / job->size, job->partial / job->size};
+}
+
+/* The cost of reducing a share of the vector on each rank, and then of collecting the shares. */
+static inline struct cost cost_by_shares(const struct job *job, cost_formula *reduce, cost_formula *collect)
+{
+    struct job share = job_of_share(job);
+    struct cost first = reduce(&share), second = collect(&share);
+    /* The shares are reduced into their places, so nothing is copied. */
+    return (struct cost){first.rounds + second.rounds, first.messages + second.messages, first.bytes + second.bytes,
+                         first.local, 0};
+}
+
+#endif

@@ -1,1 +1,0 @@
-target_sources(tutti_objects PRIVATE builder.c cache.c executor.c layout.c operands.c)

@@ -1,0 +1,94 @@
+#include "plan/cost.h"
+
+#include <float.h>
+#include <math.h>
+
+/* Scratch holds at most about this many messages of the model's segment size. */
+enum { SCRATCH_SEGMENTS = 16, WIDEST_SEGMENT = 1 << 30, NARROWEST_PIPELINE_SHIFT = 4 };
+
+/* Of two algorithms that move the same bytes, prefer the one that needs few connections and causes no incast. */
+static const double ALL_PAIRS_PENALTY = 1.1;
+
+/* In a tree, a rank that is late holds up all behind it, though they need nothing of its own. */
+static const double RELAY_PENALTY = 1.5;
+
+/* The length that is cut into segments: of the vector, or of an average block. */
+static size_t extent_of(const struct shape *shape)
+{
+    bool summed = coll_shares_counts(shape->kind) || coll_kinds[shape->kind].src == BLOCKS_SHARES;
+    return summed ? divide_up(shape->bytes, shape->traits.size) : shape->bytes;
+}
+
+static uint32_t segment_width(enum cut cut, const struct shape *shape, size_t unit)
+{
+    rank_t size = shape->traits.size;
+    size_t width = unit, element_size = shape->reduction ? shape->reduction->element_size : 1;
+    switch (cut) {
+    case CUT_NEVER: return 0;
+    case CUT_RING: width *= size; break;
+    case CUT_SHARES: width *= min_size(size, SCRATCH_SEGMENTS); break;
+    case CUT_BLOCKS: width = min_size(unit, unit * SCRATCH_SEGMENTS / size); break;
+    default: break;
+    }
+    return (uint32_t)(max_size(min_size(width, WIDEST_SEGMENT) / element_size, 1) * element_size);
+}
+
+static double larger(double a, double b)
+{
+    return a > b ? a : b;
+}
+
+static double time_of(const struct candidate *candidate, const struct shape *shape, const struct model *model,
+                      const struct choice *choice)
+{
+    size_t extent = extent_of(shape);
+    size_t segments = choice->segment_bytes ? max_size(divide_up(extent, choice->segment_bytes), 1) : 1;
+    struct job job = {shape->traits.size, choice->radix ? choice->radix : 2, (double)extent / (double)segments};
+    const struct reduction *reduction = shape->reduction;
+    job.partial = job.bytes;
+    if (reduction && reduction->wide)
+        job.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
+
+    struct cost cost = candidate->cost(&job);
+    double messages = larger(cost.messages, cost.bytes / (double)model->segment_size);
+    double crowding = candidate->flags & ALL_PAIRS && job.size > 2 ? ALL_PAIRS_PENALTY : 1;
+    double work = crowding * (messages * model->overhead + cost.bytes / (double)model->bandwidth) +
+                  cost.local / (double)model->local_bandwidth;
+    double relays = coll_has_root(shape->kind) ? larger(cost.rounds - 1, 0) : 0;
+    double rounds = cost.rounds + relays * (RELAY_PENALTY - 1);
+    /* Later segments hide their latency behind the earlier ones. */
+    double time = rounds * model->latency + work * ((double)(segments - 1) + larger(cost.stages, 1));
+    return time < DBL_MAX ? time : DBL_MAX; /* a figure may be set to inf */
+}
+
+double candidate_time(const struct candidate *candidate, const struct shape *shape, const struct model *model,
+                      struct choice *choice)
+{
+    double best = INFINITY;
+    if (shape->reduction && shape->reduction->element_size > WIDEST_SEGMENT)
+        return best;
+    if (!(candidate->flags & IN_RANK_ORDER) && exec_needs_rank_order(shape->reduction))
+        return best;
+
+    uint32_t least_radix = 0, most_radix = 0;
+    if (candidate->flags & HAS_RADIX) {
+        bool automatic = model->radix == SETTING_AUTO;
+        least_radix = automatic ? 2 : (uint32_t)model->radix;
+        most_radix = automatic ? (uint32_t)min_size(max_size(shape->traits.size, 2), MAX_RADIX / 2) : least_radix;
+    }
+    bool may_narrow = candidate->cut == CUT_PIPELINE && shape->bytes > model->segment_size >> NARROWEST_PIPELINE_SHIFT;
+    unsigned most_shift = may_narrow ? NARROWEST_PIPELINE_SHIFT : 0;
+    for (unsigned shift = 0; shift <= most_shift; shift++) {
+        struct choice tried = {&candidate->algorithm,
+                               segment_width(candidate->cut, shape, model->segment_size >> shift),
+                               (uint16_t)least_radix, candidate->cut == CUT_NEVER ? 0 : FLAT_WINDOW};
+        for (; tried.radix <= most_radix; tried.radix++) {
+            double time = time_of(candidate, shape, model, &tried);
+            if (time < best) {
+                best = time;
+                *choice = tried;
+            }
+        }
+    }
+    return best;
+}
