@@ -101,7 +101,7 @@ struct communicator *communicator_new(MPI_Comm comm)
     return communicator;
 }
 
-struct communicator *communicator_attach(MPI_Comm comm)
+__attribute__((noinline)) struct communicator *communicator_attach(MPI_Comm comm)
 {
     struct communicator *communicator = communicator_new(comm);
     struct leaving *call = find_leaving(comm);
@@ -113,7 +113,7 @@ struct communicator *communicator_attach(MPI_Comm comm)
     return NULL;
 }
 
-struct communicator *communicator_attached(MPI_Comm comm)
+__attribute__((noinline)) struct communicator *communicator_attached(MPI_Comm comm)
 {
     struct leaving *call = find_leaving(comm);
     struct communicator *communicator = call ? call->communicator : NULL;
@@ -206,7 +206,7 @@ static int create_team(struct communicator *communicator)
     return error_of(status);
 }
 
-static int prepare(struct communicator *communicator, bool may_wait)
+__attribute__((cold, noinline)) static int prepare(struct communicator *communicator, bool may_wait)
 {
     int outcome = communicator->refusal ? communicator->refusal : examine(communicator);
     if (outcome < 0)
@@ -218,7 +218,7 @@ static int prepare(struct communicator *communicator, bool may_wait)
     if ((outcome = name_agree(communicator)) || (outcome = create_team(communicator)))
         return outcome;
     /* The MPI may still hold the name for a peer, and would hold it for as long as this rank computes. */
-    return operation_run(communicator, &(struct call){BARRIER});
+    return operation_barrier(communicator);
 }
 
 int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result)

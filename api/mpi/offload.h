@@ -205,8 +205,7 @@ int operation_start(struct operation *operation);
 /* Once the request is no longer in progress. */
 int operation_finish(struct operation *operation);
 void operation_release(struct operation *operation);
-/* From init to release. */
-int operation_run(struct communicator *communicator, const struct call *call);
+int operation_barrier(struct communicator *communicator);
 
 /* These two give an error to the communicator's handler, and count the call. */
 int run_blocking(const struct call *call);

@@ -150,7 +150,7 @@ int conclude(const struct call *call, int outcome)
     return outcome;
 }
 
-int operation_run(struct communicator *communicator, const struct call *call)
+static inline __attribute__((always_inline)) int run(struct communicator *communicator, const struct call *call)
 {
     struct operation operation;
     operation.communicator = communicator;
@@ -166,9 +166,14 @@ int operation_run(struct communicator *communicator, const struct call *call)
     return outcome;
 }
 
+int operation_barrier(struct communicator *communicator)
+{
+    return run(communicator, &(struct call){BARRIER});
+}
+
 int run_blocking(const struct call *call)
 {
     struct communicator *communicator;
     int outcome = communicator_find(call->comm, true, &communicator);
-    return conclude(call, outcome ? outcome : operation_run(communicator, call));
+    return conclude(call, outcome ? outcome : run(communicator, call));
 }

@@ -54,12 +54,12 @@ static int describe_blocks(struct side *side, const struct data *data, bool wide
     }
     if (packs || !side->total)
         return MPI_SUCCESS;
-    side->address = user_address(side, lowest); /* Tutti takes no negative displacement, and no MPI_BOTTOM */
+    side->address = user_address(side, lowest);   /* Tutti takes no negative displacement, and no MPI_BOTTOM */
+    uint64_t units = (uint64_t)side->layout.size; /* of one element */
+    if (side->unit != 1)
+        units /= (uint64_t)side->unit;
     for (int block = 0; block < blocks; block++)
-        if (side->counts[block])
-            side->offsets[block] = (uint64_t)(side->user_offsets[block] - lowest) * (side->layout.size / side->unit);
-        else
-            side->offsets[block] = 0;
+        side->offsets[block] = side->counts[block] ? (uint64_t)(side->user_offsets[block] - lowest) * units : 0;
     return MPI_SUCCESS;
 }
 
