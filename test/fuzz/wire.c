@@ -12,7 +12,7 @@ static void receive_message(struct input *input, size_t i)
 {
     static const enum message_kind kinds[] = {MESSAGE_EAGER, MESSAGE_OFFER, MESSAGE_GRANT,
                                               MESSAGE_DONE,  MESSAGE_PUSH,  MESSAGE_CHUNK};
-    uint64_t choice = next_below(input, ARRAY_LENGTH(kinds)), fields[9];
+    uint64_t choice = next_below(input, ARRAY_LENGTH(kinds)), fields[10];
     enum message_kind kind = choice < ARRAY_LENGTH(kinds) ? kinds[choice] : choice % 32;
     for (size_t field = 0; field < ARRAY_LENGTH(fields); field++)
         fields[field] = next_below(input, field < 3 ? 3 : 1);
@@ -26,7 +26,8 @@ static void receive_message(struct input *input, size_t i)
                             (bytes ^ fields[4]) % (16 * KIB)};
     struct header header = {{i % MOCK_TEAMS ^ fields[5], i, .bytes = fields[6]},
                             (kind == MESSAGE_GRANT ? 4 * fields[2] : lengths[i]) ^ fields[7],
-                            fields[8]};
+                            fields[8],
+                            fields[9]};
     memcpy(packet.data, &header, sizeof header);
     mock_inject(0, &packet);
     protocol_progress(&mock.ranks[0].protocol);

@@ -106,9 +106,11 @@ static bool mock_progress(struct wire_worker *worker)
     return moved;
 }
 
-static bool mock_has_left(struct wire_endpoint *endpoint)
+static bool mock_has_left(struct wire_endpoint *endpoint, uint64_t heard)
 {
     struct pipe *pipe = endpoint->handle;
+    if (heard && pipe->in_kernel.count + pipe->holding > 1)
+        complain("messages that had not arrived counted as confirmed");
     if (!pipe->is_watched)
         pipe->holds_watched = pipe->holding;
     pipe->is_watched = pipe->holds_watched;

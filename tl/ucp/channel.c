@@ -146,7 +146,11 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
         channel_lose(channel);
         return true;
     }
-    channel->credit_taken -= has_header ? header->freed : 0;
+    if (likely(has_header)) {
+        channel->credit_taken -= header->freed;
+        channel->confirmed = header->heard;
+        channel->heard++;
+    }
     if (unlikely(!channel->endpoint.handle && !channel->in_touch))
         channel_retry(channel);
     channel->knows_us = true;
@@ -259,6 +263,18 @@ static void serve_quiet(struct protocol *protocol)
     }
 }
 
+/* A message that is awaited may bring a confirmation, and so save a system call. If it is slow, there is time for one.
+ */
+static void serve_departing(struct protocol *protocol)
+{
+    enum { PATIENT_POLLS = 8 };
+    if (protocol->posted.count && ++protocol->departing_polls < PATIENT_POLLS)
+        return;
+    protocol->departing_polls = 0;
+    list_for_each (node, &protocol->departing)
+        send_check_departure(container_of(node, struct channel, in_departing));
+}
+
 bool protocol_progress(struct protocol *protocol)
 {
     struct wire_events *events = &protocol->events;
@@ -269,8 +285,8 @@ bool protocol_progress(struct protocol *protocol)
         channel_lose(container_of(list_pop(&events->broken), struct channel, endpoint.node));
     for (; !list_empty(&events->ended); moved = true)
         op_ended(protocol, container_of(list_pop(&events->ended), struct wire_op, node));
-    list_for_each (node, &protocol->departing)
-        send_check_departure(container_of(node, struct channel, in_departing));
+    if (!list_empty(&protocol->departing))
+        serve_departing(protocol);
 
     if (unlikely(!list_empty(&protocol->quiet)) && !moved && list_empty(&protocol->completed))
         serve_quiet(protocol);

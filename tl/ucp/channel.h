@@ -68,6 +68,9 @@ struct channel {
     struct flight *flight;      /* the one send that the wire has */
     struct list departing;      /* transfers that are complete once their last message has left this process */
     struct list next_to_depart; /* the same, sent since the wire began to watch those */
+    uint32_t sent, confirmed;   /* headers, and of how many the peer has said that they arrived */
+    uint32_t before_last;       /* when so many have, so has all but the last message */
+    bool last_was_data;
     uint64_t credit_taken;
     struct item update;
 
@@ -75,7 +78,7 @@ struct channel {
     struct list arrivals, inflows;
     struct list unleased; /* matched receives that wait for an id */
     uint32_t leases, last_id;
-    uint64_t freed; /* for the next header */
+    uint64_t heard, freed; /* for the next header */
     uint64_t credit_held;
     double lost_at;
 };

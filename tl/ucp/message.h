@@ -10,7 +10,7 @@ enum message_kind {
     MESSAGE_OFFER,  /* the same, but it may carry less, and its sender waits for DONE */
     MESSAGE_GRANT,  /* leases the id in the argument for the next `length` bytes */
     MESSAGE_DONE,   /* all bytes of an offer are in place */
-    MESSAGE_UPDATE, /* only the header's count */
+    MESSAGE_UPDATE, /* only the header's counts*/
 
     /* These have no header, and do not wait for their turn. */
     MESSAGE_NOTICE,  /* a struct notice */
@@ -57,7 +57,8 @@ static inline uint32_t tag_argument(uint64_t tag)
 struct header {
     struct envelope envelope; /* GRANT and DONE repeat the offer's */
     uint64_t length;
-    uint64_t freed; /* the credit given back since the last header */
+    uint32_t heard; /* how many headers have arrived, modulo 2^32 */
+    uint32_t freed; /* the credit given back since the last header */
 };
 
 enum {

@@ -42,7 +42,7 @@ struct protocol {
     struct list departing; /* channels whose messages have yet to leave this process */
     struct list completed; /* transfers for transfer_done */
     struct arrival *spare;
-    unsigned echo_calls;
+    unsigned echo_calls, departing_polls;
     struct device *device; /* of the last scratch */
     size_t scratches;      /* that the wire may be using */
 };

@@ -63,7 +63,8 @@ static void complete_all(struct protocol *protocol, struct list *passages)
 void send_check_departure(struct channel *channel)
 {
     struct protocol *protocol = channel->protocol;
-    while (protocol->wire->has_left(&channel->endpoint)) {
+    bool is_alone = !channel->flight && (int32_t)(channel->confirmed - channel->before_last) >= 0;
+    while (protocol->wire->has_left(&channel->endpoint, is_alone ? channel->heard * sizeof(struct header) : 0)) {
         complete_all(protocol, &channel->departing);
         if (likely(list_empty(&channel->next_to_depart))) {
             list_remove(&channel->in_departing);
@@ -102,7 +103,11 @@ static void flight_end(struct flight *flight)
         list_append(&channel->next_to_depart, &passage->item.node);
     } else {
         list_append(&channel->departing, &passage->item.node);
-        send_check_departure(channel);
+        /* In an exchange, the peer's message is about to confirm the one before: see serve_departing. */
+        if (channel->before_last == channel->confirmed + 1 && !channel->last_was_data)
+            list_append(&protocol->departing, &channel->in_departing);
+        else
+            send_check_departure(channel);
     }
 }
 
@@ -112,6 +117,10 @@ static void flight_launch(struct flight *flight, enum message_kind kind, unsigne
     struct protocol *protocol = channel->protocol;
     uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
     channel->flight = flight;
+    /* Data is confirmed with the header that follows it. */
+    channel->before_last = channel->sent + (channel->last_was_data || kind >= MESSAGE_PUSH);
+    channel->last_was_data = kind >= MESSAGE_PUSH;
+    channel->sent += !channel->last_was_data;
     if (likely(unlikely(flight->scratch.address) ? device_send(channel, tag, &flight->op)
                                                  : protocol->wire->send(protocol->worker, &channel->endpoint, tag,
                                                                         &flight->op, flight->lender != NULL)))
@@ -130,8 +139,9 @@ static void launch_control(struct flight *flight, enum message_kind kind, const 
                            size_t length, size_t argument)
 {
     struct channel *channel = flight->channel;
-    struct header header = {*envelope, length, channel->freed};
-    channel->freed = 0;
+    struct header header = {*envelope, length, (uint32_t)channel->heard,
+                            (uint32_t)min_size(channel->freed, UINT32_MAX)};
+    channel->freed -= header.freed;
     memcpy(flight->room, &header, sizeof header);
     flight_launch(flight, kind, 0, argument);
 }

@@ -78,8 +78,9 @@ struct wire {
                  bool movable);
 
     /* Whether the sends that had ended at the first of these calls have left this process, so that they arrive
-     * whatever it does next. The call after a true one is a first again. */
-    bool (*has_left)(struct wire_endpoint *endpoint);
+     * whatever it does next. The call after a true one is a first again. `heard` is 0, unless the peer has said that
+     * it has all but the last send: then it is how many bytes have come from the peer, at least. */
+    bool (*has_left)(struct wire_endpoint *endpoint, uint64_t heard);
 
     /* These two copy the bytes, and need no further call. A question is dropped while the last one is unsent. */
     void (*post)(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length);

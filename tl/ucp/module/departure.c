@@ -4,17 +4,19 @@
 #include "tl/ucp/module/worker.h"
 
 #include <dirent.h>
+#include <linux/sockios.h>
 #include <linux/tcp.h>
 #include <netinet/in.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
 
-enum { MOST_MISSES = 3, MOST_OVERHEAD = 64 };
+enum { MOST_MISSES = 3, MOST_OVERHEAD = 64, MOST_HANDSHAKE = 4 * KIB };
 
 struct counts {
-    int socket;
-    uint64_t transmitted, written;
+    int socket, segment;
+    uint64_t transmitted, written, received;
 };
 
 /* False for anything but a TCP socket, and before Linux 4.19. */
@@ -26,7 +28,8 @@ static bool read_counts(int socket, struct counts *counts)
         length < offsetof(struct tcp_info, tcpi_bytes_retrans) + sizeof info.tcpi_bytes_retrans)
         return false;
     uint64_t transmitted = info.tcpi_bytes_sent - info.tcpi_bytes_retrans;
-    *counts = (struct counts){socket, transmitted, transmitted + info.tcpi_notsent_bytes};
+    *counts = (struct counts){socket, (int)info.tcpi_snd_mss, transmitted, transmitted + info.tcpi_notsent_bytes,
+                              info.tcpi_bytes_received};
     return true;
 }
 
@@ -114,10 +117,52 @@ static void find_socket(struct way *way)
     }
 }
 
+static void on_flushed(void *request, ucs_status_t status, void *argument)
+{
+    (void)request, (void)status;
+    struct wire_worker *worker = argument;
+    worker->is_flushing = false;
+    worker->flushes--;
+}
+
+/* The peer's word that it has all else came with TCP's acknowledgement of it, and with a window that reading had
+ * opened. With nothing in flight, TCP holds back no first segment. */
+static bool went_out_alone(struct way *way, uint64_t heard)
+{
+    struct counts counts;
+    if (unlikely(!way->segment) && heard > MOST_HANDSHAKE)
+        way->segment = read_counts(way->socket, &counts) && counts.received >= heard ? counts.segment : -1;
+    return heard && !way->has_parcels && way->segment > 0 && way->last_bytes + way->overhead <= (size_t)way->segment;
+}
+
+/* Cheaper than the counters, which take the socket's lock just when the peer's message needs it. */
+static bool has_transmitted_all(struct way *way)
+{
+    int unsent = 0;
+    bool has = ioctl(way->socket, SIOCOUTQNSD, &unsent) == 0 && !unsent;
+    way->has_parcels &= !has;
+    return has;
+}
+
+/* It also says no for bytes that UCX holds for other peers. */
+static bool holds_nothing(struct wire_worker *worker)
+{
+    if (worker->is_flushing)
+        return false;
+    ucp_request_param_t param;
+    param.op_attr_mask = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA;
+    param.request = request_of(&worker->flush);
+    param.cb.send = on_flushed;
+    param.user_data = worker;
+    ucs_status_ptr_t result = ucp_worker_flush_nbx(worker->worker, &param);
+    worker->flushes += worker->is_flushing = UCS_PTR_IS_PTR(result);
+    return !result;
+}
+
 static void begin_watch(struct way *way)
 {
     struct counts counts;
-    if (likely(way->socket >= 0 && read_counts(way->socket, &counts) && counts.written == way->expected)) {
+    if (way->socket >= 0 && read_counts(way->socket, &counts) && counts.written == way->expected) {
         way->mark = counts.written;
         way->watch = counts.transmitted == counts.written ? WATCH_OVER : WATCH_KERNEL;
         return;
@@ -136,11 +181,14 @@ static void begin_watch(struct way *way)
     }
 }
 
-bool way_has_left(struct way *way)
+bool way_has_left(struct way *way, uint64_t heard)
 {
     if (unlikely(way->proof == PROOF_UNKNOWN) && !way->is_broken)
         way->proof = may_use_tcp(way->ep) ? PROOF_SOCKET : PROOF_ENDED;
     if (way->proof == PROOF_ENDED || way->is_broken)
+        return true;
+    if (likely(way->watch == WATCH_NONE && way->socket >= 0 &&
+               (went_out_alone(way, heard) || has_transmitted_all(way)) && holds_nothing(way->endpoint->worker)))
         return true;
     if (way->watch == WATCH_NONE)
         begin_watch(way);

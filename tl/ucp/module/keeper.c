@@ -165,11 +165,11 @@ void worker_leave(struct wire_worker *worker)
         if (clock_now() - start > 10 * COURTESY_SECONDS)
             return;
     }
-    if (!worker->has_left) {
+    if (!worker->has_said_goodbye) {
         say_goodbye(worker);
         await_confirmations(worker);
     }
-    worker->has_left = true;
+    worker->has_said_goodbye = true;
     worker_unlock(worker);
 }
 

@@ -36,6 +36,8 @@ static struct parcel *parcel_new(struct wire_worker *worker, struct way *way, co
     if (!parcel)
         return NULL;
     *parcel = (struct parcel){{.bytes = length, .worker = worker, .way = way}, ended};
+    if (way)
+        way->has_parcels = true;
     if (length)
         memcpy(parcel->bytes, bytes, length);
     list_append(&worker->parcels, &parcel->op.node);

@@ -93,6 +93,8 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
     /* UCX's shared memory does not bear a kill: one may leave a segment behind, or block the queue of a survivor.
      * POSIX segments are filled before they are unlinked, so those of System V run the smaller risk. */
     prefer(config, "TLS", needs.shared_memory ? "^posix" : "^posix,sysv");
+    /* We flush the worker only to ask whether UCX holds anything. Flushing an endpoint would wait for its peer. */
+    prefer(config, "FLUSH_WORKER_EPS", "n");
     if (strstr(resources, " tcp/"))
         tune_tcp(config, needs);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))

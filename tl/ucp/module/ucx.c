@@ -124,6 +124,7 @@ static ucs_status_ptr_t send_on(struct way *way, struct wire_op *op, const void 
     op->way = way;
     op->tag = tag;
     way->is_owed = true;
+    way->last_bytes = op->bytes;
     param->cb.send = on_sent;
     return ucp_tag_send_nbx(way->ep, buffer, count, tag, param);
 }
@@ -167,13 +168,13 @@ static bool wire_takes_device_memory(struct wire_worker *worker)
     return worker->has_cuda;
 }
 
-static bool wire_has_left(struct wire_endpoint *endpoint)
+static bool wire_has_left(struct wire_endpoint *endpoint, uint64_t heard)
 {
     struct way *way = endpoint->handle;
     if (way->proof == PROOF_ENDED)
         return true;
     enter(endpoint->worker);
-    return quit(endpoint->worker, way_has_left(way));
+    return quit(endpoint->worker, way_has_left(way, heard));
 }
 
 static void wire_post(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length)

@@ -20,10 +20,12 @@ struct wire_worker {
     struct wire_events *events;
     struct wire_events unseen; /* the caller's lists are its own, and the keeper may not touch them */
     struct list ways, redials, parcels, spent_parcels;
-    bool has_cuda, has_left;
-    uint32_t on_host;    /* flags that keep a send eager: see tune_cuda */
-    unsigned device_ops; /* in progress; they need a CUDA context, which only the caller has */
-    unsigned flushes;    /* in progress */
+    bool has_cuda, has_said_goodbye;
+    uint32_t on_host;     /* flags that keep a send eager: see tune_cuda */
+    unsigned device_ops;  /* in progress; they need a CUDA context, which only the caller has */
+    unsigned flushes;     /* in progress */
+    bool is_flushing;     /* as a whole, which is one of them */
+    struct wire_op flush; /* for the request of that */
 
     struct list in_process;
     pthread_t keeper;
@@ -50,8 +52,11 @@ struct way {
     struct wire_endpoint *endpoint;
     struct list in_worker;
     bool is_broken, is_owed, is_flushing, is_asking;
+    bool has_parcels; /* since the socket last had nothing to transmit */
     uint8_t proof, watch, misses;
     int socket;        /* -1 until it is known */
+    int segment;       /* its bytes; 0 until known, and -1 if the peer sends through another socket */
+    size_t last_bytes; /* of the last send */
     uint32_t overhead; /* that UCX adds to a message */
     uint64_t expected; /* bytes written to the socket, if UCX holds nothing of the sends that have ended */
     uint64_t mark;     /* bytes that the socket must have transmitted */
@@ -106,7 +111,7 @@ void worker_redial(struct wire_worker *worker); /* gives one of its redials a tu
 void way_send_again(struct wire_op *op);
 
 /* departure.c */
-bool way_has_left(struct way *way);
+bool way_has_left(struct way *way, uint64_t heard);
 
 /* keeper.c. All three are called without the lock. */
 bool keeper_start(struct wire_worker *worker);
