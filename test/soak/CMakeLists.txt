@@ -8,5 +8,6 @@ function(soak_test name label)
 endfunction()
 
 soak_test(kills namespaces kills cuts)
+soak_test(exits namespaces exits slow)
 soak_test(faults sanitize faults)
 soak_test(steady "" steady)

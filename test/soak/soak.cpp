@@ -17,6 +17,7 @@ static const char usage[] =
     "usage: soak PART CONFIGURATION HOSTS AMOUNT SEED\n"
     "  kills        AMOUNT jobs, in each of which one rank is killed\n"
     "  cuts         AMOUNT jobs, in each of which the link of host 2 is cut\n"
+    "  exits        AMOUNT jobs of a few collectives, which each rank leaves the moment that it has finished\n"
     "  faults       every AMOUNT-th allocation and system call fails in turn, from one that SEED picks\n"
     "  start_faults the same, for the allocations with which rank 1 starts a transport\n"
     "  collectives  AMOUNT checked collectives\n"
@@ -148,6 +149,30 @@ static void disturb(const Part &part, bool cuts)
            in_start_up, slowest);
 }
 
+// On new connections, and with no barrier at the end. Ranks close, or exit with or without their exit handlers.
+static void finish_and_exit(const Part &part)
+{
+    for (uint64_t index = 0; index < part.amount; index++) {
+        uint64_t seed = mix(part.seed, index);
+        Processes ranks(2 + static_cast<int>(seed % 3));
+        ranks.start([&](int rank) {
+            if (part.hosts)
+                enter_host(1 + rank % part.hosts, true);
+            Job job(ranks.board().oob(rank), part.options);
+            Team team(job, job.size());
+            sleep_for(mix(seed, 10 + rank) % 4 ? 0 : 0.01);
+            for (uint64_t step = 0; step <= mix(seed, 1) % 3; step++)
+                require(attempt(team, mixed_spec(mix(seed, step), team.size(), 1 << 18)), "a collective");
+            if (uint64_t ending = mix(seed, 20 + rank) % 3)
+                (ending == 1 ? exit : _exit)(0);
+        });
+        std::string problem = ranks.join();
+        problem = problem.empty() ? ranks.log() : problem;
+        check(problem.empty() ? "" : format("run %" PRIu64 ": ", index) + problem);
+    }
+    printf("%" PRIu64 " runs\n", part.amount);
+}
+
 static void work_despite_faults(Processes &ranks, int rank, const Options &options)
 {
     std::unique_ptr<Job> job = try_job(ranks, rank, options);
@@ -259,6 +284,7 @@ int main(int argc, char **argv)
     const std::map<std::string, std::function<void(const Part &)>> parts = {
         {"kills", [](const Part &part) { disturb(part, false); }},
         {"cuts", [](const Part &part) { disturb(part, true); }},
+        {"exits", finish_and_exit},
         {"faults", [](const Part &part) { inject_faults(part, false); }},
         {"start_faults", [](const Part &part) { inject_faults(part, true); }},
         {"collectives", [](const Part &part) { stay_flat(part, one_collective); }},
