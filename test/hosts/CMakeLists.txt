@@ -3,5 +3,5 @@ tutti_add_python_test(hosts.open_mpi hosts_test.py CASES OpenMpi.test_two_unequa
 tutti_add_python_test(hosts.open_mpi.all hosts_test.py CASES OpenMpi LABELS namespaces conda long TIMEOUT 300)
 
 # Every connection of these jobs starts cold.
-tutti_add_python_test(hosts.slow_link hosts_test.py CASES Suite LABELS namespaces long TIMEOUT 1800)
-set_property(TEST hosts.slow_link APPEND PROPERTY ENVIRONMENT "${SLOW_LINK}")
+tutti_add_python_test(hosts.slow_link hosts_test.py CASES Suite LABELS namespaces long TIMEOUT 1800
+                      ENVIRONMENT "${SLOW_LINK}")

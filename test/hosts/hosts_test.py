@@ -1,4 +1,5 @@
 """Real processes on fake hosts, started by mpirun through PMIx."""
+import os
 import re
 import unittest
 
@@ -16,7 +17,8 @@ def setUpModule():
 
 
 def launch(mpirun, placement, *command):
-    return run(FAKE_HOSTS, placement[0], mpirun, "--map-by", placement[1], *command)
+    return run(FAKE_HOSTS, placement[0], mpirun, "--map-by", placement[1], *command,
+               timeout=800 if "FAKE_HOSTS_LINK" in os.environ else 100)
 
 
 class Script(unittest.TestCase):

@@ -30,7 +30,7 @@ struct Part {
     uint64_t amount, seed;
 };
 
-enum { running = Processes::first_free, fault_fired, refused };
+enum { running = Processes::first_free, fault_fired, refused, vanished };
 
 // The kernel probes an idle connection in whole seconds, which takes four however short the timeout is.
 constexpr double host_timeout = 1, least_probing = 4, promised_seconds = 2;
@@ -152,6 +152,7 @@ static void disturb(const Part &part, bool cuts)
 // On new connections, and with no barrier at the end. Ranks close, or exit with or without their exit handlers.
 static void finish_and_exit(const Part &part)
 {
+    const char *link = getenv("FAKE_HOSTS_LINK"); // a packet that is lost needs its sender's exit handlers
     for (uint64_t index = 0; index < part.amount; index++) {
         uint64_t seed = mix(part.seed, index);
         Processes ranks(2 + static_cast<int>(seed % 3));
@@ -163,11 +164,16 @@ static void finish_and_exit(const Part &part)
             sleep_for(mix(seed, 10 + rank) % 4 ? 0 : 0.01);
             for (uint64_t step = 0; step <= mix(seed, 1) % 3; step++)
                 require(attempt(team, mixed_spec(mix(seed, step), team.size(), 1 << 18)), "a collective");
-            if (uint64_t ending = mix(seed, 20 + rank) % 3)
-                (ending == 1 ? exit : _exit)(0);
+            uint64_t ending = mix(seed, 20 + rank) % 3;
+            if (ending == 1)
+                exit(0);
+            if (ending == 2 && !(link && strstr(link, "loss")))
+                ranks.mark(vanished), _exit(0);
         });
-        std::string problem = ranks.join();
-        problem = problem.empty() ? ranks.log() : problem;
+        // UCX may complain of connecting to a rank that has left without a word.
+        std::string problem = ranks.join(), log = ranks.log();
+        if (problem.empty() && (ranks.marks(vanished) ? occurrences(log, " tutti ") : !log.empty()))
+            problem = log;
         check(problem.empty() ? "" : format("run %" PRIu64 ": ", index) + problem);
     }
     printf("%" PRIu64 " runs\n", part.amount);

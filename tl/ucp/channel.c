@@ -112,13 +112,19 @@ static enum verdict dispatch_headless(struct channel *channel, const struct arri
     return VERDICT_TAKEN;
 }
 
-/* A peer on another host may exit unseen, and connecting after that would make UCX print an error; now it still has
- * the peer's own connection. For a process that can be seen, it is safer to wait until there is something to send.
- * Called after all that has arrived has been read, since that may end with a goodbye. */
+/* With an endpoint, a rank sees the peer's end and can say goodbye. But connecting after the peer's exit makes UCX
+ * print an error, so this waits until all has been read, and for a message that shows UCX still to have the peer's own
+ * connection. A process that can be seen needs neither. */
 static COLD void connect_back(struct channel *channel)
 {
-    if (channel->state == CHANNEL_OPEN && channel->in_touch && !channel->protocol->processes[channel->peer].space)
+    channel->may_connect_back = false;
+    if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
         channel_connect(channel);
+}
+
+static bool is_visible(const struct channel *channel)
+{
+    return channel->protocol->processes[channel->peer].space;
 }
 
 /* False when memory is short: the message then keeps its place, and is tried again. */
@@ -151,9 +157,10 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
         channel->confirmed = header->heard;
         channel->heard++;
     }
-    if (unlikely(!channel->endpoint.handle && !channel->in_touch))
+    if (unlikely(!channel->endpoint.handle) && !arrival->is_stale && !is_visible(channel)) {
+        channel->may_connect_back = true;
         channel_retry(channel);
-    channel->knows_us = true;
+    }
     if (unlikely(!channel->in_touch))
         channel_touched(channel);
     return true;
@@ -194,6 +201,7 @@ static bool poll_control(struct protocol *protocol)
     struct arrival *arrival = protocol->spare;
     struct channel *channel = source_of(protocol, message.tag);
     arrival->tag = message.tag;
+    arrival->is_stale = message.is_stale;
     arrival->op.role = ROLE_ARRIVAL;
     arrival->op.data = (char *)arrival + offsetof(struct arrival, header);
     arrival->op.bytes = min_size(message.bytes, LONGEST_CONTROL);
@@ -238,7 +246,7 @@ static void serve_busy(struct protocol *protocol)
         struct channel *channel = container_of(node, struct channel, in_busy);
         receive_lease(channel);
         take_arrivals(channel);
-        if (!channel->endpoint.handle)
+        if (channel->may_connect_back)
             connect_back(channel);
         if (channel->state == CHANNEL_LOST && clock_now() - channel->lost_at > DRAIN_SECONDS)
             declare_gone(channel);
@@ -333,9 +341,8 @@ void protocol_watch(struct protocol *protocol, rank_t peer)
     struct channel *channel = channel_to(protocol, peer);
     if (process_ended(&protocol->processes[peer]))
         channel_lose(channel);
-    if (!channel->knows_us)
+    if (!channel->endpoint.handle && !(channel->in_touch && is_visible(channel)))
         post(channel, MESSAGE_HELLO, NULL, 0);
-    channel->knows_us = true;
 }
 
 unsigned protocol_echo(struct protocol *protocol)
@@ -359,11 +366,6 @@ void protocol_leave(struct protocol *protocol)
     protocol->leaving = true;
     for (int round = 0; round < MOST_ROUNDS && protocol_progress(protocol); round++)
         continue;
-    list_for_each (node, &protocol->used) {
-        struct channel *channel = container_of(node, struct channel, in_used);
-        if (channel->in_touch)
-            is_connected(channel);
-    }
     protocol->wire->leave(protocol->worker);
 }
 

@@ -45,7 +45,7 @@ struct arrival {
     struct wire_op op;
     struct list in_channel;
     uint64_t tag;
-    bool complete;
+    bool complete, is_stale;
     struct header header;
     char payload[INLINE_BYTES];
 };
@@ -57,9 +57,9 @@ struct channel {
     rank_t peer;
     uint8_t state; /* enum channel_state */
     bool in_touch; /* a message has come or gone */
-    bool knows_us; /* the peer has sent something, or has been greeted */
-    bool is_slow;  /* as has been reported */
-    bool deaf;     /* drops all control messages */
+    bool may_connect_back;
+    bool is_slow; /* as has been reported */
+    bool deaf;    /* drops all control messages */
     struct wire_endpoint endpoint;
     struct list in_used, in_busy, in_quiet, in_departing;
 

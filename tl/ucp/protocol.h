@@ -61,7 +61,7 @@ size_t ucp_device_bytes(const struct config *config);
 /* Nothing else may come first. Then the caller sets `worker`, `limits`, the addresses and the processes. */
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire);
 
-/* Says goodbye to every peer that it knows, and waits until they have all that was sent. */
+/* Says goodbye to every peer to which it is connected, and waits until they have all that was sent. */
 void protocol_leave(struct protocol *protocol);
 
 /* Also closes the worker. No transfer may be in progress. */

@@ -41,6 +41,7 @@ struct wire_message {
     void *handle;
     uint64_t tag;
     size_t bytes;
+    bool is_stale; /* UCX may have seen its connection end since */
 };
 
 struct wire_needs {

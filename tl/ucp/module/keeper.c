@@ -21,6 +21,7 @@ static bool progress_until_idle(struct wire_worker *worker)
     int round = 0;
     while (round < MOST_ROUNDS && !worker->device_ops && ucp_worker_progress(worker->worker))
         round++;
+    worker->has_drained |= round;
     return round;
 }
 

@@ -243,6 +243,8 @@ static bool wire_probe(struct wire_worker *worker, uint64_t clear_bits, struct w
     ucp_tag_recv_info_t info;
     enter(worker);
     message->handle = ucp_tag_probe_nb(worker->worker, 0, clear_bits, 1, &info);
+    message->is_stale = worker->has_drained;
+    worker->has_drained &= message->handle != NULL;
     if (!quit(worker, message->handle))
         return false;
     message->tag = info.sender_tag;

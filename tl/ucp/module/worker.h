@@ -21,6 +21,7 @@ struct wire_worker {
     struct wire_events unseen; /* the caller's lists are its own, and the keeper may not touch them */
     struct list ways, redials, parcels, spent_parcels;
     bool has_cuda, has_said_goodbye;
+    bool has_drained;     /* outside the caller's progress, since no message was last left */
     uint32_t on_host;     /* flags that keep a send eager: see tune_cuda */
     unsigned device_ops;  /* in progress; they need a CUDA context, which only the caller has */
     unsigned flushes;     /* in progress */
