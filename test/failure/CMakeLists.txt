@@ -26,6 +26,8 @@ endfunction()
 
 last_word_test(last_word *DataArrives/vanishes_cold:*Splits/exits_cold:*Aborts/exits_cold:*OthersShrink/computes_cold)
 last_word_test(last_word.all Last* long)
+set_tests_properties(failure.last_word.shm failure.last_word.tcp PROPERTIES LABELS sanitize_long
+                     ENVIRONMENT ${ALLOW_ABANDONED_WORKERS})
 
 # In an emulated guest, where a job takes seconds to start. A lost packet dies with a process that calls _exit.
 set(guest ${PROJECT_SOURCE_DIR}/tools/rdma-guest)
@@ -34,4 +36,5 @@ add_test(NAME failure.last_word.verbs COMMAND ${guest} env UCC_TLS=ucp,self $<TA
 add_test(NAME failure.last_word.lossy_link
          COMMAND ${guest} env -u UCX_TLS "FAKE_HOSTS_LINK=netem delay 20ms loss 5%" ${PROJECT_SOURCE_DIR}/test/hosts/fake_hosts
                  1,1,1 $<TARGET_FILE:failure> --gtest_filter=${sample}-*vanishes*)
-set_tests_properties(failure.last_word.verbs failure.last_word.lossy_link PROPERTIES TIMEOUT 900 LABELS long PROCESSORS 2)
+set_tests_properties(failure.last_word.verbs failure.last_word.lossy_link PROPERTIES TIMEOUT 900 LABELS long PROCESSORS 2
+                     SKIP_RETURN_CODE 77)

@@ -13,7 +13,7 @@ extern "C" {
 #pragma GCC visibility push(default)
 
 /* Fails the team with UCC_ERR_NO_RESOURCE. Any thread may call it, in any thread mode. Below UCC_THREAD_MULTIPLE it
- * takes effect at the next progress, post or destroy. */
+ * takes effect here at the next progress, post or destroy; members that wait for this rank find out without that. */
 ucc_status_t tutti_team_abort(ucc_team_h team);
 
 /* Why the team failed, or NULL while it has not. The text lives as long as the team. */
