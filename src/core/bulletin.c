@@ -39,8 +39,12 @@ bool bulletin_answer(const struct bulletin *bulletin, const struct notice *quest
     const union control asked = {*question};
     uint64_t name = asked.inquiry.name;
     for (size_t i = min_size(bulletin->count, BULLETIN_ENTRIES); i-- > 0;) {
-        if (bulletin->entries[i].name == name && bulletin->entries[i].first <= asked.inquiry.rank &&
-            asked.inquiry.rank <= bulletin->entries[i].last && bulletin->entries[i].name == name)
+        if (bulletin->entries[i].name != name)
+            continue;
+        bool is_member =
+            bulletin->entries[i].first <= asked.inquiry.rank && asked.inquiry.rank <= bulletin->entries[i].last;
+        /* Again, since the entry may have been reused meanwhile. */
+        if (is_member && bulletin->entries[i].name == name)
             return true;
     }
     return false;

@@ -232,11 +232,32 @@ TEST_P(Peers, AForkedChildThatExitsTearsNothingDown)
     });
 }
 
+bool has_own_mounts()
+{
+    return getuid() == 0 && unshare(CLONE_NEWNS) == 0 &&
+           mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0;
+}
+
+TEST(Ucx, ASocketThatCannotBeFoundCostsARoundTripAndOneWarning)
+{
+    if (!has_own_mounts())
+        GTEST_SKIP();
+    auto body = [](Rank me) {
+        EXPECT_EQ(mount("none", "/proc/self/fd", "tmpfs", 0, nullptr), 0);
+        for (int i = 0; i < 20; i++)
+            EXPECT_EQ(run(me.team, bcast(90000)), "");
+        if (me.rank == 0)
+            leave_at_once();
+    };
+    std::string output = run_ranks(2, configuration("tcp").options, body, [](int) { has_own_mounts(); });
+    EXPECT_EQ(occurrences(output, "each send waits for a round trip"), 1) << output;
+}
+
 // With hidepid it cannot be seen either, from the moment that it changes.
 TEST_P(Peers, ARankOfAnotherUserLives)
 {
     constexpr uid_t nobody = 65534;
-    if (getuid() != 0 || unshare(CLONE_NEWNS) != 0 || mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) != 0)
+    if (!has_own_mounts())
         GTEST_SKIP();
     for (bool hides : {false, true}) {
         ASSERT_TRUE(!hides || mount("proc", "/proc", "proc", 0, "hidepid=2") == 0);

@@ -56,8 +56,7 @@ void process_identify(struct process *self, int thread)
 
 void process_adopt(struct process *other, const struct process *self)
 {
-    uint64_t started = 0;
-    if (other->space != self->space || look_up(other->thread, &started) != LIFE_RUNNING || started != other->started)
+    if (other->space != self->space || process_ended(other))
         other->space = 0;
 }
 

@@ -53,8 +53,11 @@ static void tune_tcp(ucp_config_t *config, struct wire_needs needs)
     prefer_for_tcp(config, "MAX_POLL", "1");
 }
 
-static void tune_shared_memory(ucp_config_t *config)
+static void tune_shared_memory(ucp_config_t *config, bool has_rdma)
 {
+    /* UCX's check takes a process that /proc hides for dead. We have our own, and TCP has the kernel's. */
+    if (!has_rdma)
+        prefer(config, "KEEPALIVE_INTERVAL", "inf");
     /* Without it, peer error mode sends to ranks of the same host through TCP. */
     if (!user_set("POSIX_", "ERROR_HANDLING") && !user_set("SYSV_", "ERROR_HANDLING"))
         prefer(config, "MM_ERROR_HANDLING", "y");
@@ -98,7 +101,7 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
     if (strstr(resources, " tcp/"))
         tune_tcp(config, needs);
     if (strstr(resources, " posix/") || strstr(resources, " sysv/"))
-        tune_shared_memory(config);
+        tune_shared_memory(config, strstr(resources, " rc_") || strstr(resources, " ud_") || strstr(resources, " dc_"));
     if (has_cuda)
         tune_cuda(config);
 
