@@ -5,13 +5,6 @@
 #include "checker.h"
 
 #include <algorithm>
-#include <stdexcept>
-
-inline void require(bool condition, const char *otherwise)
-{
-    if (!condition)
-        throw std::runtime_error(otherwise);
-}
 
 inline bool is_transfer(const step &s)
 {
@@ -21,11 +14,15 @@ inline bool is_transfer(const step &s)
 class Plan
 {
 public:
-    void build(const Scenario &scenario, const Part &part, rank_t rank, size_t index, size_t count)
+    static inline Pool shared_pool; // for the task's group
+
+    Plan() = default;
+    Plan(const Plan &) = delete;
+
+    void build(const task &built_for, size_t index, size_t count)
     {
         release();
-        LoneTask task(scenario, part, rank, &shared_pool);
-        built = plan_build({&task, index, count});
+        built = plan_build({&built_for, index, count});
         require(built, "no plan");
     }
 
@@ -67,7 +64,6 @@ private:
             plan_release(built, &shared_pool);
     }
 
-    static inline Pool shared_pool;
     plan *built = nullptr;
 };
 

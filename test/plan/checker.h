@@ -5,7 +5,7 @@
 #include "scenario.h"
 
 struct Measures {
-    size_t rounds = 0;  // in the longest chain of any segment
+    size_t rounds = 0;  // in the longest chain of any segment, where a sub-task counts as one
     size_t bytes = 0;   // the most that a rank sends or receives
     size_t peers = 0;   // the most that a rank talks to in one segment, counted up to 50
     size_t steps = 0;   // in the longest plan
@@ -13,7 +13,8 @@ struct Measures {
 };
 
 // Each send meets its receive, nothing deadlocks, no buffer is touched while it travels, every result is right,
-// and nothing else is written.
+// and nothing else is written. A sub-task does what its kind means, once all its members have reached it and agree
+// on it; one that names its algorithm runs that plan. Calls need real data, and are refused.
 Measures check_plans(const Scenario &scenario);
 
 // For one segment whose plans are too long to build them all: measures a few ranks' plans, and finds the partners

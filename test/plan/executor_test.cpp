@@ -1,4 +1,5 @@
 // The executor on real data, over a mock link.
+#include "cluster.h"
 #include "mock_link.h"
 #include "operations.h"
 
@@ -15,12 +16,12 @@ struct Counters {
     size_t allocations = 0, accesses = 0;
     unsigned largest_class = 0;
     size_t failing_allocation = SIZE_MAX, failing_access = SIZE_MAX;
+    bool counts_malloc = false;
     ucc_status_t failure = UCC_OK;
 } counters;
 
 const failure_hooks hooks = {[](task *, ucc_status_t status, const char *) { counters.failure = status; }, nullptr,
                              [](task *, rank_t, size_t, size_t) { counters.failure = UCC_ERR_INVALID_PARAM; }};
-const std::vector<site> sites(200, {0, 0, {}, &MockLink::calls});
 list finished_tasks = {&finished_tasks, &finished_tasks};
 
 void deliver_finished()
@@ -35,14 +36,12 @@ void deliver_finished()
 struct Rank : task, accessor {
     Rank(const Scenario &scenario, rank_t rank, bool reversed) : task(), part(scenario, rank), is_reversed(reversed)
     {
-        struct group model = {nullptr, nullptr,           sites.data(),    1,     0, &pool,
-                              nullptr, &counters.failure, &finished_tasks, &hooks};
-        group = group_create(
-            &model, scenario.size, rank,
-            [](rank_t i, const void *) {
-                return member{i, 100 + i};
-            },
-            nullptr);
+        struct group model = {};
+        model.pool = &pool;
+        model.status = &counters.failure;
+        model.finished = &finished_tasks;
+        model.hooks = &hooks;
+        group = scenario.cluster->create_group(model, rank);
         done = [](task *self) { EXPECT_TRUE(std::exchange(static_cast<Rank *>(self)->running, false)); };
         choice = scenario.chosen();
         read = [](accessor *self, size_t offset, void *to, size_t bytes) {
@@ -90,6 +89,8 @@ public:
     Team(Scenario wanted, const Operation &operation, bool accessors) : scenario(wanted), random(wanted.seed)
     {
         counters = {};
+        if (!scenario.cluster)
+            scenario.cluster = std::make_shared<Cluster>(std::vector<uint32_t>(scenario.size));
         scenario.operation = operation.kernels;
         size_t element = scenario.element_size();
         for (rank_t r = 0; r < scenario.size; r++) {
@@ -139,7 +140,7 @@ public:
     void cancel()
     {
         for (auto &rank : ranks)
-            if (rank->running && executor_cancel(rank.get()) == UCC_OK)
+            if (rank->running && task_cancel(rank.get()) == UCC_OK)
                 rank->running = false;
         while (step())
             continue;
@@ -151,26 +152,24 @@ public:
     std::vector<std::unique_ptr<Rank>> ranks;
 
 private:
-    void expect(const Operation &operation, uint8_t *result, rank_t from, size_t offset) const
+    void expect(const Operation &operation, uint8_t *result, Range from, size_t offset) const
     {
         auto source = [offset](const Rank &rank) { return &rank.before[rank.part.coll.src.start + offset]; };
-        if (from != NO_RANK) {
-            *result = *source(*ranks[from]);
+        if (!scenario.reduces()) {
+            *result = *source(*ranks[from.first]);
             return;
         }
         std::vector<const uint8_t *> operands;
-        for (const auto &rank : ranks)
-            operands.push_back(source(*rank));
+        for (rank_t r = from.first; r < from.end; r++)
+            operands.push_back(source(*ranks[r]));
         operation.reference(result, operands);
     }
 };
 
-const Operation int32_sum = summing<int32_t, int64_t, false>(UCC_DT_INT32);
+const Operation int32_sum = all_operations()[0];
 
 TEST(Executor, RunsEveryAlgorithmInAnyOrderOfDelivery)
 {
-    const Operation operations[] = {int32_sum, summing<int8_t, int64_t, true>(UCC_DT_INT8),
-                                    summing<double, double, true>(UCC_DT_FLOAT64), bfloat16_sum(), composition()};
     std::mt19937_64 random(1);
     for (const candidate *algorithm : all_candidates()) {
         for (int i = 0; i < 50 && !HasFailure(); i++) {
@@ -179,9 +178,33 @@ TEST(Executor, RunsEveryAlgorithmInAnyOrderOfDelivery)
             scenario.radix = 2 + random() % 4;
             scenario.segment_elements = 1 + scenario.count / (1 + random() % (size < 6 ? 12 : 3));
             scenario.seed = random();
-            Team team(scenario, operations[i % (algorithm->flags & IN_RANK_ORDER ? 5 : 4)], random() % 2);
+            Team team(scenario, all_operations()[i % (algorithm->flags & IN_RANK_ORDER ? 5 : 4)], random() % 2);
             team.run(2);
             EXPECT_TRUE(team.finished() && team.link.idle() && counters.failure == UCC_OK) << team.scenario.describe();
+        }
+    }
+}
+
+// A label that two transfers shared would be refused by the link, or would cross their data.
+TEST(Executor, RunsNestedSubtasksAndCallsInAnyOrderOfDelivery)
+{
+    std::mt19937_64 random(2);
+    for (const candidate &algorithm : placed_candidates()) {
+        size_t runs = 0, nested = 0;
+        for (int i = 0; i < 30 && !HasFailure(); i++) {
+            const Operation &operation = all_operations()[i % all_operations().size()];
+            Scenario scenario = draw_placed(algorithm, i < 29 ? 3 + i / 3 : 20, operation.kernels, random);
+            if (!scenario.offered.algorithm)
+                continue;
+            Team team(scenario, operation, random() % 2);
+            team.run(2);
+            EXPECT_TRUE(team.finished() && team.link.idle() && counters.failure == UCC_OK) << scenario.describe();
+            runs++;
+            nested += team.link.in_nested_windows;
+        }
+        EXPECT_GE(runs, 24U) << algorithm.algorithm.name;
+        if (algorithm.algorithm.count_segments && meaning_of(algorithm.kind).reduces) {
+            EXPECT_GT(nested, 0U) << coll_name(algorithm.kind);
         }
     }
 }
@@ -200,14 +223,19 @@ TEST(Executor, StagesOperandsThatAreLongerThanItsRoom)
 // Makes the first allocation or access fail, then the second, and so on until the collective has no more.
 void fail_each_in_turn(size_t Counters::*failing, ucc_status_t expected)
 {
-    for (const candidate *algorithm : all_candidates()) {
-        Scenario scenario = {algorithm, 3, 1, 12};
-        scenario.segment_elements = 2;
-        scenario.seed = 11;
+    std::vector<Scenario> scenarios;
+    for (const candidate *algorithm : all_candidates())
+        scenarios.push_back({algorithm, 3, 1, 12, nullptr, 2, 2, 11});
+    std::mt19937_64 random(4);
+    for (const candidate &algorithm : placed_candidates())
+        scenarios.push_back(draw_placed(algorithm, 5, bfloat16_sum().kernels, random));
+    for (const Scenario &scenario : scenarios) {
         for (size_t turn = 0;; turn += 1 + turn / 8) {
             Team team(scenario, bfloat16_sum(), true);
             counters.*failing = turn;
+            counters.counts_malloc = true;
             team.run(1);
+            counters.counts_malloc = false;
             if (counters.failure == UCC_OK) {
                 ASSERT_TRUE(team.finished());
                 ASSERT_LE(expected == UCC_ERR_NO_MEMORY ? counters.allocations : counters.accesses, turn);
@@ -218,7 +246,7 @@ void fail_each_in_turn(size_t Counters::*failing, ucc_status_t expected)
                 continue;
             ASSERT_FALSE(team.finished()) << scenario.describe();
             team.cancel();
-            ASSERT_TRUE(team.finished()) << scenario.describe();
+            ASSERT_TRUE(team.finished() && !team.link.holds_transfers()) << scenario.describe();
         }
     }
 }
@@ -231,6 +259,27 @@ TEST(Executor, FailsAndLetsGoWhenMemoryIsShort)
 TEST(Executor, FailsAndLetsGoWhenAnAccessorFails)
 {
     fail_each_in_turn(&Counters::failing_access, UCC_ERR_NO_RESOURCE);
+}
+
+// Whatever each level is doing when the team fails, all of it is let go.
+TEST(Executor, CancelsNestedSubtasksAtAnyMoment)
+{
+    std::mt19937_64 random(3);
+    for (const candidate &algorithm : placed_candidates()) {
+        Scenario scenario = draw_placed(algorithm, 6, int32_sum.kernels, random);
+        for (size_t moment = 0, taken = 0; taken == moment; moment += 1 + moment / 2, taken += 1 + taken / 2) {
+            Team team(scenario, int32_sum, false);
+            for (auto &rank : team.ranks)
+                rank->start();
+            // The last step leaves its finished sub-tasks undelivered.
+            for (taken = 0; taken < moment && (taken + 1 < moment ? team.step() : team.link.step());)
+                taken++;
+            counters.failure = UCC_ERR_TIMED_OUT;
+            team.cancel();
+            ASSERT_TRUE(team.finished() && list_empty(&finished_tasks)) << scenario.describe();
+            ASSERT_FALSE(team.link.holds_transfers()) << scenario.describe();
+        }
+    }
 }
 
 TEST(Executor, NoticesVCountsThatDifferEvenByWholeSegments)
@@ -246,6 +295,19 @@ TEST(Executor, NoticesVCountsThatDifferEvenByWholeSegments)
             team.cancel();
         }
     }
+}
+
+TEST(Executor, NoticesVCountsThatDifferAmongGatheredBlocks)
+{
+    auto is_gathered = [](const candidate &each) { return has_calls(each) && !each.algorithm.is_onesided; };
+    Scenario scenario = {&*std::find_if(placed_candidates().begin(), placed_candidates().end(), is_gathered), 4, 0, 30};
+    scenario.cluster = std::make_shared<Cluster>(std::vector<uint32_t>{0, 1, 1, 0});
+    ASSERT_TRUE(take_offer(scenario));
+    Team team(scenario, int32_sum, false);
+    team.ranks[2]->part.src_blocks[3].bytes = 29;
+    team.run(1);
+    EXPECT_EQ(counters.failure, UCC_ERR_INVALID_PARAM);
+    team.cancel();
 }
 
 TEST(Executor, NamesThePeersOfUnfinishedTransfers)
@@ -303,10 +365,27 @@ TEST(Executor, AllocatesNothingForARepeatedCall)
 
 extern "C" {
 void *__real_pool_allocate(unsigned class_index);
+void *__real_malloc(size_t bytes);
+void *__real_calloc(size_t count, size_t bytes);
 
 void *__wrap_pool_allocate(unsigned class_index)
 {
     counters.largest_class = std::max(counters.largest_class, class_index);
-    return counters.allocations++ == counters.failing_allocation ? nullptr : __real_pool_allocate(class_index);
+    bool counts_malloc = std::exchange(counters.counts_malloc, false);
+    void *block = counters.allocations++ == counters.failing_allocation ? nullptr : __real_pool_allocate(class_index);
+    counters.counts_malloc = counts_malloc;
+    return block;
+}
+
+void *__wrap_malloc(size_t bytes)
+{
+    bool fails = counters.counts_malloc && counters.allocations++ == counters.failing_allocation;
+    return fails ? nullptr : __real_malloc(bytes);
+}
+
+void *__wrap_calloc(size_t count, size_t bytes)
+{
+    bool fails = counters.counts_malloc && counters.allocations++ == counters.failing_allocation;
+    return fails ? nullptr : __real_calloc(count, bytes);
 }
 }

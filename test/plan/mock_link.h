@@ -53,8 +53,20 @@ public:
         return finished.empty() && std::all_of(channels.begin(), channels.end(), empty);
     }
 
+    // Buffered messages are its own.
+    bool holds_transfers() const
+    {
+        auto holds = [](const auto &entry) {
+            return entry.second.receive || (!entry.second.messages.empty() && entry.second.messages.back().send);
+        };
+        return !finished.empty() || std::any_of(channels.begin(), channels.end(), holds);
+    }
+
     // Every peer is reached through this one.
     static const struct link calls;
+
+    // Transfers of a sub-task's later segments, within a later segment of the plan above.
+    size_t in_nested_windows = 0;
 
 private:
     struct Message {
@@ -70,8 +82,11 @@ private:
     Channel &channel_of(transfer *t, bool sending)
     {
         memset(transfer_state(t), 0xee, calls.state_bytes);
-        rank_t me = t->task->group->rank;
-        return channels[{sending ? me : t->peer, sending ? t->peer : me, t->label}];
+        const task &owner = *t->task;
+        rank_t me = owner.group->members[owner.group->rank].peer, peer = owner.group->members[t->peer].peer;
+        unsigned place = owner.choice.window > 1 ? (t->label >> owner.label_bits) % owner.choice.window : 0;
+        in_nested_windows += owner.envelope.label && place;
+        return channels[{sending ? me : peer, sending ? peer : me, t->label}];
     }
 
     static bool succeeded(transfer *t, ucc_status_t status)

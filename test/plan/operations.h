@@ -79,4 +79,13 @@ inline Operation composition()
     return {&kernels, [](uint8_t *element, uint64_t number) { number |= 1, memcpy(element, &number, 3); }, compose};
 }
 
+// The last one does not commute.
+inline const std::vector<Operation> &all_operations()
+{
+    static const std::vector<Operation> all = {
+        summing<int32_t, int64_t, false>(UCC_DT_INT32), summing<int8_t, int64_t, true>(UCC_DT_INT8),
+        summing<double, double, true>(UCC_DT_FLOAT64), bfloat16_sum(), composition()};
+    return all;
+}
+
 #endif

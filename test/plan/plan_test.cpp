@@ -1,5 +1,6 @@
 // Every algorithm's plans, with no network.
 #include "checker.h"
+#include "operations.h"
 
 #include <gtest/gtest.h>
 #include <random>
@@ -10,7 +11,8 @@ namespace
 
 bool shares_a_vector(coll_kind kind)
 {
-    return kind == COLL_ALLREDUCE || kind == COLL_BCAST || kind == COLL_REDUCE || kind == COLL_REDUCE_SCATTER;
+    const Meaning &meaning = meaning_of(kind);
+    return meaning.src == Holds::SHARES || (meaning.src == Holds::ONE && meaning.dst == Holds::ONE);
 }
 
 // Root 0 and equal blocks, for which the formulas are exact. Trees that alternate get one segment each.
@@ -33,6 +35,7 @@ Scenario awkward(const candidate *algorithm, rank_t size, size_t most_segments, 
     size_t extent = algorithm->kind == COLL_REDUCE_SCATTER ? divide_up(scenario.count, size) : scenario.count;
     scenario.segment_elements = extent / (1 + random() % most_segments) + 1;
     scenario.seed = random();
+    scenario.operation = all_operations()[random() % (all_operations().size() - 1)].kernels;
     return scenario;
 }
 

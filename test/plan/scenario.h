@@ -2,6 +2,8 @@
 #ifndef TUTTI_TEST_PLAN_SCENARIO_H
 #define TUTTI_TEST_PLAN_SCENARIO_H
 
+#include "meaning.h"
+
 #include <memory>
 #include <string>
 #include <vector>
@@ -13,6 +15,14 @@ extern "C" {
 #include "plan/link.h"
 #include "util/pool.h"
 }
+
+inline void require(bool condition, const char *otherwise)
+{
+    if (!condition)
+        throw std::runtime_error(otherwise);
+}
+
+class Cluster;
 
 struct Pool : pool {
     Pool()
@@ -35,6 +45,10 @@ struct Scenario {
     size_t segment_elements = 0;
     uint64_t seed = 0; // 0: equal blocks, and nobody in place. Otherwise it draws v counts, and who is in place.
 
+    std::shared_ptr<const Cluster> cluster; // for an algorithm that depends on the placement, with its choice
+    choice offered = {};
+
+    const Meaning &meaning() const;
     bool reduces() const;
     size_t element_size() const;
     choice chosen() const;
@@ -44,7 +58,7 @@ struct Scenario {
 // A stretch of a rank's memory, and the stretch of a source that it must equal.
 struct Piece {
     size_t address, bytes;
-    rank_t from; // NO_RANK: the reduction of all ranks' sources
+    Range from; // several ranks: the reduction of their sources
     size_t offset;
 };
 
@@ -60,11 +74,11 @@ struct Part {
     std::vector<Piece> expected;
 };
 
-// A rank's task, on a group that knows only its size, its rank and its pool.
+// A rank's task, on a group that knows only its size, its rank and its pool, unless there is a cluster.
 struct LoneTask : task {
     LoneTask(const Scenario &scenario, const Part &part, rank_t rank, pool *memory);
 
-    std::unique_ptr<struct group, decltype(&free)> owned;
+    std::unique_ptr<struct group, void (*)(struct group *)> owned;
 };
 
 std::vector<const candidate *> all_candidates();

@@ -8,10 +8,13 @@
 
 struct Stretch {
     size_t address, bytes;
-    uint64_t origin;    // of the first byte: its place among all sources, or in the vector that is reduced
-    uint64_t operands;  // a sum of one random number for each rank whose operand is in it
-    uint64_t grouping;  // a hash of the order in which they were combined
-    uint32_t low, high; // they are the ranks from low up to high, in order; or else both are 0
+    uint64_t origin;         // of the first byte: its place among all sources, or in the vector that is reduced
+    uint64_t operands;       // a sum of one random number for each rank whose operand is in it
+    uint64_t grouping;       // a hash of the order in which they were combined
+    uint32_t low, high;      // they are the ranks from low up to high, in order; or else both are 0
+    uint32_t divisor = 1;    // what an average has been divided by
+    bool is_wide = false;    // in the accumulator type, in whose bytes `origin` then counts too
+    bool is_rounded = false; // it was computed in the accumulator type, and then stored in the element's
 
     size_t end() const
     {
@@ -20,13 +23,15 @@ struct Stretch {
 
     Stretch cut(size_t from, size_t to) const
     {
-        return {from, to - from, origin + (from - address), operands, grouping, low, high};
+        return {from,    to - from, origin + (from - address), operands, grouping, low, high, divisor,
+                is_wide, is_rounded};
     }
 
     bool continues(const Stretch &before) const
     {
         return address == before.end() && origin == before.origin + before.bytes && operands == before.operands &&
-               grouping == before.grouping && low == before.low && high == before.high;
+               grouping == before.grouping && low == before.low && high == before.high && divisor == before.divisor &&
+               is_wide == before.is_wide && is_rounded == before.is_rounded;
     }
 };
 
