@@ -1,4 +1,5 @@
 tutti_add_python_test(hosts.suite hosts_test.py CASES Script Suite LABELS namespaces ci TIMEOUT 300)
+tutti_add_python_test(hosts.neighbours neighbours_test.py LABELS namespaces ci TIMEOUT 300)
 tutti_add_python_test(hosts.open_mpi hosts_test.py CASES OpenMpi.test_two_unequal_hosts LABELS namespaces conda TIMEOUT 300)
 tutti_add_python_test(hosts.open_mpi.all hosts_test.py CASES OpenMpi LABELS namespaces conda long TIMEOUT 300)
 
