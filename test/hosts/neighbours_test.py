@@ -1,5 +1,4 @@
 """A flat algorithm on two hosts reaches its neighbours through shared memory, as the bytes on the devices show."""
-import json
 import unittest
 
 from hosts_test import FAKE_HOSTS, setUpModule  # noqa: F401 (unittest calls it)
@@ -31,7 +30,7 @@ def measure(hosts, map_by, env):
 
 class Ring(unittest.TestCase):
     def check(self, measured, predicted):
-        print(json.dumps({"measured": [round(each, 3) for each in measured], "predicted": predicted}))
+        print("measured", [round(each, 3) for each in measured], "predicted", predicted)
         for got, least in zip(measured, predicted, strict=True):
             # Headers, acknowledgements and the start of the job come on top.
             self.assertTrue(least <= got <= 1.1 * least + 0.02, (measured, predicted))
