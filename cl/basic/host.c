@@ -38,7 +38,9 @@ static void build_slices(struct builder *b)
         slices[rank] = blocks_at(&shares, rank);
     bool has_root = coll_has_root(b->coll->kind);
     struct place result = has_root && b->rank != b->root ? plan_scratch(b, mine.bytes) : place_at(b, DST, mine.offset);
-    plan_subtask(b, b->group, (struct subtask){COLL_REDUCE_SCATTER, 0, b->bytes, SRC, result});
+    /* Chosen for the whole vector, so that a short last segment is reduced in the same order as the others. */
+    plan_subtask(b, b->group,
+                 (struct subtask){COLL_REDUCE_SCATTER, 0, b->bytes, SRC, result, .whole_bytes = b->coll->bytes});
     plan_subtask(b, b->group,
                  (struct subtask){has_root ? COLL_GATHERV : COLL_ALLGATHERV, b->root, 0, result, DST, NULL, slices});
 }

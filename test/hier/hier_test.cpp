@@ -316,6 +316,23 @@ TEST(Hier, SwappedCountsAreAnError)
     }
 }
 
+// Alone, the short last segment would go through a tree, which groups the operands otherwise.
+TEST(OneHost, SumsEverySegmentOfALongVectorInRankOrder)
+{
+    Cluster cluster("aaaaaa", {{"UCC_TL_SHM_FLAT_RANKS", "2"}, {"UCC_TL_SHM_SLICE_BYTES", "8k"}});
+    std::vector<std::vector<float>> data(6, std::vector<float>(6 * 2048 + 500));
+    std::vector<float> sum(data[0].size());
+    for (size_t rank = 0; rank < data.size(); rank++) {
+        for (size_t i = 0; i < sum.size(); i++)
+            sum[i] += data[rank][i] = 1 / static_cast<float>(1 + rank + i % 97);
+    }
+    Call call(cluster.team, UCC_COLL_TYPE_ALLREDUCE, [&](ucc_coll_args_t &args, int rank) {
+        allreduce_in_place(args, whole(data[rank], UCC_DT_FLOAT32), UCC_OP_SUM);
+    });
+    EXPECT_EQ(call.run(), Statuses(6, UCC_OK));
+    EXPECT_EQ(std::count(data.begin(), data.end(), sum), 6);
+}
+
 TEST(Hier, TimeoutCancelsEveryStrand)
 {
     Job job(5, placed("aabba", {{"UCC_CL_HIER_SEGMENT_SIZE", "32k"}}));
