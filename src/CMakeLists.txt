@@ -1,3 +1,5 @@
-file(GLOB sources CONFIGURE_DEPENDS collective/*.c core/*.c plan/*.c util/*.c)
+file(GLOB sources CONFIGURE_DEPENDS */*.c)
 target_sources(tutti_objects PRIVATE ${sources})
-tutti_add_subfolders()
+add_subdirectory(entry/intercept)
+add_subdirectory(entry/world)
+add_subdirectory(util)

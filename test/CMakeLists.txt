@@ -19,3 +19,6 @@ set(SLOW_LINK "FAKE_HOSTS_LINK=tbf rate 100mbit burst 4k latency 1s")
 tutti_add_subfolders()
 
 tutti_add_python_test(tiers tiers_test.py LABELS ci ENVIRONMENT CTEST=${CMAKE_CTEST_COMMAND} BUILD=${PROJECT_BINARY_DIR})
+
+file(GENERATE OUTPUT objects.txt CONTENT "$<TARGET_OBJECTS:tutti_objects>")
+tutti_add_python_test(structure structure_test.py ENVIRONMENT OBJECTS=${CMAKE_CURRENT_BINARY_DIR}/objects.txt)

@@ -101,7 +101,7 @@ static const struct basic_type *find_basic(MPI_Datatype type)
 }
 
 /* How a type was made. From MPI 4 on, only the large forms may be asked about every type. */
-struct envelope {
+struct type_envelope {
 #if MPI_VERSION >= 4
     MPI_Count integers, addresses, large_counts, types;
 #else
@@ -110,9 +110,9 @@ struct envelope {
     int combiner;
 };
 
-static struct envelope envelope_of(MPI_Datatype type)
+static struct type_envelope envelope_of(MPI_Datatype type)
 {
-    struct envelope envelope = {.combiner = MPI_COMBINER_NAMED};
+    struct type_envelope envelope = {.combiner = MPI_COMBINER_NAMED};
 #if MPI_VERSION >= 4
     PMPI_Type_get_envelope_c(type, &envelope.integers, &envelope.addresses, &envelope.large_counts, &envelope.types,
                              &envelope.combiner);
@@ -123,7 +123,8 @@ static struct envelope envelope_of(MPI_Datatype type)
 }
 
 /* Calls `visit` for each type that this one was made from, until one fails. */
-static int visit_parts(MPI_Datatype type, struct envelope envelope, int (*visit)(MPI_Datatype, void *), void *state)
+static int visit_parts(MPI_Datatype type, struct type_envelope envelope, int (*visit)(MPI_Datatype, void *),
+                       void *state)
 {
     size_t words = (size_t)envelope.types + envelope.addresses + envelope.large_counts + envelope.integers;
     MPI_Aint *addresses = malloc((words + 1) * sizeof *addresses);
@@ -151,18 +152,18 @@ static int visit_parts(MPI_Datatype type, struct envelope envelope, int (*visit)
 /* A type without gaps may still list its elements out of order, so only repetitions are known to be plain. */
 static int check_contiguous(MPI_Datatype type, void *contiguous)
 {
-    struct envelope envelope = envelope_of(type);
+    struct type_envelope envelope = envelope_of(type);
     if (envelope.combiner == MPI_COMBINER_DUP || envelope.combiner == MPI_COMBINER_CONTIGUOUS)
         return visit_parts(type, envelope, check_contiguous, contiguous);
     *(bool *)contiguous = envelope.combiner == MPI_COMBINER_NAMED;
     return MPI_SUCCESS;
 }
 
-int datatype_layout(MPI_Datatype type, struct layout *layout)
+int datatype_layout(MPI_Datatype type, struct type_layout *layout)
 {
     const struct basic_type *basic = find_basic(type);
     if (basic) {
-        *layout = (struct layout){basic->size, basic->size, true};
+        *layout = (struct type_layout){basic->size, basic->size, true};
         return MPI_SUCCESS;
     }
     MPI_Count lower_bound;
@@ -178,7 +179,7 @@ static int find_element(MPI_Datatype type, void *result)
 {
     const struct basic_type *basic = find_basic(type), **found = result;
     if (!basic) {
-        struct envelope envelope = envelope_of(type);
+        struct type_envelope envelope = envelope_of(type);
         return envelope.types ? visit_parts(type, envelope, find_element, result) : PASS_DATATYPE;
     }
     if (*found && *found != basic)
@@ -187,7 +188,7 @@ static int find_element(MPI_Datatype type, void *result)
     return MPI_SUCCESS;
 }
 
-int datatype_reduction(MPI_Datatype type, MPI_Op op, struct reduction *reduction)
+int datatype_reduction(MPI_Datatype type, MPI_Op op, struct mpi_reduction *reduction)
 {
     unsigned index = 0;
     while (index < OP_COUNT && ops[index] != op)
@@ -200,7 +201,7 @@ int datatype_reduction(MPI_Datatype type, MPI_Op op, struct reduction *reduction
         return outcome;
     if (!basic || !(families[basic->family].ops & UCC_BIT(index)) || basic->element == NO_TYPE)
         return PASS_DATATYPE;
-    *reduction = (struct reduction){(ucc_reduction_op_t)index, basic->element, basic->size};
+    *reduction = (struct mpi_reduction){(ucc_reduction_op_t)index, basic->element, basic->size};
     return MPI_SUCCESS;
 }
 
@@ -237,7 +238,7 @@ static int transfer_by_message(bool pack, void *user, MPI_Count count, MPI_Datat
 }
 
 /* Between hosts of one kind, every MPI packs the elements' bytes in order and nothing else. */
-int datatype_transfer(bool pack, void *user, MPI_Count count, MPI_Datatype type, const struct layout *layout,
+int datatype_transfer(bool pack, void *user, MPI_Count count, MPI_Datatype type, const struct type_layout *layout,
                       char *packed)
 {
     MPI_Count bytes = count * layout->size;

@@ -124,21 +124,21 @@ void error_mute_echo(void);
 
 /* ---- datatype.c ---- */
 
-struct layout {
+struct type_layout {
     MPI_Count size, extent;
     bool contiguous; /* packing would be a plain copy */
 };
 
-struct reduction {
+struct mpi_reduction {
     ucc_reduction_op_t op;
     ucc_datatype_t element;
     MPI_Count element_size;
 };
 
 void datatypes_start(void);
-int datatype_layout(MPI_Datatype type, struct layout *layout);
-int datatype_reduction(MPI_Datatype type, MPI_Op op, struct reduction *reduction);
-int datatype_transfer(bool pack, void *user, MPI_Count count, MPI_Datatype type, const struct layout *layout,
+int datatype_layout(MPI_Datatype type, struct type_layout *layout);
+int datatype_reduction(MPI_Datatype type, MPI_Op op, struct mpi_reduction *reduction);
+int datatype_transfer(bool pack, void *user, MPI_Count count, MPI_Datatype type, const struct type_layout *layout,
                       char *packed);
 
 /* ---- side.c: one buffer of a call, as Tutti is to see it ---- */
@@ -160,14 +160,14 @@ struct call {
     MPI_Op op;
 };
 
-enum shape { NO_BLOCK, ONE_BLOCK, EQUAL_BLOCKS, VARYING_BLOCKS };
+enum type_shape { NO_BLOCK, ONE_BLOCK, EQUAL_BLOCKS, VARYING_BLOCKS };
 enum { INLINE_RANKS = 32, ALL_BLOCKS = -1, NO_BLOCKS = -2 };
 
-struct side {
+struct call_side {
     char *user, *packed; /* `packed` is NULL when Tutti uses the program's buffer itself */
     MPI_Datatype type;
     bool holds_type;
-    struct layout layout;
+    struct type_layout layout;
     MPI_Count unit; /* the bytes of one element as Tutti counts them */
     int blocks;
     uint64_t total;             /* in units, like the next two */
@@ -182,13 +182,14 @@ static inline MPI_Count count_at(const void *counts, bool wide, int index)
     return wide ? ((const MPI_Count *)counts)[index] : ((const int *)counts)[index];
 }
 
-void side_clear(struct side *side);
-int side_describe(struct side *side, const struct data *data, enum shape shape, bool wide, int ranks, bool must_copy);
+void side_clear(struct call_side *side);
+int side_describe(struct call_side *side, const struct data *data, enum type_shape shape, bool wide, int ranks,
+                  bool must_copy);
 /* The program may free a datatype while a request still needs it. */
-int side_hold_type(struct side *side);
+int side_hold_type(struct call_side *side);
 /* Packs or unpacks one block or ALL_BLOCKS. */
-int side_transfer(const struct side *side, bool pack, int block);
-void side_release(struct side *side);
+int side_transfer(const struct call_side *side, bool pack, int block);
+void side_release(struct call_side *side);
 
 /* ---- operation.c ---- */
 
@@ -196,7 +197,7 @@ struct operation {
     struct communicator *communicator;
     ucc_coll_req_h request;
     int block_in_place; /* of the receive side, to be packed as input; or ALL_BLOCKS or NO_BLOCKS */
-    struct side send, receive;
+    struct call_side send, receive;
 };
 
 /* Leaves nothing to release unless it succeeds. `on_end` is NULL for a blocking call, and else may name a function. */

@@ -5,7 +5,7 @@ enum { REDUCES = 1, ROOT_SENDS = 2, ROOT_RECEIVES = 4, SCATTERS_SUM = 8 };
 
 static const struct collective {
     ucc_coll_type_t type;
-    enum shape sends, receives;
+    enum type_shape sends, receives;
     unsigned traits;
 } collectives[KINDS] = {
     [BARRIER] = {UCC_COLL_TYPE_BARRIER},
@@ -30,8 +30,8 @@ static int describe_sides(struct operation *operation, const struct call *call, 
     const struct collective *collective = &collectives[call->kind];
     int rank = operation->communicator->rank, ranks = operation->communicator->size;
     bool is_root = rank == call->root, must_copy = false;
-    enum shape sends = collective->traits & ROOT_SENDS && !is_root ? NO_BLOCK : collective->sends;
-    enum shape receives = collective->traits & ROOT_RECEIVES && !is_root ? NO_BLOCK : collective->receives;
+    enum type_shape sends = collective->traits & ROOT_SENDS && !is_root ? NO_BLOCK : collective->sends;
+    enum type_shape receives = collective->traits & ROOT_RECEIVES && !is_root ? NO_BLOCK : collective->receives;
     struct data send = call->send, receive = call->receive;
     if (call->root < 0 || call->root >= ranks || (call->kind == REDUCE_SCATTER && !send.counts))
         return PASS_INVALID;
@@ -55,12 +55,13 @@ static int describe_sides(struct operation *operation, const struct call *call, 
     return outcome ? outcome : side_describe(&operation->receive, &receive, receives, call->wide, ranks, false);
 }
 
-static ucc_coll_buffer_info_t whole(const struct side *side, ucc_datatype_t element)
+static ucc_coll_buffer_info_t whole(const struct call_side *side, ucc_datatype_t element)
 {
     return (ucc_coll_buffer_info_t){side->address, side->total, element, UCC_MEMORY_TYPE_UNKNOWN};
 }
 
-static ucc_coll_buffer_info_v_t by_blocks(const struct side *side, const struct side *blocks, ucc_datatype_t element)
+static ucc_coll_buffer_info_v_t by_blocks(const struct call_side *side, const struct call_side *blocks,
+                                          ucc_datatype_t element)
 {
     return (ucc_coll_buffer_info_v_t){side->address, blocks->counts, blocks->offsets, element, UCC_MEMORY_TYPE_UNKNOWN};
 }
@@ -68,7 +69,7 @@ static ucc_coll_buffer_info_v_t by_blocks(const struct side *side, const struct 
 static void describe_buffers(const struct operation *operation, enum kind kind, ucc_datatype_t element,
                              ucc_coll_args_t *args)
 {
-    const struct side *send = &operation->send, *receive = &operation->receive;
+    const struct call_side *send = &operation->send, *receive = &operation->receive;
     if (send->counts && kind != REDUCE_SCATTER)
         args->src.info_v = by_blocks(send, send, element);
     else
@@ -82,7 +83,7 @@ static void describe_buffers(const struct operation *operation, enum kind kind, 
 int operation_init(struct operation *operation, const struct call *call, const ucc_coll_callback_t *on_end)
 {
     const struct collective *collective = &collectives[call->kind];
-    struct reduction reduction = {UCC_OP_SUM, UCC_DT_UINT8, 1};
+    struct mpi_reduction reduction = {UCC_OP_SUM, UCC_DT_UINT8, 1};
     int outcome = collective->traits & REDUCES ? datatype_reduction(call->send.type, call->op, &reduction) : 0;
     if (outcome)
         return outcome;

@@ -7,38 +7,38 @@
 #include <stdlib.h>
 #include <utlist.h>
 
-struct request {
+struct mpi_request {
     MPI_Request handle;
     atomic_bool complete; /* the MPI has been told */
     bool finished;        /* the data is unpacked, and `error` is set */
     bool raised;
     int error;
     unsigned turns;
-    struct request *next; /* among the unused, or the ended */
+    struct mpi_request *next; /* among the unused, or the ended */
     struct operation operation;
 };
 
-static struct request *unused;
+static struct mpi_request *unused;
 static atomic_long running;
 
-static struct request *take_request(void)
+static struct mpi_request *take_request(void)
 {
     lock_tables();
-    struct request *request = unused;
+    struct mpi_request *request = unused;
     if (request)
         LL_DELETE(unused, request);
     unlock_tables();
     return request ? request : malloc(sizeof *request);
 }
 
-static void return_request(struct request *request)
+static void return_request(struct mpi_request *request)
 {
     lock_tables();
     LL_PREPEND(unused, request);
     unlock_tables();
 }
 
-static void complete(struct request *request)
+static void complete(struct mpi_request *request)
 {
     running--;
     request->complete = true;
@@ -46,7 +46,7 @@ static void complete(struct request *request)
 }
 
 /* Not done at completion, since unpacking may call for the MPI's progress, and we may then be inside that. */
-static void finish(struct request *request)
+static void finish(struct mpi_request *request)
 {
     if (!request->finished)
         request->error = operation_finish(&request->operation);
@@ -55,7 +55,7 @@ static void finish(struct request *request)
 
 static int query(void *state, MPI_Status *status)
 {
-    struct request *request = state;
+    struct mpi_request *request = state;
     finish(request);
     status->MPI_SOURCE = MPI_ANY_SOURCE;
     status->MPI_TAG = MPI_ANY_TAG;
@@ -73,7 +73,7 @@ static int query(void *state, MPI_Status *status)
 /* MPI forbids a program to free or cancel a collective. One that is freed all the same keeps its memory. */
 static int release(void *state)
 {
-    struct request *request = state;
+    struct mpi_request *request = state;
     if (!request->complete || !offload.active)
         return MPI_ERR_REQUEST;
     finish(request);
@@ -92,13 +92,13 @@ static int cancel(void *state, int is_complete)
 #if defined(OPEN_MPI)
 
 /* Open MPI calls the functions that are registered with it in each turn of any wait. */
-static _Atomic(struct request *) ended;
+static _Atomic(struct mpi_request *) ended;
 
 /* On any thread, Tutti's too. */
 static void note_end(void *state, ucc_status_t status)
 {
     (void)status;
-    struct request *request = state;
+    struct mpi_request *request = state;
     request->next = ended;
     while (!atomic_compare_exchange_weak(&ended, &request->next, request))
         ;
@@ -109,7 +109,7 @@ static int poll_all(void)
     if (!atomic_load_explicit(&running, memory_order_relaxed))
         return 0;
     int events = ended ? 0 : tutti_context_advance(offload.context);
-    for (struct request *request = ended ? atomic_exchange(&ended, NULL) : NULL, *next; request; request = next) {
+    for (struct mpi_request *request = ended ? atomic_exchange(&ended, NULL) : NULL, *next; request; request = next) {
         next = request->next;
         events++;
         complete(request);
@@ -133,7 +133,7 @@ static void unhook(void)
     tell_open_mpi("opal_progress_unregister");
 }
 
-static int make_handle(struct request *request)
+static int make_handle(struct mpi_request *request)
 {
     return PMPI_Grequest_start(query, release, cancel, request, &request->handle);
 }
@@ -150,7 +150,7 @@ static int (*start_polled)(MPI_Grequest_query_function *, MPI_Grequest_free_func
 static int poll_one(void *state, MPI_Status *status)
 {
     (void)status;
-    struct request *request = state;
+    struct mpi_request *request = state;
     if (request->complete || !offload.active)
         return request->complete ? MPI_SUCCESS : MPI_ERR_REQUEST;
     if (ucc_collective_test(request->operation.request) == UCC_INPROGRESS)
@@ -165,7 +165,7 @@ static int wait_all(int count, void **states, double timeout, MPI_Status *status
     (void)timeout;
     int error = MPI_SUCCESS;
     for (int i = 0; i < count; i++)
-        while (!error && !((struct request *)states[i])->complete)
+        while (!error && !((struct mpi_request *)states[i])->complete)
             error = poll_one(states[i], status);
     return error;
 }
@@ -208,7 +208,7 @@ static void unhook(void)
 {
 }
 
-static int make_handle(struct request *request)
+static int make_handle(struct mpi_request *request)
 {
     request->turns = 0;
     return start_polled(query, release, cancel, poll_one, wait_all, request, &request->handle);
@@ -224,14 +224,14 @@ bool requests_start(void)
 void requests_stop(void)
 {
     unhook();
-    for (struct request *next; unused; unused = next) {
+    for (struct mpi_request *next; unused; unused = next) {
         next = unused->next;
         free(unused);
     }
 }
 
 /* The program may compute, or block in the MPI, from now on. So a thread must move the collective. */
-static int start(struct request *request)
+static int start(struct mpi_request *request)
 {
     static atomic_bool has_thread;
     struct operation *operation = &request->operation;
@@ -251,7 +251,7 @@ static int create(const struct call *call, MPI_Request *handle)
     int outcome = communicator_find(call->comm, false, &communicator);
     if (outcome || !offload.has_requests || communicator->may_outlive_us)
         return outcome ? outcome : offload.has_requests ? PASS_SESSION : PASS_NO_REQUESTS;
-    struct request *request = take_request();
+    struct mpi_request *request = take_request();
     if (!request)
         return communicator_abort(communicator, MPI_ERR_NO_MEM);
     struct operation *operation = &request->operation;

@@ -5,7 +5,7 @@
 
 _Static_assert(sizeof(MPI_Aint) == sizeof(MPI_Count), "count_at reads displacements too");
 
-void side_clear(struct side *side)
+void side_clear(struct call_side *side)
 {
     side->address = side->packed = NULL;
     side->counts = side->offsets = NULL;
@@ -14,13 +14,13 @@ void side_clear(struct side *side)
 }
 
 /* On integers, because the buffer may be MPI_BOTTOM. */
-static char *user_address(const struct side *side, int64_t extents)
+static char *user_address(const struct call_side *side, int64_t extents)
 {
     return (char *)((uintptr_t)side->user + (uintptr_t)extents * (uintptr_t)side->layout.extent);
 }
 
 /* False for a negative count, and for one that no memory could hold. */
-static bool to_units(const struct side *side, MPI_Count count, uint64_t *units)
+static bool to_units(const struct call_side *side, MPI_Count count, uint64_t *units)
 {
     int64_t bytes, all_blocks;
     if (count < 0 || __builtin_mul_overflow(count, side->layout.size, &bytes) ||
@@ -30,7 +30,7 @@ static bool to_units(const struct side *side, MPI_Count count, uint64_t *units)
     return true;
 }
 
-static int describe_blocks(struct side *side, const struct data *data, bool wide, bool packs)
+static int describe_blocks(struct call_side *side, const struct data *data, bool wide, bool packs)
 {
     int blocks = side->blocks;
     if (!data->counts)
@@ -63,7 +63,8 @@ static int describe_blocks(struct side *side, const struct data *data, bool wide
     return MPI_SUCCESS;
 }
 
-int side_describe(struct side *side, const struct data *data, enum shape shape, bool wide, int ranks, bool must_copy)
+int side_describe(struct call_side *side, const struct data *data, enum type_shape shape, bool wide, int ranks,
+                  bool must_copy)
 {
     if (shape == NO_BLOCK)
         return MPI_SUCCESS;
@@ -91,7 +92,7 @@ int side_describe(struct side *side, const struct data *data, enum shape shape, 
     return side->packed ? MPI_SUCCESS : MPI_ERR_NO_MEM;
 }
 
-int side_hold_type(struct side *side)
+int side_hold_type(struct call_side *side)
 {
     if (!side->packed)
         return MPI_SUCCESS;
@@ -100,7 +101,7 @@ int side_hold_type(struct side *side)
     return error ? error : PMPI_Type_commit(&side->type);
 }
 
-static int transfer_block(const struct side *side, bool pack, int block)
+static int transfer_block(const struct call_side *side, bool pack, int block)
 {
     uint64_t units = side->counts ? side->counts[block] : side->total / side->blocks;
     MPI_Count count = (MPI_Count)units * side->unit / side->layout.size;
@@ -109,7 +110,7 @@ static int transfer_block(const struct side *side, bool pack, int block)
     return datatype_transfer(pack, user, count, side->type, &side->layout, packed);
 }
 
-int side_transfer(const struct side *side, bool pack, int block)
+int side_transfer(const struct call_side *side, bool pack, int block)
 {
     if (!side->packed || block == NO_BLOCKS)
         return MPI_SUCCESS;
@@ -121,7 +122,7 @@ int side_transfer(const struct side *side, bool pack, int block)
     return error;
 }
 
-void side_release(struct side *side)
+void side_release(struct call_side *side)
 {
     if (side->holds_type)
         PMPI_Type_free(&side->type);

@@ -13,20 +13,20 @@ enum {
     ROOT_BYTES = 1024 * KIB,       /* that the root of a reduce works through alone */
 };
 
-struct host_settings {
+struct one_host_settings {
     uint64_t flat_ranks, slice_bytes;
 };
 
 static const struct setting settings[] = {
     {"FLAT_RANKS", "16", "Short collectives among more ranks than this go through a tree.", SETTING_COUNT,
-     offsetof(struct host_settings, flat_ranks), SETTING_SHARED},
+     offsetof(struct one_host_settings, flat_ranks), SETTING_SHARED},
     {"SLICE_BYTES", "256k", "How much of a long allreduce or reduce each rank reduces at a time.", SETTING_BYTES,
-     offsetof(struct host_settings, slice_bytes), SETTING_SHARED | SETTING_HIDDEN, .least = 1,
+     offsetof(struct one_host_settings, slice_bytes), SETTING_SHARED | SETTING_HIDDEN, .least = 1,
      .most = 1024 * (uint64_t)MIB},
     {NULL},
 };
 
-static const struct setting_table setting_table = {"tl/shm", "TL_SHM_", sizeof(struct host_settings), settings};
+static const struct setting_table setting_table = {"tl/shm", "TL_SHM_", sizeof(struct one_host_settings), settings};
 
 /* For a long allreduce or reduce: each member reduces one slice, and then passes that on. The vector goes in segments,
  * so that a slice is still in the cache when it is passed on. */
@@ -169,7 +169,7 @@ static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
     return index == 0 && has_tree(kind) ? &tree : index == 1 && has_slices(kind) ? &slices : NULL;
 }
 
-static bool prefers_tree(const struct shape *shape, const struct host_settings *values)
+static bool prefers_tree(const struct shape *shape, const struct one_host_settings *values)
 {
     size_t most = coll_counts_one_block(shape->kind) ? TREE_BYTES / shape->traits.size : TREE_BYTES;
     /* A user's callback is applied in rank order, which a tree does not keep. */
@@ -190,7 +190,7 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     (void)to_beat;
     if (!shape->shares_memory)
         return SCORE_NONE;
-    const struct host_settings *values = config_values(config, &setting_table);
+    const struct one_host_settings *values = config_values(config, &setting_table);
     if (prefers_tree(shape, values)) {
         *choice = (struct choice){&tree, .radix = TREE_RADIX};
         return SCORE_HOST;

@@ -40,7 +40,7 @@ struct allocation allocation_at(const void *address)
 }
 
 /* The highest priority, so that a collective does not queue behind the computation that it overlaps. */
-static bool furnish(struct side *side)
+static bool furnish(struct device_side *side)
 {
     int least, greatest;
     return succeeded(kernels_load()) && succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
@@ -61,7 +61,7 @@ static bool allocate_words(struct device *device)
 static bool start(struct device *device, int ordinal)
 {
     CUuuid uuid;
-    struct side *side = device->side = &device->shared;
+    struct device_side *side = device->side = &device->shared;
     if (!succeeded(cuDeviceGet(&device->handle, ordinal)) || !succeeded(cuDeviceGetUuid(&uuid, device->handle)) ||
         (!side->context && !succeeded(cuDevicePrimaryCtxRetain(&side->context, device->handle))))
         return false;
@@ -73,7 +73,7 @@ static bool start(struct device *device, int ordinal)
 /* Half of a context's memory is stacks, which the driver grows again as far as our kernels need. */
 bool open_own_side(struct device *device)
 {
-    struct side side = {0};
+    struct device_side side = {0};
 #if CUDA_VERSION >= 13000
     CUresult created = cuCtxCreate(&side.context, NULL, 0, device->handle);
 #else

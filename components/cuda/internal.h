@@ -30,23 +30,23 @@ struct words {
     struct station stations[STATIONS];
 };
 
-struct side {
+struct device_side {
     CUcontext context;
     CUstream stream;
 };
 
 struct device {
     CUdevice handle;
-    uint64_t identity;       /* the same in every process */
-    struct side shared, own; /* the application's primary context, and from the first hold on our own */
+    uint64_t identity;              /* the same in every process */
+    struct device_side shared, own; /* the application's primary context, and from the first hold on our own */
     struct words *words;
     CUdeviceptr fetched; /* an order for each station */
     size_t next_gate, next_station;
     atomic_bool has_streams, has_other_process;
 
-    pthread_mutex_t lock; /* of the rest */
-    atomic_uint holds;    /* falls without the lock */
-    struct side *side;    /* of the last work */
+    pthread_mutex_t lock;     /* of the rest */
+    atomic_uint holds;        /* falls without the lock */
+    struct device_side *side; /* of the last work */
     uint64_t fences;
 };
 

@@ -27,7 +27,7 @@ bool device_leave(struct device *device, bool result)
 
 static bool enter_locked(struct device *device)
 {
-    struct side *side = device->holds ? &device->own : &device->shared;
+    struct device_side *side = device->holds ? &device->own : &device->shared;
     if (!enter(side->context)) {
         pthread_mutex_unlock(&device->lock);
         return false;

@@ -26,7 +26,7 @@ void plan_free(struct plan *plan, struct pool *pool)
 void plan_abandon(struct builder *b)
 {
     if (b->plan)
-        plan_free(b->plan, b->group->pool);
+        b->abandoned = b->plan;
     b->plan = NULL;
 }
 
@@ -301,5 +301,7 @@ struct plan *plan_build(struct segment segment)
     key.algorithm->build(&b);
     plan_wait(&b);
     append(&b, STEP_END, SRC, 0, 0);
+    if (b.abandoned)
+        plan_free(b.abandoned, group->pool);
     return b.plan;
 }

@@ -27,7 +27,8 @@ struct builder {
     size_t start, width; /* the segment's stretch of the vector or of each block, which may end sooner; 0 for all */
     size_t bytes;        /* how much of coll->bytes lies in that stretch */
 
-    struct plan *plan; /* NULL once memory has run short */
+    struct plan *plan;      /* NULL once memory has run short */
+    struct plan *abandoned; /* kept to the end then, as the algorithm may hold its lists */
     size_t steps;
     uint32_t open_transfers;
 };

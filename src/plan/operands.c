@@ -2,6 +2,7 @@
 
 #include "memory/staging.h"
 #include "plan/group.h"
+#include "util/log.h"
 
 /* The most elements of an operand that are staged at a time, in bytes of the accumulator type. */
 enum { WIDENED_BYTES = 16 * KIB, FETCHED_BYTES = 256 * KIB };
@@ -157,6 +158,6 @@ const struct step *step_run_local(struct task *task, const struct step *step, co
         copying ? buffer_copy(to, step_buffer(step + 1, spaces), step->length) : reduce(task, step, spaces);
     if (likely(status == UCC_OK))
         return step + 1 + step->count;
-    task_fail(task, status, "cannot %s the data: %s", copying ? "copy" : "reduce", pucc_status_string(status));
+    task_fail(task, status, "cannot %s the data: %s", copying ? "copy" : "reduce", status_text(status));
     return NULL;
 }

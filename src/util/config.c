@@ -56,6 +56,17 @@ static bool add_conditional(struct config *config, struct conditional line, cons
     return line.text != NULL;
 }
 
+static const struct setting_table *tables[16];
+
+void config_register(const struct setting_table *table)
+{
+    size_t count = 0;
+    while (tables[count])
+        count++;
+    if (count + 1 < ARRAY_LENGTH(tables))
+        tables[count] = table;
+}
+
 static size_t padded_size(const struct setting_table *table)
 {
     return round_up(table->struct_size, alignof(max_align_t));
@@ -66,7 +77,7 @@ static struct config *allocate(char *prefix)
 {
     size_t entries = 0, bytes = 1;
     const struct setting_table *table;
-    for (unsigned i = 0; (table = setting_table_at(i)); i++) {
+    for (unsigned i = 0; (table = tables[i]); i++) {
         bytes += padded_size(table);
         for (const struct setting *setting = table->settings; setting->name; setting++)
             entries++;
@@ -81,7 +92,7 @@ static struct config *allocate(char *prefix)
     }
     config->prefix = prefix;
     config->values = values;
-    for (unsigned i = 0; (table = setting_table_at(i)); i++) {
+    for (unsigned i = 0; (table = tables[i]); i++) {
         for (const struct setting *setting = table->settings; setting->name; setting++)
             config->entries[config->entry_count++] = (struct config_entry){table, setting, values};
         values += padded_size(table);
@@ -199,7 +210,7 @@ static const char *why_too_late(const struct config *config, const struct config
         return NULL;
     if (!strcmp(entry->setting->name, "CONFIG_FILE"))
         return *text && !ascii_same(text, "auto") ? "only the environment can name the file" : NULL;
-    return config->of_context && entry->table == setting_table_at(0) ? "it belongs in the library's config" : NULL;
+    return config->of_context && entry->table == tables[0] ? "it belongs in the library's config" : NULL;
 }
 
 static bool store_value(struct config *config, size_t index, const struct assignment *assignment, const char *text)

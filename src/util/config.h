@@ -44,8 +44,8 @@ struct setting_table {
     const struct setting *settings; /* ends with a NULL name */
 };
 
-/* The library's table, the context's, then the components'; NULL past the last. In src/core/registry.c. */
-const struct setting_table *setting_table_at(unsigned index);
+/* Before any config is made. The library's own table comes first. */
+void config_register(const struct setting_table *table);
 
 /* The values of every table. */
 struct config;

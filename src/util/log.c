@@ -142,3 +142,22 @@ void log_configure_early(enum log_level level, const char *file)
 {
     configure(level, file, true);
 }
+
+const char *status_text(ucc_status_t status)
+{
+    switch (status) {
+    case UCC_OK: return "Success";
+    case UCC_INPROGRESS: return "In progress";
+    case UCC_OPERATION_INITIALIZED: return "Initialized, not yet posted";
+    case UCC_ERR_NOT_SUPPORTED: return "Not supported";
+    case UCC_ERR_NOT_IMPLEMENTED: return "Not implemented";
+    case UCC_ERR_INVALID_PARAM: return "Invalid parameter";
+    case UCC_ERR_NO_MEMORY: return "Out of memory";
+    case UCC_ERR_NO_RESOURCE: return "Resource not available";
+    case UCC_ERR_NO_MESSAGE: return "Failed; see the log";
+    case UCC_ERR_NOT_FOUND: return "Not found";
+    case UCC_ERR_TIMED_OUT: return "Timed out";
+    case UCC_ERR_IO_ERROR: return "Input or output error";
+    default: return "Unknown status";
+    }
+}

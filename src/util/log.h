@@ -24,4 +24,6 @@ void log_configure_early(enum log_level level, const char *file);
 /* A warning that the process gives only once, however often its text comes up. */
 void log_warn_once(const char *format, ...) PRINTF_LIKE(1) COLD;
 
+const char *status_text(ucc_status_t status);
+
 #endif

@@ -1,7 +1,7 @@
 #include "tables.h"
 
 #include "cl/basic/tune.h"
-#include "core/lib.h"
+#include "entry/lib.h"
 
 #define AT(member) offsetof(struct sample_settings, member)
 
@@ -29,13 +29,10 @@ __attribute__((constructor)) static void register_samples(void)
                                        {COMPONENT_VERSION, "cl/hier"}};
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         component_register(&known[i], known[i].name);
-}
-
-const struct setting_table *setting_table_at(unsigned index)
-{
-    const struct setting_table *tables[] = {&lib_setting_table, &context_setting_table, &ucp_sample_table,
-                                            &hier_sample_table};
-    return index < ARRAY_LENGTH(tables) ? tables[index] : NULL;
+    config_register(&lib_setting_table);
+    config_register(&context_setting_table);
+    config_register(&ucp_sample_table);
+    config_register(&hier_sample_table);
 }
 
 ucc_status_t read_context_config(ucc_lib_config_h lib_config, const char *filename, ucc_context_config_h *config)

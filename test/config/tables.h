@@ -2,7 +2,7 @@
 #ifndef TUTTI_TEST_CONFIG_TABLES_H
 #define TUTTI_TEST_CONFIG_TABLES_H
 
-#include "core/settings.h"
+#include "entry/settings.h"
 
 struct sample_settings {
     bool eager;

@@ -16,12 +16,12 @@ function(fuzzer name)
 endfunction()
 
 if(CLANG)
-  fuzzer(settings test/config/tables.c src/util/config*.c src/core/settings.c)
+  fuzzer(settings test/config/tables.c src/util/config*.c src/entry/settings.c)
   fuzzer(tune cl/basic/tune.c)
   fuzzer(wire test/ucp/mock.c src/collective/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
          tl/ucp/link.c)
-  fuzzer(notices tools/bench/harness/job.c src/core/notice.c src/core/failure.c src/core/probe.c src/core/refusal.c
-         src/core/muster.c src/core/journal.c src/collective/tag_uses.c src/collective/describe.c src/core/watchdog.c
+  fuzzer(notices tools/bench/harness/job.c src/team/notice.c src/health/*.c
+         src/team/agreement.c src/collective/tag_uses.c src/collective/describe.c
          src/util/pool.c)
 endif()
 

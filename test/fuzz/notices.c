@@ -1,9 +1,6 @@
 /* Feeds a rank of a real job arbitrary notices from its peers, while it posts, is refused, splits and shrinks. */
-#include "core/context.h"
-#include "core/notice.h"
-#include "core/request.h"
-#include "core/team.h"
-#include "core/watchdog.h"
+#include "health/watchdog.h"
+#include "request/progress.h"
 #include "test/fuzz/input.h"
 #include "tools/bench/harness/calls.h"
 #include "tools/bench/harness/job.h"
@@ -28,17 +25,17 @@ static void receive_notice(struct team *team, struct input *input)
     union control control = {.team = team_token_to(team, rank)};
     control.team -= next_number(input) == 1;
     control.reply_team = control.team;
-    control.kind = (uint16_t)next_below(input, NOTICE_VERDICT + 1);
+    control.kind = (uint16_t)next_below(input, NOTICE_DECISION + 1);
     control.status = (int16_t)-next_number(input);
     control.value = (uint32_t)next_below(input, ANSWER_DESTROYED + 1);
     /* It may begin as the probe of a rank that is in step. */
-    if (next_number(input) % 2 && !list_empty(&team->running)) {
-        const struct request *request = container_of(team->running.next, struct request, link);
+    if (next_number(input) % 2 && !list_empty(&team_health(team)->running)) {
+        const struct post *request = container_of(team_health(team)->running.next, struct post, link);
         control.probe.envelope = request->task.envelope;
         control.probe.tag_sum = *tag_uses_sum(&request->task.group->tag_uses, request->task.envelope.tag);
     }
     if (control.kind == NOTICE_JOIN)
-        control.muster = next_below(input, 3) - 1;
+        control.agreement = next_below(input, 3) - 1;
     for (uint64_t changes = next_number(input) % 4; changes; changes--) {
         size_t word = offsetof(union control, text) / 8 + next_below(input, 8) % (NOTICE_TEXT / 8);
         control.wire.words[word] ^= next_number(input);

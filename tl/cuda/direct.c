@@ -10,7 +10,7 @@ static const double HEAD_START_SECONDS = 70e-6;
 
 static void release(struct task *task, void *scratch)
 {
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     permit_revoke(self);
     if (self->staging && group_failed(task->group))
         self->cuda->drain(self->staging->device);
@@ -27,7 +27,7 @@ static void release(struct task *task, void *scratch)
     scratch_put(&self->output);
 }
 
-static ucc_status_t test_device(struct direct *self)
+static ucc_status_t test_device(struct cuda_run *self)
 {
     if ((self->awaits_errand && !self->cuda->errand_done(self->staging->gate)) ||
         (self->ends_at && clock_now() < self->ends_at))
@@ -38,20 +38,20 @@ static ucc_status_t test_device(struct direct *self)
 
 static ucc_status_t start_waiting(struct task *task)
 {
-    struct direct *self = task->state;
+    struct cuda_run *self = task->state;
     self->waiter = task;
     list_append(task->group->fabric->tl_state[tl_cuda.id], &self->working);
     return UCC_INPROGRESS;
 }
 
-static ucc_status_t check_device(struct direct *self, ucc_status_t status)
+static ucc_status_t check_device(struct cuda_run *self, ucc_status_t status)
 {
     if (status < 0)
         task_fail(self->task, status, "the device has failed");
     return status;
 }
 
-static bool await_device(struct direct *self, ucc_status_t queued, struct task *sub)
+static bool await_device(struct cuda_run *self, ucc_status_t queued, struct task *sub)
 {
     static const struct algorithm waiting = {"tl/cuda", "wait", start_waiting};
     sub->choice = (struct choice){&waiting};
@@ -59,7 +59,7 @@ static bool await_device(struct direct *self, ucc_status_t queued, struct task *
     return check_device(self, queued == UCC_OK ? test_device(self) : queued) == UCC_INPROGRESS;
 }
 
-bool direct_test(struct direct *self)
+bool direct_test(struct cuda_run *self)
 {
     ucc_status_t status = check_device(self, test_device(self));
     if (status != UCC_INPROGRESS)
@@ -70,7 +70,7 @@ bool direct_test(struct direct *self)
 }
 
 /* On one GPU a rank either folds an allreduce or collects it. */
-static void send_errand(struct direct *self)
+static void send_errand(struct cuda_run *self)
 {
     bool collects_later = !self->has_collected && self->task->coll.kind == COLL_ALLREDUCE && !self->one_gpu;
     self->awaits_errand = self->errand.fold.count || self->errand.copies;
@@ -78,7 +78,7 @@ static void send_errand(struct direct *self)
         self->cuda->start_errand(self->staging->gate, &self->errand, !collects_later);
 }
 
-static bool run_on_device(struct direct *self, ucc_status_t (*enqueue)(struct direct *), struct task *sub)
+static bool run_on_device(struct cuda_run *self, ucc_status_t (*enqueue)(struct cuda_run *), struct task *sub)
 {
     const struct collective *coll = &self->task->coll;
     const struct device_gate *gate = self->staging->gate;
@@ -98,12 +98,12 @@ static bool run_on_device(struct direct *self, ucc_status_t (*enqueue)(struct di
 
 static size_t state_bytes(rank_t size)
 {
-    return sizeof(struct direct) + 2 * sizeof(struct showing) * size;
+    return sizeof(struct cuda_run) + 2 * sizeof(struct showing) * size;
 }
 
 static bool prepare(struct task *task, void *scratch, struct task *sub)
 {
-    struct direct *self = memset(scratch, 0, state_bytes(task->group->size));
+    struct cuda_run *self = memset(scratch, 0, state_bytes(task->group->size));
     self->task = task;
     list_init(&self->working);
     self->seen = self->shown + task->group->size;
@@ -113,7 +113,7 @@ static bool prepare(struct task *task, void *scratch, struct task *sub)
 static bool show(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     work_show(self);
     sub->coll =
         (struct collective){COLL_ALLTOALL, 0, sizeof *self->shown, buffer_plain(self->shown), buffer_plain(self->seen)};
@@ -121,7 +121,7 @@ static bool show(struct task *task, void *scratch, struct task *sub)
 }
 
 /* The sub-task stays the collective itself, and the later steps do nothing. */
-static bool fall_back(struct direct *self)
+static bool fall_back(struct cuda_run *self)
 {
     if (self->cuda)
         log_message(LOG_DEBUG, "%s: not every rank's buffers can be shared, so device memory goes through the host",
@@ -132,7 +132,7 @@ static bool fall_back(struct direct *self)
 
 static bool map(struct task *task, void *scratch, struct task *sub)
 {
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         if (!self->seen[rank].permit)
             return fall_back(self);
@@ -145,7 +145,7 @@ static bool map(struct task *task, void *scratch, struct task *sub)
 
 static bool work(struct task *task, void *scratch, struct task *sub)
 {
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     if (self->fell_back)
         return false;
     return memchr(self->verdicts, false, task->group->size) ? fall_back(self) : run_on_device(self, work_enqueue, sub);
@@ -155,19 +155,19 @@ static bool meet(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
     sub->coll = (struct collective){COLL_BARRIER};
-    return !((struct direct *)scratch)->fell_back;
+    return !((struct cuda_run *)scratch)->fell_back;
 }
 
 /* Within a process the folds have written every rank's result. */
 static bool meet_to_collect(struct task *task, void *scratch, struct task *sub)
 {
-    return meet(task, scratch, sub) && !((struct direct *)scratch)->one_process;
+    return meet(task, scratch, sub) && !((struct cuda_run *)scratch)->one_process;
 }
 
 static bool collect(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     self->has_collected = true;
     return !self->fell_back && !self->one_process && run_on_device(self, work_collect, sub);
 }
@@ -176,7 +176,7 @@ static bool collect(struct task *task, void *scratch, struct task *sub)
  * released a little before that of the one that has folded, its next kernels need no switch. */
 static bool deliver(struct task *task, void *scratch, struct task *sub)
 {
-    struct direct *self = scratch;
+    struct cuda_run *self = scratch;
     if (self->fell_back)
         return false;
     if (self->staging->gate && self->staging->gate->holds && task->coll.kind == COLL_ALLREDUCE && self->one_gpu &&

@@ -3,8 +3,8 @@
 #ifndef TUTTI_TL_CUDA_DIRECT_H
 #define TUTTI_TL_CUDA_DIRECT_H
 
-#include "core/tl.h"
 #include "memory/staging.h"
+#include "team/tl.h"
 
 /* What one rank shows another. */
 struct showing {
@@ -20,7 +20,7 @@ struct contact {
     struct device_mapping *mappings[2];
 };
 
-struct direct {
+struct cuda_run {
     struct task *task;
     struct task *waiter; /* the sub-task that waits for the device */
     rank_t latest;
@@ -60,21 +60,21 @@ static inline struct block task_received_from(const struct task *task, rank_t se
 }
 
 /* Goes on if the device has done its work. */
-bool direct_test(struct direct *self);
+bool direct_test(struct cuda_run *self);
 
 /* work.c. Those with a status queue work on the device; with `by_errand`, the two in the middle only describe it. */
-ucc_status_t work_prepare(struct direct *self);
-void work_show(struct direct *self);
-bool work_map(struct direct *self); /* whether this rank can go on */
-ucc_status_t work_enqueue(struct direct *self);
-ucc_status_t work_collect(struct direct *self);
-ucc_status_t work_deliver(struct direct *self);
+ucc_status_t work_prepare(struct cuda_run *self);
+void work_show(struct cuda_run *self);
+bool work_map(struct cuda_run *self); /* whether this rank can go on */
+ucc_status_t work_enqueue(struct cuda_run *self);
+ucc_status_t work_collect(struct cuda_run *self);
+ucc_status_t work_deliver(struct cuda_run *self);
 
 /* permits.c. No mapping keeps the memory of a rank in the same process alive, so work is queued only while every
  * such rank's permit stands, and a rank that gives up revokes its own and then drains the device. */
-void permit_grant(struct direct *self);
-void permit_revoke(struct direct *self);
-bool permits_lock(const struct direct *self);
+void permit_grant(struct cuda_run *self);
+void permit_revoke(struct cuda_run *self);
+bool permits_lock(const struct cuda_run *self);
 void permits_unlock(void);
 
 #endif

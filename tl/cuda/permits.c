@@ -6,7 +6,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list standing = {&standing, &standing};
 static uint64_t granted;
 
-void permit_grant(struct direct *self)
+void permit_grant(struct cuda_run *self)
 {
     pthread_mutex_lock(&lock);
     self->permit = ++granted;
@@ -14,7 +14,7 @@ void permit_grant(struct direct *self)
     pthread_mutex_unlock(&lock);
 }
 
-void permit_revoke(struct direct *self)
+void permit_revoke(struct cuda_run *self)
 {
     if (!self->permit)
         return;
@@ -27,13 +27,13 @@ void permit_revoke(struct direct *self)
 static bool stands(uint64_t permit)
 {
     list_for_each (node, &standing) {
-        if (container_of(node, struct direct, permitted)->permit == permit)
+        if (container_of(node, struct cuda_run, permitted)->permit == permit)
             return true;
     }
     return false;
 }
 
-bool permits_lock(const struct direct *self)
+bool permits_lock(const struct cuda_run *self)
 {
     pthread_mutex_lock(&lock);
     for (rank_t rank = 0; rank < self->task->group->size; rank++) {

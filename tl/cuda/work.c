@@ -2,7 +2,7 @@
 #include "tl/cuda/direct.h"
 #include "util/clock.h"
 
-static bool export_part(struct direct *self, struct buffer buffer, struct block part, struct device_export *range)
+static bool export_part(struct cuda_run *self, struct buffer buffer, struct block part, struct device_export *range)
 {
     return !part.bytes || (staged_is_plain(buffer) &&
                            self->cuda->export_range(self->staging->device,
@@ -17,7 +17,7 @@ static bool repeats(const struct task *task, rank_t reader)
     return part.offset == before.offset && part.bytes == before.bytes;
 }
 
-static bool export_src(struct direct *self)
+static bool export_src(struct cuda_run *self)
 {
     const struct task *task = self->task;
     const struct collective *coll = &task->coll;
@@ -40,7 +40,7 @@ static size_t padded(size_t bytes)
     return round_up(bytes, CACHE_LINE);
 }
 
-static ucc_status_t export_copy_of_src(struct direct *self)
+static ucc_status_t export_copy_of_src(struct cuda_run *self)
 {
     const struct task *task = self->task;
     size_t total = 0;
@@ -63,7 +63,7 @@ static ucc_status_t export_copy_of_src(struct direct *self)
     return status;
 }
 
-static bool choose_result(struct direct *self)
+static bool choose_result(struct cuda_run *self)
 {
     const struct collective *coll = &self->task->coll;
     struct block whole = task_received_from(self->task, 0),
@@ -93,7 +93,7 @@ static struct staging *staging_for(const struct task *task)
     return either && staging_device(either) ? either : NULL;
 }
 
-ucc_status_t work_prepare(struct direct *self)
+ucc_status_t work_prepare(struct cuda_run *self)
 {
     const struct collective *coll = &self->task->coll;
     if (staging_of(coll->src) || staging_of(coll->dst))
@@ -107,7 +107,7 @@ ucc_status_t work_prepare(struct direct *self)
     return status == UCC_ERR_NOT_SUPPORTED ? UCC_OK : status;
 }
 
-void work_show(struct direct *self)
+void work_show(struct cuda_run *self)
 {
     double arrival = clock_now();
     for (rank_t rank = 0; self->permit && rank < self->task->group->size; rank++) {
@@ -122,7 +122,7 @@ void work_show(struct direct *self)
 
 /* The part of an allreduce that `rank` folds. Processes take turns on one GPU, so there one does it all:
  * the last to arrive, whose turn it most likely is. */
-static struct block share_of(const struct direct *self, rank_t rank)
+static struct block share_of(const struct cuda_run *self, rank_t rank)
 {
     const struct collective *coll = &self->task->coll;
     if (self->one_gpu)
@@ -130,7 +130,7 @@ static struct block share_of(const struct direct *self, rank_t rank)
     return block_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
 }
 
-static bool map_contact(struct direct *self, rank_t rank)
+static bool map_contact(struct cuda_run *self, rank_t rank)
 {
     const struct task *task = self->task;
     const struct showing *seen = &self->seen[rank];
@@ -145,7 +145,7 @@ static bool map_contact(struct direct *self, rank_t rank)
     return (!reads_src || contact->src) && (!needs_dst || contact->dst);
 }
 
-bool work_map(struct direct *self)
+bool work_map(struct cuda_run *self)
 {
     struct task *task = self->task;
     self->one_process = self->one_gpu = true;
@@ -168,7 +168,7 @@ bool work_map(struct direct *self)
     return true;
 }
 
-static ucc_status_t enqueue_fold(struct direct *self)
+static ucc_status_t enqueue_fold(struct cuda_run *self)
 {
     const struct collective *coll = &self->task->coll;
     const struct group *group = self->task->group;
@@ -189,7 +189,7 @@ static ucc_status_t enqueue_fold(struct direct *self)
     return self->by_errand ? UCC_OK : staging_fold(self->staging, fold, part.bytes);
 }
 
-static ucc_status_t enqueue_copy(struct direct *self, struct buffer to, struct block part, const char *from)
+static ucc_status_t enqueue_copy(struct cuda_run *self, struct buffer to, struct block part, const char *from)
 {
     struct device_errand *errand = &self->errand;
     struct buffer source = staging_plain(self->staging, from);
@@ -204,7 +204,7 @@ static ucc_status_t enqueue_copy(struct direct *self, struct buffer to, struct b
     return UCC_OK;
 }
 
-ucc_status_t work_enqueue(struct direct *self)
+ucc_status_t work_enqueue(struct cuda_run *self)
 {
     const struct task *task = self->task;
     if (task->coll.reduction)
@@ -217,7 +217,7 @@ ucc_status_t work_enqueue(struct direct *self)
     return status;
 }
 
-ucc_status_t work_collect(struct direct *self)
+ucc_status_t work_collect(struct cuda_run *self)
 {
     ucc_status_t status = UCC_OK;
     for (rank_t rank = 0; rank < self->task->group->size && status == UCC_OK; rank++) {
@@ -230,7 +230,7 @@ ucc_status_t work_collect(struct direct *self)
 }
 
 /* Nothing moves where the result is dst itself. */
-ucc_status_t work_deliver(struct direct *self)
+ucc_status_t work_deliver(struct cuda_run *self)
 {
     const struct task *task = self->task;
     return task->coll.reduction ? enqueue_copy(self, task->coll.dst, task_received_from(task, 0), self->result)

@@ -62,7 +62,7 @@ struct receipt {
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t spilled, unspilled;
 };
 
-struct channel {
+struct shm_channel {
     struct cell *out, *next;
     const struct cell *in;
     uint32_t mask;       /* a ring has mask + 1 cells */
@@ -105,7 +105,7 @@ static inline void *cell_payload(const struct cell *cell, size_t length)
     return (void *)(length <= CELL_PAYLOAD ? cell->payload : (const char *)(cell + 1));
 }
 
-static inline void channel_refresh(struct channel *channel)
+static inline void channel_refresh(struct shm_channel *channel)
 {
     /* Acquire: the reader has finished with the cells before we write them again. */
     uint32_t used = channel->head - atomic_load_explicit(&channel->their_receipt->tail, memory_order_acquire);
@@ -115,14 +115,14 @@ static inline void channel_refresh(struct channel *channel)
         atomic_load_explicit(&channel->their_receipt->aside_bytes, memory_order_relaxed) >= channel->credit;
 }
 
-static inline bool channel_has_room(struct channel *channel, size_t length)
+static inline bool channel_has_room(struct shm_channel *channel, size_t length)
 {
     if (unlikely(channel->room < cells_for(length)))
         channel_refresh(channel);
     return channel->room >= cells_for(length);
 }
 
-static inline bool channel_has_credit(struct channel *channel)
+static inline bool channel_has_credit(struct shm_channel *channel)
 {
     if (unlikely(channel->over_credit))
         channel_refresh(channel);
@@ -131,12 +131,12 @@ static inline bool channel_has_credit(struct channel *channel)
 
 /* Where the next payload goes. It is written first, so that the reader does not pull the line of the flag back and
  * forth meanwhile. */
-static ALWAYS_INLINE void *channel_payload(const struct channel *channel, size_t length)
+static ALWAYS_INLINE void *channel_payload(const struct shm_channel *channel, size_t length)
 {
     return cell_payload(channel->next, length);
 }
 
-static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kind kind, size_t length,
+static ALWAYS_INLINE void channel_publish(struct shm_channel *channel, enum cell_kind kind, size_t length,
                                           const struct envelope *envelope, uint64_t token)
 {
     struct cell *cell = channel->next;
@@ -160,20 +160,20 @@ static ALWAYS_INLINE void channel_publish(struct channel *channel, enum cell_kin
 
 /* The reader still has the lines that follow in its cache, from the last time round. Taking them now, for a message
  * as long as the last, saves that message the wait. */
-static inline void channel_prepare(const struct channel *channel, size_t length)
+static inline void channel_prepare(const struct shm_channel *channel, size_t length)
 {
     for (size_t offset = 0; offset < length; offset += CACHE_LINE)
         prefetch_to_write((const char *)(channel->next + 1) + offset);
 }
 
 /* The oldest unread message, or NULL. */
-static inline const struct cell *channel_peek(const struct channel *channel)
+static inline const struct cell *channel_peek(const struct shm_channel *channel)
 {
     const struct cell *cell = &channel->in[channel->tail & channel->mask];
     return atomic_load_explicit(&cell->flag, memory_order_acquire) == cell_flag(channel->tail) ? cell : NULL;
 }
 
-static inline void channel_consume(struct channel *channel, size_t length)
+static inline void channel_consume(struct shm_channel *channel, size_t length)
 {
     channel->tail += cells_for(length);
     atomic_store_explicit(&channel->my_receipt->tail, channel->tail, memory_order_release);

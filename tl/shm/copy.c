@@ -4,12 +4,12 @@
 #include "tl/shm/run.h"
 
 struct copy {
-    struct flow flow;
+    struct shm_flow flow;
     struct buffer to, from;
     size_t bytes, done;
 };
 
-static void copy_advance(struct shm *shm, struct flow *flow)
+static void copy_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct copy *copy = (struct copy *)flow;
     size_t bytes = min_size(copy->bytes - copy->done, shm->pull_piece_bytes);
@@ -20,21 +20,21 @@ static void copy_advance(struct shm *shm, struct flow *flow)
     (copy->done == copy->bytes ? flow_end : flow_wake)(shm, flow);
 }
 
-static void copy_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+static void copy_visit_awaited(const struct shm_flow *flow, peer_visitor visit, void *argument)
 {
     (void)flow;
     (void)visit;
     (void)argument;
 }
 
-static void copy_destroy(struct shm *shm, struct flow *flow)
+static void copy_destroy(struct shm *shm, struct shm_flow *flow)
 {
     pool_put(shm->pool, flow, sizeof(struct copy));
 }
 
 static const struct flow_ops copy_ops = {copy_advance, copy_visit_awaited, copy_destroy};
 
-void run_copy(struct run *run, struct buffer to, struct buffer from, size_t bytes)
+void run_copy(struct shm_run *run, struct buffer to, struct buffer from, size_t bytes)
 {
     struct shm *shm = run->shm;
     if (bytes <= shm->eager_bytes || to.accessor || from.accessor || buffer_same(to, from) ||

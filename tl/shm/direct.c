@@ -1,5 +1,6 @@
 /* The direct path for any number of members. */
 #include "tl/shm/direct.h"
+#include "util/log.h"
 
 enum {
     MOST_DIRECT_RANKS = 64,
@@ -23,7 +24,7 @@ enum direct direct_fold(struct task *task, const void *const *inputs, size_t byt
                                        coll->divisor);
     if (likely(status == UCC_OK))
         return DIRECT_DONE;
-    task_fail(task, status, "a datatype's callback failed: %s", pucc_status_string(status));
+    task_fail(task, status, "a datatype's callback failed: %s", status_text(status));
     return DIRECT_DIVERT;
 }
 

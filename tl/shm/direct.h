@@ -17,7 +17,7 @@ enum direct direct_fold(struct task *task, const void *const *inputs, size_t byt
 ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
                           enum direct (*resume)(struct shm *, struct task *));
 
-static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel *channel, enum coll_kind kind,
+static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct shm_channel *channel, enum coll_kind kind,
                                           size_t bytes)
 {
     return (bytes <= CELL_PAYLOAD || bytes <= shm->direct_bytes) && channel_has_room(channel, bytes) &&
@@ -26,7 +26,7 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct channel 
 
 static ALWAYS_INLINE void direct_send(const struct task *task, const struct route *route, struct block block)
 {
-    struct channel *channel = route->channel;
+    struct shm_channel *channel = route->channel;
     copy_bytes(channel_payload(channel, block.bytes), buffer_address(buffer_at(task->coll.src, block.offset)),
                block.bytes);
     channel_publish(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);

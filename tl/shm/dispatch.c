@@ -1,7 +1,7 @@
 /* Takes messages out of the rings: to the flow that waits for them, or aside. */
 #include "tl/shm/receive.h"
 
-void part_release(struct shm *shm, struct channel *channel, const struct part *part)
+void part_release(struct shm *shm, struct shm_channel *channel, const struct message_part *part)
 {
     if (part->chunk == NO_CHUNK)
         return;
@@ -21,13 +21,13 @@ struct kept_part *kept_part_new(struct shm *shm, size_t bytes)
 {
     struct kept_part *kept = pool_get(shm->pool, sizeof *kept + bytes);
     if (kept) {
-        kept->part = (struct part){(char *)(kept + 1), bytes, NO_CHUNK};
+        kept->part = (struct message_part){(char *)(kept + 1), bytes, NO_CHUNK};
         kept->copied_bytes = bytes;
     }
     return kept;
 }
 
-struct kept_part *keep_part(struct shm *shm, const struct part *part)
+struct kept_part *keep_part(struct shm *shm, const struct message_part *part)
 {
     struct kept_part *kept = kept_part_new(shm, part->chunk == NO_CHUNK ? part->bytes : 0);
     if (!kept)
@@ -45,13 +45,13 @@ static void kept_part_free(struct shm *shm, struct kept_part *kept)
     pool_put(shm->pool, kept, sizeof *kept + kept->copied_bytes);
 }
 
-void kept_part_release(struct shm *shm, struct channel *channel, struct kept_part *kept)
+void kept_part_release(struct shm *shm, struct shm_channel *channel, struct kept_part *kept)
 {
     part_release(shm, channel, &kept->part);
     kept_part_free(shm, kept);
 }
 
-static void count_aside(struct channel *channel, const struct kept_part *kept, int sign)
+static void count_aside(struct shm_channel *channel, const struct kept_part *kept, int sign)
 {
     channel->aside_count += (uint32_t)sign;
     channel->aside_bytes += (size_t)sign * (sizeof *kept + kept->part.bytes);
@@ -59,7 +59,7 @@ static void count_aside(struct channel *channel, const struct kept_part *kept, i
                           memory_order_relaxed);
 }
 
-static bool is_acceptable(const struct inlet *inlet, const struct envelope *envelope, const struct part *part,
+static bool is_acceptable(const struct inlet *inlet, const struct envelope *envelope, const struct message_part *part,
                           const struct ask *ask)
 {
     struct task *task = inlet->claim.flow->run->task;
@@ -74,7 +74,8 @@ static bool is_acceptable(const struct inlet *inlet, const struct envelope *enve
 }
 
 /* Returns whether the inlet expects another part that may have come already. */
-static bool deliver(struct shm *shm, struct inlet *inlet, const struct envelope *envelope, const struct part *part)
+static bool deliver(struct shm *shm, struct inlet *inlet, const struct envelope *envelope,
+                    const struct message_part *part)
 {
     struct ask ask = {0};
     if (part->is_ask)
@@ -100,7 +101,7 @@ static bool deliver(struct shm *shm, struct inlet *inlet, const struct envelope 
 
 void inlet_open(struct shm *shm, struct inlet *inlet)
 {
-    struct channel *channel = inlet->claim.route->channel;
+    struct shm_channel *channel = inlet->claim.route->channel;
     struct match_entry *entry;
     while (channel->aside_count && (entry = match_find(&shm->early, &inlet->claim.entry.envelope, channel->peer))) {
         struct kept_part *kept = container_of(entry, struct kept_part, entry);
@@ -122,8 +123,8 @@ void inlet_reply(struct shm *shm, struct inlet *inlet, enum cell_kind kind, stru
     send_letter(shm, claim->flow->run, claim->route->channel, kind, &envelope, &go, sizeof go);
 }
 
-static bool read_part(struct shm *shm, struct channel *channel, const struct envelope *envelope,
-                      const struct part *part)
+static bool read_part(struct shm *shm, struct shm_channel *channel, const struct envelope *envelope,
+                      const struct message_part *part)
 {
     struct match_entry *reader = match_find(&shm->readers, envelope, channel->peer);
     if (reader) {
@@ -144,7 +145,7 @@ static bool read_part(struct shm *shm, struct channel *channel, const struct env
     return true;
 }
 
-static bool read_chunk(struct shm *shm, struct channel *channel, const struct cell *cell)
+static bool read_chunk(struct shm *shm, struct shm_channel *channel, const struct cell *cell)
 {
     struct chunk_note note;
     memcpy(&note, cell->payload, sizeof note);
@@ -153,11 +154,11 @@ static bool read_chunk(struct shm *shm, struct channel *channel, const struct ce
         !(is_ours ? chunks_lent_to(&shm->chunks, note.index, channel->host_rank) : note.index < shm->pool_chunks))
         return true;
     const char *data = (is_ours ? shm->chunks.data : channel->chunks) + note.index * shm->chunks.chunk_bytes;
-    struct part part = {data, note.bytes, note.index, note.is_last, .use = (uint8_t)note.use};
+    struct message_part part = {data, note.bytes, note.index, note.is_last, .use = (uint8_t)note.use};
     return read_part(shm, channel, &cell->envelope, &part);
 }
 
-static void read_reply(struct shm *shm, struct channel *channel, const struct cell *cell)
+static void read_reply(struct shm *shm, struct shm_channel *channel, const struct cell *cell)
 {
     struct go go;
     memcpy(&go, cell->payload, sizeof go);
@@ -167,9 +168,10 @@ static void read_reply(struct shm *shm, struct channel *channel, const struct ce
 }
 
 /* A message that makes no sense is skipped; whoever misses it is found by the watchdog. */
-static bool read_cell(struct shm *shm, struct channel *channel, const struct cell *cell, size_t length)
+static bool read_cell(struct shm *shm, struct shm_channel *channel, const struct cell *cell, size_t length)
 {
-    struct part part = {cell_payload(cell, length), length, NO_CHUNK, cell->kind == CELL_WHOLE, cell->kind == CELL_ASK};
+    struct message_part part = {cell_payload(cell, length), length, NO_CHUNK, cell->kind == CELL_WHOLE,
+                                cell->kind == CELL_ASK};
     switch (cell->kind) {
     case CELL_WHOLE:
     case CELL_PART: return read_part(shm, channel, &cell->envelope, &part);
@@ -185,7 +187,7 @@ static bool read_cell(struct shm *shm, struct channel *channel, const struct cel
     }
 }
 
-bool read_message(struct shm *shm, struct channel *channel)
+bool read_message(struct shm *shm, struct shm_channel *channel)
 {
     const struct cell *cell = channel_peek(channel);
     if (!cell)
@@ -214,7 +216,7 @@ static bool always(const struct match_entry *entry, void *argument)
 static void drop(struct match_entry *entry, void *argument)
 {
     struct shm *shm = argument;
-    struct channel *channel = &shm->channels[shm->fabric->sites[entry->peer].host_rank];
+    struct shm_channel *channel = &shm->channels[shm->fabric->sites[entry->peer].host_rank];
     struct kept_part *kept = container_of(entry, struct kept_part, entry);
     count_aside(channel, kept, -1);
     kept_part_release(shm, channel, kept);

@@ -6,13 +6,13 @@
 enum { COLLECTED_BYTES = KIB };
 
 struct flat {
-    struct run run;
+    struct shm_run run;
     rank_t sent_directly;
     size_t collected_bytes; /* of each operand */
     _Alignas(max_align_t) char collected[];
 };
 
-static rank_t sent_directly(const struct run *run)
+static rank_t sent_directly(const struct shm_run *run)
 {
     return ((const struct flat *)run)->sent_directly;
 }
@@ -47,7 +47,7 @@ static enum send_mode mode_of(enum coll_kind kind)
     return coll_has_root(kind) && !form_has_blocks(coll_kinds[kind].src) ? SEND_IDLE : SEND_BUSY;
 }
 
-static void send_blocks(struct run *run)
+static void send_blocks(struct shm_run *run)
 {
     const struct task *task = run->task;
     struct peers peers = pattern_peers(task, task->coll.kind, true);
@@ -58,7 +58,7 @@ static void send_blocks(struct run *run)
 }
 
 /* Gives the flow that reads src, where asked for and still running. */
-static struct outflow *send_all(struct run *run, enum send_mode mode)
+static struct outflow *send_all(struct shm_run *run, enum send_mode mode)
 {
     const struct task *task = run->task;
     enum coll_kind kind = task->coll.kind;
@@ -70,7 +70,7 @@ static struct outflow *send_all(struct run *run, enum send_mode mode)
     return NULL;
 }
 
-static void exchange_operands(struct run *run)
+static void exchange_operands(struct shm_run *run)
 {
     const struct task *task = run->task;
     const struct collective *coll = &task->coll;
@@ -87,7 +87,7 @@ static void exchange_operands(struct run *run)
 }
 
 /* Each incoming block replaces the outgoing one, as that leaves. */
-static void swap_blocks(struct run *run)
+static void swap_blocks(struct shm_run *run)
 {
     const struct task *task = run->task;
     for (rank_t rank = next_member(task->group, task->group->rank); rank != task->group->rank;
@@ -102,7 +102,7 @@ static void swap_blocks(struct run *run)
     }
 }
 
-static void keep_block(struct run *run)
+static void keep_block(struct shm_run *run)
 {
     const struct task *task = run->task;
     struct block block = pattern_sent(task, task->coll.kind, task->group->rank);
@@ -110,7 +110,7 @@ static void keep_block(struct run *run)
 }
 
 /* Whether an allgather's source had better be read only once. */
-static bool is_dear_to_read(const struct run *run)
+static bool is_dear_to_read(const struct shm_run *run)
 {
     const struct task *task = run->task;
     size_t bytes = pattern_sent(task, task->coll.kind, 0).bytes;
@@ -118,7 +118,7 @@ static bool is_dear_to_read(const struct run *run)
            (bytes >= task->group->fabric->topo.l2_bytes && !prefers_pull(run, SEND_BUSY, task->group->size - 1, bytes));
 }
 
-static void exchange_blocks(struct run *run)
+static void exchange_blocks(struct shm_run *run)
 {
     const struct task *task = run->task;
     enum coll_kind kind = task->coll.kind;
@@ -158,7 +158,7 @@ static ucc_status_t conclude(struct flat *flat)
     return !flat->collected_bytes || reduce_collected(flat) ? release(flat) : UCC_INPROGRESS;
 }
 
-static void flows_ended(struct run *run)
+static void flows_ended(struct shm_run *run)
 {
     struct task *task = run->task;
     if (conclude((struct flat *)run) == UCC_OK)
@@ -177,12 +177,12 @@ ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly)
         task_fail(task, UCC_ERR_NO_MEMORY, "no memory");
         return UCC_INPROGRESS;
     }
-    flat->run = (struct run){task,
-                             group->shm,
-                             group->routes,
-                             task->group->size == 2 ? group->partner : NULL,
-                             .label = task->envelope.label,
-                             .is_answered = !coll_has_root(kind)};
+    flat->run = (struct shm_run){task,
+                                 group->shm,
+                                 group->routes,
+                                 task->group->size == 2 ? group->partner : NULL,
+                                 .label = task->envelope.label,
+                                 .is_answered = !coll_has_root(kind)};
     flat->sent_directly = sent_directly;
     flat->collected_bytes = collected_bytes;
     run_open(&flat->run);

@@ -2,21 +2,21 @@
 #include "tl/shm/run.h"
 
 struct letter {
-    struct flow flow;
-    struct channel *channel;
+    struct shm_flow flow;
+    struct shm_channel *channel;
     struct envelope envelope;
     uint16_t kind, length;
     char payload[];
 };
 
-static void write_cell(struct channel *channel, enum cell_kind kind, const struct envelope *envelope,
+static void write_cell(struct shm_channel *channel, enum cell_kind kind, const struct envelope *envelope,
                        const void *payload, size_t length)
 {
     copy_bytes(channel_payload(channel, length), payload, length);
     channel_publish(channel, kind, length, envelope, envelope->team);
 }
 
-static void letter_advance(struct shm *shm, struct flow *flow)
+static void letter_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct letter *letter = (struct letter *)flow;
     if (!channel_has_room(letter->channel, letter->length)) {
@@ -27,12 +27,12 @@ static void letter_advance(struct shm *shm, struct flow *flow)
     flow_end(shm, flow);
 }
 
-static void letter_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+static void letter_visit_awaited(const struct shm_flow *flow, peer_visitor visit, void *argument)
 {
     visit(((const struct letter *)flow)->channel->peer, argument);
 }
 
-static void letter_destroy(struct shm *shm, struct flow *flow)
+static void letter_destroy(struct shm *shm, struct shm_flow *flow)
 {
     pool_put(shm->pool, flow, sizeof(struct letter) + ((struct letter *)flow)->length);
 }
@@ -43,14 +43,14 @@ static struct letter *notice_letter_new(struct shm *shm, size_t bytes)
 {
     struct letter *letter = pool_get(shm->pool, bytes);
     if (letter) {
-        letter->flow = (struct flow){&letter_ops};
+        letter->flow = (struct shm_flow){&letter_ops};
         list_init(&letter->flow.in_run);
         list_init(&letter->flow.queue);
     }
     return letter;
 }
 
-void send_letter(struct shm *shm, struct run *run, struct channel *channel, enum cell_kind kind,
+void send_letter(struct shm *shm, struct shm_run *run, struct shm_channel *channel, enum cell_kind kind,
                  const struct envelope *envelope, const void *payload, size_t length)
 {
     /* Letters keep their order. */

@@ -4,36 +4,36 @@
 #include "tl/shm/run.h"
 
 struct shm_transfer {
-    struct run run;
+    struct shm_run run;
     struct route route;
 };
 
-static struct run *begin(struct transfer *transfer)
+static struct shm_run *begin(struct transfer *transfer)
 {
     struct shm_transfer *state = transfer_state(transfer);
     struct task *task = transfer->task;
     struct shm *shm = shm_of(task->group->fabric);
     state->route = shm_route(shm, task->group, transfer->peer);
-    state->run = (struct run){task, shm, &state->route, &state->route, .label = transfer->label};
+    state->run = (struct shm_run){task, shm, &state->route, &state->route, .label = transfer->label};
     run_open(&state->run);
     return &state->run;
 }
 
-static void ended(struct run *run)
+static void ended(struct shm_run *run)
 {
     transfer_done(transfer_of_state(run));
 }
 
 static ucc_status_t link_send(struct transfer *transfer)
 {
-    struct run *run = begin(transfer);
+    struct shm_run *run = begin(transfer);
     run_send(run, 0, transfer->buffer, transfer->bytes, SEND_BUSY);
     return run_await(run, ended);
 }
 
 static ucc_status_t link_receive(struct transfer *transfer)
 {
-    struct run *run = begin(transfer);
+    struct shm_run *run = begin(transfer);
     run_receive(run, 0, transfer->buffer, transfer->bytes);
     return run_await(run, ended);
 }

@@ -4,7 +4,7 @@
 
 enum { BOUNCE_BYTES = 16 * KIB };
 
-struct source {
+struct merge_source {
     struct inlet inlet;
     struct list parts; /* struct kept_part, linked through entry.same_key */
     size_t granted;    /* 0 unless the sender waits for grants */
@@ -13,7 +13,7 @@ struct source {
 };
 
 struct merge {
-    struct flow flow;
+    struct shm_flow flow;
     size_t size; /* of its allocation */
     struct buffer own, out;
     const struct reduction *reduction; /* NULL for a copy */
@@ -21,15 +21,15 @@ struct merge {
     size_t passed; /* by the gate */
     char *bounce;  /* two stretches, for buffers with accessors */
     rank_t count;
-    struct source sources[];
+    struct merge_source sources[];
 };
 
-static struct channel *channel_of(const struct source *source)
+static struct shm_channel *channel_of(const struct merge_source *source)
 {
     return source->inlet.claim.route->channel;
 }
 
-static struct kept_part *oldest(const struct source *source)
+static struct kept_part *oldest(const struct merge_source *source)
 {
     return container_of(source->parts.next, struct kept_part, entry.same_key);
 }
@@ -39,7 +39,7 @@ static size_t stretch_bytes(const struct merge *merge)
     return round_up(BOUNCE_BYTES, merge->unit);
 }
 
-static void grant(struct shm *shm, struct merge *merge, struct source *source)
+static void grant(struct shm *shm, struct merge *merge, struct merge_source *source)
 {
     /* A part may reach past the limit. The sender must not finish that way, or it would take the next grant for an
      * answer to its next use of the key. */
@@ -48,9 +48,9 @@ static void grant(struct shm *shm, struct merge *merge, struct source *source)
     inlet_reply(shm, &source->inlet, CELL_GO, (struct go){source->inlet.received, source->granted});
 }
 
-static void source_take(struct shm *shm, struct inlet *inlet, const struct part *part)
+static void source_take(struct shm *shm, struct inlet *inlet, const struct message_part *part)
 {
-    struct source *source = (struct source *)inlet;
+    struct merge_source *source = (struct merge_source *)inlet;
     struct kept_part *kept = keep_part(shm, part);
     if (!kept) {
         part_release(shm, channel_of(source), part);
@@ -64,7 +64,7 @@ static void source_take(struct shm *shm, struct inlet *inlet, const struct part 
 
 static void source_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
 {
-    struct source *source = (struct source *)inlet;
+    struct merge_source *source = (struct merge_source *)inlet;
     if (ask->address && shm->can_pull && inlet->bytes) {
         source->offer = *ask;
         flow_wake(shm, inlet->claim.flow);
@@ -73,7 +73,7 @@ static void source_asked(struct shm *shm, struct inlet *inlet, const struct ask 
     }
 }
 
-static void pull_more(struct shm *shm, struct merge *merge, struct source *source)
+static void pull_more(struct shm *shm, struct merge *merge, struct merge_source *source)
 {
     struct inlet *inlet = &source->inlet;
     size_t most = max_size(shm->pull_piece_bytes / merge->count, 2 * shm->chunks.chunk_bytes);
@@ -97,7 +97,7 @@ static void pull_more(struct shm *shm, struct merge *merge, struct source *sourc
     }
 }
 
-static void use_up(struct shm *shm, struct source *source, size_t bytes)
+static void use_up(struct shm *shm, struct merge_source *source, size_t bytes)
 {
     struct kept_part *kept = oldest(source);
     kept->part.data += bytes;
@@ -109,7 +109,7 @@ static void use_up(struct shm *shm, struct source *source, size_t bytes)
 }
 
 /* An element of a user's datatype may lie across parts. */
-static bool join_element(struct shm *shm, struct merge *merge, struct source *source)
+static bool join_element(struct shm *shm, struct merge *merge, struct merge_source *source)
 {
     struct kept_part *joined = kept_part_new(shm, merge->unit);
     if (!joined) {
@@ -132,7 +132,7 @@ static size_t gather(struct shm *shm, struct merge *merge)
     if (merge->bounce)
         bytes = min_size(bytes, stretch_bytes(merge));
     for (rank_t i = 0; i < merge->count; i++) {
-        struct source *source = &merge->sources[i];
+        struct merge_source *source = &merge->sources[i];
         if (list_empty(&source->parts) && source->offer.address)
             pull_more(shm, merge, source);
         if (list_empty(&source->parts) || source->inlet.received - merge->done < merge->unit)
@@ -173,7 +173,7 @@ static bool is_finished(const struct merge *merge)
     return finished;
 }
 
-static void merge_advance(struct shm *shm, struct flow *flow)
+static void merge_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct merge *merge = (struct merge *)flow;
     for (size_t bytes, stop = merge->done + shm->pull_piece_bytes; (bytes = gather(shm, merge));) {
@@ -181,7 +181,7 @@ static void merge_advance(struct shm *shm, struct flow *flow)
             return;
         merge->done += bytes;
         for (rank_t i = 0; i < merge->count; i++) {
-            struct source *source = &merge->sources[i];
+            struct merge_source *source = &merge->sources[i];
             use_up(shm, source, bytes);
             if (source->granted && source->granted <= merge->done + merge->window / 2)
                 grant(shm, merge, source);
@@ -195,7 +195,7 @@ static void merge_advance(struct shm *shm, struct flow *flow)
         flow_end(shm, flow);
 }
 
-static void merge_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+static void merge_visit_awaited(const struct shm_flow *flow, peer_visitor visit, void *argument)
 {
     const struct merge *merge = (const struct merge *)flow;
     for (rank_t i = 0; i < merge->count; i++) {
@@ -204,11 +204,11 @@ static void merge_visit_awaited(const struct flow *flow, peer_visitor visit, voi
     }
 }
 
-static void merge_destroy(struct shm *shm, struct flow *flow)
+static void merge_destroy(struct shm *shm, struct shm_flow *flow)
 {
     struct merge *merge = (struct merge *)flow;
     for (rank_t i = 0; i < merge->count; i++) {
-        struct source *source = &merge->sources[i];
+        struct merge_source *source = &merge->sources[i];
         claim_withdraw(&shm->readers, &source->inlet.claim);
         while (!list_empty(&source->parts))
             use_up(shm, source, oldest(source)->part.bytes);
@@ -219,7 +219,8 @@ static void merge_destroy(struct shm *shm, struct flow *flow)
 static const struct inlet_ops source_ops = {source_take, source_asked};
 static const struct flow_ops merge_ops = {merge_advance, merge_visit_awaited, merge_destroy};
 
-void run_merge(struct run *run, rank_t only, struct buffer own, struct buffer out, size_t bytes, struct outflow *gate)
+void run_merge(struct shm_run *run, rank_t only, struct buffer own, struct buffer out, size_t bytes,
+               struct outflow *gate)
 {
     const struct group *group = run->task->group;
     struct shm *shm = run->shm;
@@ -227,7 +228,7 @@ void run_merge(struct run *run, rank_t only, struct buffer own, struct buffer ou
     const struct reduction *reduction = only == NO_RANK ? run->task->coll.reduction : NULL;
     size_t unit = reduction ? reduction->element_size : 1;
     bool bounces = reduction && (own.accessor || out.accessor);
-    size_t size = sizeof(struct merge) + count * sizeof(struct source);
+    size_t size = sizeof(struct merge) + count * sizeof(struct merge_source);
     size_t bounce_at = round_up(size, CACHE_LINE);
     if (bounces)
         size = bounce_at + 2 * round_up(BOUNCE_BYTES, unit);
@@ -248,8 +249,8 @@ void run_merge(struct run *run, rank_t only, struct buffer own, struct buffer ou
     if (gate)
         outflow_lead(gate, &merge->flow, &merge->passed);
     for (rank_t i = 0; i < merge->count; i++) {
-        struct source *source = &merge->sources[i];
-        *source = (struct source){.inlet = {.ops = &source_ops, .bytes = bytes}};
+        struct merge_source *source = &merge->sources[i];
+        *source = (struct merge_source){.inlet = {.ops = &source_ops, .bytes = bytes}};
         list_init(&source->parts);
         claim_init(&source->inlet.claim, &merge->flow, only != NO_RANK ? only : i + (i >= group->rank));
         inlet_open(shm, &source->inlet);

@@ -14,11 +14,11 @@ enum {
 
 static void advance_first(struct shm *shm, struct list *queue)
 {
-    struct flow *flow = container_of(list_pop(queue), struct flow, queue);
+    struct shm_flow *flow = container_of(list_pop(queue), struct shm_flow, queue);
     flow->ops->advance(shm, flow);
 }
 
-static bool unblock(struct shm *shm, struct channel *channel)
+static bool unblock(struct shm *shm, struct shm_channel *channel)
 {
     bool moved = false;
     /* With this much room any message fits, so each flow gets somewhere and keeps its place in the order. */
@@ -29,7 +29,7 @@ static bool unblock(struct shm *shm, struct channel *channel)
     return moved;
 }
 
-static bool poll_channel(struct shm *shm, struct channel *channel)
+static bool poll_channel(struct shm *shm, struct shm_channel *channel)
 {
     /* A blocked ring's reader may be blocked on ours. */
     bool drains = !list_empty(&channel->blocked), moved = drains && unblock(shm, channel);
@@ -46,7 +46,7 @@ static bool poll_channel(struct shm *shm, struct channel *channel)
     return moved;
 }
 
-static bool drain(struct shm *shm, struct channel *channel)
+static bool drain(struct shm *shm, struct shm_channel *channel)
 {
     /* What was in the ring when a notice was spilled comes before that. */
     uint64_t spilled = channel->their_receipt->spilled;
@@ -82,7 +82,7 @@ static NOINLINE bool poll_flows(struct shm *shm)
 {
     bool moved = false;
     list_for_each (node, &shm->active)
-        moved |= poll_channel(shm, container_of(node, struct channel, active));
+        moved |= poll_channel(shm, container_of(node, struct shm_channel, active));
     shm->starved_polls += !list_empty(&shm->starved);
     /* Only while chunks last: thousands of flows may wait for the one that has come free. */
     while (!list_empty(&shm->starved) && window_is_open(shm)) {
@@ -94,7 +94,7 @@ static NOINLINE bool poll_flows(struct shm *shm)
         moved = true;
     }
     while (!list_empty(&shm->ripe)) {
-        struct run *run = container_of(list_pop(&shm->ripe), struct run, ripe);
+        struct shm_run *run = container_of(list_pop(&shm->ripe), struct shm_run, ripe);
         if (!group_failed(run->task->group))
             run->ended(run);
         moved = true;
@@ -132,7 +132,7 @@ bool shm_progress(struct fabric *fabric)
     return moved;
 }
 
-static struct channel *channel_to(const struct shm *shm, rank_t peer)
+static struct shm_channel *channel_to(const struct shm *shm, rank_t peer)
 {
     return &shm->channels[shm->fabric->sites[peer].host_rank];
 }
@@ -140,7 +140,7 @@ static struct channel *channel_to(const struct shm *shm, rank_t peer)
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     struct shm *shm = shm_of(fabric);
-    struct channel *channel = channel_to(shm, peer);
+    struct shm_channel *channel = channel_to(shm, peer);
     if (!spill_notice(shm, channel, notice))
         send_letter(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
 }
@@ -154,7 +154,7 @@ void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *questi
 void shm_watch(struct fabric *fabric, rank_t peer)
 {
     struct shm *shm = shm_of(fabric);
-    struct channel *channel = channel_to(shm, peer);
+    struct shm_channel *channel = channel_to(shm, peer);
     shm->polls_to_sweep = 0;
     if (!beacon_is_out(&shm->beacon, channel->beacon))
         return;
@@ -176,10 +176,10 @@ void shm_close(struct fabric *fabric)
         return;
     /* Only notices are left. */
     list_for_each (node, &shm->active) {
-        struct channel *channel = container_of(node, struct channel, active);
+        struct shm_channel *channel = container_of(node, struct shm_channel, active);
         unblock(shm, channel);
         while (!list_empty(&channel->blocked))
-            flow_end(shm, container_of(channel->blocked.next, struct flow, queue));
+            flow_end(shm, container_of(channel->blocked.next, struct shm_flow, queue));
     }
     drop_early(shm, true);
     shm_disconnect(shm);

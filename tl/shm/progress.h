@@ -2,7 +2,7 @@
 #ifndef TUTTI_TL_SHM_PROGRESS_H
 #define TUTTI_TL_SHM_PROGRESS_H
 
-#include "core/tl.h"
+#include "team/tl.h"
 
 bool shm_progress(struct fabric *fabric);
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);

@@ -7,7 +7,7 @@
 /* The kernel moves less than 2 GiB in one call. */
 enum { MOST_AT_ONCE = 1024 * MIB };
 
-bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard)
+bool shm_pull(const struct shm_channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard)
 {
     size_t done = 0;
     do {
@@ -25,14 +25,14 @@ bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t 
 
 /* Two ranks that pass the same chunks to and fro beat the kernel. In an alltoall each then makes three copies for the
  * kernel's two, which only pays where the data is so far away that our prefetching counts. */
-static bool chunks_are_faster(const struct run *run, size_t bytes)
+static bool chunks_are_faster(const struct shm_run *run, size_t bytes)
 {
     if (!run->partner || !run->partner->channel->most_spares)
         return false;
     return !pattern_swaps(run->task->coll.kind) || bytes >= run->shm->far_from_bytes;
 }
 
-bool prefers_pull(const struct run *run, enum send_mode mode, rank_t readers, size_t bytes)
+bool prefers_pull(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)
 {
     const struct shm *shm = run->shm;
     if (!shm->can_pull || mode == SEND_GATE || mode == SEND_KEEP)

@@ -3,15 +3,15 @@
 
 #include "tl/shm/copy.h"
 
-struct inflow {
-    struct flow flow;
+struct shm_inflow {
+    struct shm_flow flow;
     struct inlet inlet;
     struct buffer to;
 };
 
-static void inflow_take(struct shm *shm, struct inlet *inlet, const struct part *part)
+static void inflow_take(struct shm *shm, struct inlet *inlet, const struct message_part *part)
 {
-    struct inflow *in = container_of(inlet, struct inflow, inlet);
+    struct shm_inflow *in = container_of(inlet, struct shm_inflow, inlet);
     struct buffer to = buffer_at(in->to, inlet->received - part->bytes);
     run_check(in->flow.run, copy_to_stay(shm, to, buffer_plain(part->data), part->bytes, inlet->bytes));
     part_release(shm, inlet->claim.route->channel, part);
@@ -21,7 +21,7 @@ static void inflow_take(struct shm *shm, struct inlet *inlet, const struct part 
 
 static void inflow_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
 {
-    struct inflow *in = container_of(inlet, struct inflow, inlet);
+    struct shm_inflow *in = container_of(inlet, struct shm_inflow, inlet);
     bool pulled = ask->address && shm->can_pull && !in->to.accessor &&
                   shm_pull(inlet->claim.route->channel, buffer_address(in->to), ask->address, inlet->bytes, ask->guard);
     inlet_reply(shm, inlet, pulled ? CELL_TAKEN : CELL_GO, (struct go){0, SIZE_MAX});
@@ -29,23 +29,23 @@ static void inflow_asked(struct shm *shm, struct inlet *inlet, const struct ask 
         flow_end(shm, &in->flow);
 }
 
-static void inflow_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+static void inflow_visit_awaited(const struct shm_flow *flow, peer_visitor visit, void *argument)
 {
-    visit(((const struct inflow *)flow)->inlet.claim.entry.peer, argument);
+    visit(((const struct shm_inflow *)flow)->inlet.claim.entry.peer, argument);
 }
 
-static void inflow_destroy(struct shm *shm, struct flow *flow)
+static void inflow_destroy(struct shm *shm, struct shm_flow *flow)
 {
-    claim_withdraw(&shm->readers, &((struct inflow *)flow)->inlet.claim);
-    pool_put(shm->pool, flow, sizeof(struct inflow));
+    claim_withdraw(&shm->readers, &((struct shm_inflow *)flow)->inlet.claim);
+    pool_put(shm->pool, flow, sizeof(struct shm_inflow));
 }
 
 static const struct inlet_ops inflow_inlet_ops = {inflow_take, inflow_asked};
 static const struct flow_ops inflow_ops = {NULL, inflow_visit_awaited, inflow_destroy};
 
-void run_receive(struct run *run, rank_t rank, struct buffer to, size_t bytes)
+void run_receive(struct shm_run *run, rank_t rank, struct buffer to, size_t bytes)
 {
-    struct inflow *in = flow_new(run, &inflow_ops, sizeof *in);
+    struct shm_inflow *in = flow_new(run, &inflow_ops, sizeof *in);
     if (!in)
         return;
     claim_init(&in->inlet.claim, &in->flow, rank);

@@ -5,7 +5,7 @@
 #include "tl/shm/run.h"
 
 /* Some data, or an ASK. */
-struct part {
+struct message_part {
     const char *data;
     size_t bytes;
     uint32_t chunk; /* which is held until the part is released; or NO_CHUNK */
@@ -16,7 +16,7 @@ struct part {
 /* A part that outlives its cell: in shm->early, or in a merge. Data that lay in the ring follows it. */
 struct kept_part {
     struct match_entry entry;
-    struct part part;
+    struct message_part part;
     size_t copied_bytes;
 };
 
@@ -24,7 +24,7 @@ struct inlet;
 
 struct inlet_ops {
     /* Takes over the part's chunk. The part has been checked, and `received` counts it. */
-    void (*take)(struct shm *shm, struct inlet *inlet, const struct part *part);
+    void (*take)(struct shm *shm, struct inlet *inlet, const struct message_part *part);
     void (*asked)(struct shm *shm, struct inlet *inlet, const struct ask *ask);
 };
 
@@ -41,12 +41,12 @@ void inlet_reply(struct shm *shm, struct inlet *inlet, enum cell_kind kind, stru
 
 /* Room for `bytes` of data that the caller fills in. NULL when memory is short. */
 struct kept_part *kept_part_new(struct shm *shm, size_t bytes);
-struct kept_part *keep_part(struct shm *shm, const struct part *part);
-void kept_part_release(struct shm *shm, struct channel *channel, struct kept_part *kept);
-void part_release(struct shm *shm, struct channel *channel, const struct part *part);
+struct kept_part *keep_part(struct shm *shm, const struct message_part *part);
+void kept_part_release(struct shm *shm, struct shm_channel *channel, struct kept_part *kept);
+void part_release(struct shm *shm, struct shm_channel *channel, const struct message_part *part);
 
 /* Reads the oldest message of a channel. False if there is none, or no memory to move it aside. */
-bool read_message(struct shm *shm, struct channel *channel);
+bool read_message(struct shm *shm, struct shm_channel *channel);
 
 /* Drops the early messages of teams that have ended, or all of them. */
 void drop_early(struct shm *shm, bool all);

@@ -1,6 +1,7 @@
 #include "tl/shm/run.h"
+#include "util/log.h"
 
-void *run_allocate(struct run *run, size_t bytes)
+void *run_allocate(struct shm_run *run, size_t bytes)
 {
     void *block = pool_get(run->task->group->pool, bytes);
     if (unlikely(!block))
@@ -8,44 +9,44 @@ void *run_allocate(struct run *run, size_t bytes)
     return block;
 }
 
-bool run_check(struct run *run, ucc_status_t status)
+bool run_check(struct shm_run *run, ucc_status_t status)
 {
     if (unlikely(status != UCC_OK))
-        task_fail(run->task, status, "a datatype's callback or a copy failed: %s", pucc_status_string(status));
+        task_fail(run->task, status, "a datatype's callback or a copy failed: %s", status_text(status));
     return status == UCC_OK;
 }
 
-void run_open(struct run *run)
+void run_open(struct shm_run *run)
 {
     run->ended = NULL;
     list_init(&run->flows);
     list_init(&run->ripe);
 }
 
-ucc_status_t run_await(struct run *run, void (*ended)(struct run *run))
+ucc_status_t run_await(struct shm_run *run, void (*ended)(struct shm_run *run))
 {
     run->ended = ended;
     return list_empty(&run->flows) && !group_failed(run->task->group) ? UCC_OK : UCC_INPROGRESS;
 }
 
-void run_cancel(struct run *run)
+void run_cancel(struct shm_run *run)
 {
     while (!list_empty(&run->flows))
-        flow_end(run->shm, container_of(run->flows.next, struct flow, in_run));
+        flow_end(run->shm, container_of(run->flows.next, struct shm_flow, in_run));
     list_remove(&run->ripe);
 }
 
-void run_visit_awaited(const struct run *run, peer_visitor visit, void *argument)
+void run_visit_awaited(const struct shm_run *run, peer_visitor visit, void *argument)
 {
     list_for_each (node, &run->flows) {
-        const struct flow *flow = container_of(node, struct flow, in_run);
+        const struct shm_flow *flow = container_of(node, struct shm_flow, in_run);
         flow->ops->visit_awaited(flow, visit, argument);
     }
 }
 
-void *flow_new(struct run *run, const struct flow_ops *ops, size_t bytes)
+void *flow_new(struct shm_run *run, const struct flow_ops *ops, size_t bytes)
 {
-    struct flow *flow = run_allocate(run, bytes);
+    struct shm_flow *flow = run_allocate(run, bytes);
     if (unlikely(!flow))
         return NULL;
     flow->ops = ops;
@@ -55,9 +56,9 @@ void *flow_new(struct run *run, const struct flow_ops *ops, size_t bytes)
     return flow;
 }
 
-void flow_end(struct shm *shm, struct flow *flow)
+void flow_end(struct shm *shm, struct shm_flow *flow)
 {
-    struct run *run = flow->run;
+    struct shm_run *run = flow->run;
     list_remove(&flow->queue);
     list_remove(&flow->in_run);
     flow->ops->destroy(shm, flow);
@@ -65,26 +66,26 @@ void flow_end(struct shm *shm, struct flow *flow)
         list_append(&shm->ripe, &run->ripe);
 }
 
-void flow_wake(struct shm *shm, struct flow *flow)
+void flow_wake(struct shm *shm, struct shm_flow *flow)
 {
     if (list_empty(&flow->queue))
         list_append(&shm->ready, &flow->queue);
 }
 
-static void activate(struct shm *shm, struct channel *channel)
+static void activate(struct shm *shm, struct shm_channel *channel)
 {
     if (list_empty(&channel->active))
         list_append(&shm->active, &channel->active);
 }
 
-void flow_block(struct shm *shm, struct flow *flow, struct channel *channel)
+void flow_block(struct shm *shm, struct shm_flow *flow, struct shm_channel *channel)
 {
     list_remove(&flow->queue);
     list_append(&channel->blocked, &flow->queue);
     activate(shm, channel);
 }
 
-void claim_init(struct claim *claim, struct flow *flow, rank_t rank)
+void claim_init(struct claim *claim, struct shm_flow *flow, rank_t rank)
 {
     claim->flow = flow;
     claim->route = &flow->run->routes[rank];

@@ -18,10 +18,10 @@ struct target {
 enum outflow_state { UNDECIDED, UNASKED, ASKING, ASKED };
 
 struct outflow {
-    struct flow flow;
+    struct shm_flow flow;
     struct buffer from;
     size_t bytes, sent;
-    struct flow *follower;
+    struct shm_flow *follower;
     size_t *passed;
     enum outflow_state state;
     bool may_offer, has_offered, keeps;
@@ -29,7 +29,7 @@ struct outflow {
     struct target targets[];
 };
 
-static struct channel *channel_of(const struct outflow *out, rank_t index)
+static struct shm_channel *channel_of(const struct outflow *out, rank_t index)
 {
     return out->targets[index].claim.route->channel;
 }
@@ -141,7 +141,7 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
 
 static bool send_by_spare(struct shm *shm, struct outflow *out, size_t bytes)
 {
-    struct channel *channel = channel_of(out, 0);
+    struct shm_channel *channel = channel_of(out, 0);
     struct chunk_note note = {channel->spares[channel->spare_count - 1], (uint32_t)bytes,
                               out->sent + bytes == out->bytes, CHUNK_RETURNED};
     if (!make_room(shm, out, sizeof note) ||
@@ -211,12 +211,12 @@ static bool push(struct shm *shm, struct outflow *out)
     return false;
 }
 
-static void outflow_advance(struct shm *shm, struct flow *flow)
+static void outflow_advance(struct shm *shm, struct shm_flow *flow)
 {
     push(shm, (struct outflow *)flow);
 }
 
-static void outflow_visit_awaited(const struct flow *flow, peer_visitor visit, void *argument)
+static void outflow_visit_awaited(const struct shm_flow *flow, peer_visitor visit, void *argument)
 {
     const struct outflow *out = (const struct outflow *)flow;
     for (rank_t i = 0; i < out->count; i++)
@@ -228,7 +228,7 @@ static size_t outflow_bytes(rank_t count)
     return sizeof(struct outflow) + count * sizeof(struct target);
 }
 
-static void outflow_destroy(struct shm *shm, struct flow *flow)
+static void outflow_destroy(struct shm *shm, struct shm_flow *flow)
 {
     struct outflow *out = (struct outflow *)flow;
     /* Sequentially consistent: the change must show before the user writes to the buffer again. */
@@ -260,20 +260,20 @@ void outflow_hear(struct shm *shm, struct claim *claim, enum cell_kind kind, str
     flow_wake(shm, &out->flow);
 }
 
-void outflow_lead(struct outflow *gate, struct flow *follower, size_t *passed)
+void outflow_lead(struct outflow *gate, struct shm_flow *follower, size_t *passed)
 {
     gate->follower = follower;
     gate->passed = passed;
     *passed = gate->sent;
 }
 
-static rank_t rank_at(const struct run *run, rank_t rank, rank_t index)
+static rank_t rank_at(const struct shm_run *run, rank_t rank, rank_t index)
 {
     const struct group *group = run->task->group;
     return rank != NO_RANK ? rank : (group->rank + 1 + index) % group->size;
 }
 
-static bool send_as_letter(struct run *run, rank_t rank, struct buffer from, size_t bytes)
+static bool send_as_letter(struct shm_run *run, rank_t rank, struct buffer from, size_t bytes)
 {
     const struct route *route = &run->routes[rank];
     if (from.accessor || (needs_credit(run->is_answered, bytes) && !channel_has_credit(route->channel)))
@@ -284,7 +284,7 @@ static bool send_as_letter(struct run *run, rank_t rank, struct buffer from, siz
     return true;
 }
 
-struct outflow *run_send(struct run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode)
+struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode)
 {
     struct shm *shm = run->shm;
     rank_t count = rank == NO_RANK ? run->task->group->size - 1 : 1;

@@ -32,14 +32,14 @@ struct shm_setup {
 };
 
 /* Offsets within one rank's area. */
-struct layout {
+struct segment_layout {
     size_t ring_bytes, ring_stride, holds_stride;
     size_t receipts, bulletin, holds, chunks, area_bytes;
 };
 
-static struct layout lay_out(rank_t ranks, size_t chunk_bytes)
+static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
 {
-    struct layout layout = {.ring_bytes = LARGEST_RING, .holds_stride = round_up(ranks, CACHE_LINE)};
+    struct segment_layout layout = {.ring_bytes = LARGEST_RING, .holds_stride = round_up(ranks, CACHE_LINE)};
     while (layout.ring_bytes > SMALLEST_RING && layout.ring_bytes * ranks > RINGS_BYTES)
         layout.ring_bytes /= 2;
     layout.ring_stride = layout.ring_bytes + layout.ring_bytes / 4;
@@ -87,7 +87,7 @@ static void introduce(struct shm *shm)
         give_up(shm, "set up its channels", ENOMEM);
     for (rank_t rank = 0; shm->channels && rank < fabric->size; rank++) {
         if (is_neighbour(fabric, rank)) {
-            struct channel *channel = &shm->channels[fabric->sites[rank].host_rank];
+            struct shm_channel *channel = &shm->channels[fabric->sites[rank].host_rank];
             channel->peer = rank;
             list_init(&channel->blocked);
             list_init(&channel->active);
@@ -121,12 +121,12 @@ static void hand_out_segment(struct shm *shm, const struct report *all)
     }
 }
 
-static void open_channels(struct shm *shm, const struct layout *layout, const struct report *all)
+static void open_channels(struct shm *shm, const struct segment_layout *layout, const struct report *all)
 {
     const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
     char *mine = shm->segment + shm->host_rank * layout->area_bytes;
     for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
-        struct channel *channel = &shm->channels[host_rank];
+        struct shm_channel *channel = &shm->channels[host_rank];
         char *theirs = shm->segment + host_rank * layout->area_bytes;
         channel->next = channel->out = (struct cell *)(mine + host_rank * layout->ring_stride);
         channel->in = (struct cell *)(theirs + shm->host_rank * layout->ring_stride);
@@ -157,7 +157,7 @@ static void open_channels(struct shm *shm, const struct layout *layout, const st
 static bool can_pull_from_next(const struct shm *shm, const struct report *all)
 {
     const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
-    const struct channel *next = &shm->channels[(shm->host_rank + 1) % shm->host_ranks];
+    const struct shm_channel *next = &shm->channels[(shm->host_rank + 1) % shm->host_ranks];
     const struct report *theirs = &all[next->peer];
     uint64_t word;
     return settings->single_copy != SINGLE_COPY_NEVER && theirs->pid_namespace == shm->setup->report.pid_namespace &&
@@ -169,7 +169,7 @@ static void map_segment(struct shm *shm, const struct report *all)
     struct shm_setup *setup = shm->setup;
     const struct report *first = &all[shm->channels[0].peer];
     shm->chunks.chunk_bytes = min_size(max_size(first->chunk_bytes, POOL_BYTES / MOST_CHUNKS), POOL_BYTES);
-    struct layout layout = lay_out(shm->host_ranks, shm->chunks.chunk_bytes);
+    struct segment_layout layout = lay_out(shm->host_ranks, shm->chunks.chunk_bytes);
     size_t bytes = layout.area_bytes * shm->host_ranks;
     int error = shm->host_rank ? beacon_receive_file(&shm->beacon, first->inode, &shm->file) : 0;
     /* Reserved now, so that no later touch can end in a bus error. */

@@ -3,7 +3,8 @@
 #define TUTTI_TL_SHM_SHM_H
 
 #include "collective/match.h"
-#include "core/tl.h"
+#include "health/leftover.h"
+#include "team/tl.h"
 #include "tl/shm/beacon.h"
 #include "tl/shm/channel.h"
 #include "tl/shm/chunks.h"
@@ -63,7 +64,7 @@ struct shm {
     _Atomic uint64_t guard;
 
     rank_t host_ranks, host_rank;
-    struct channel *channels; /* by rank within the host */
+    struct shm_channel *channels; /* by rank within the host */
     bool *usable_hosts;
     char *segment;
     size_t segment_bytes;
@@ -74,7 +75,7 @@ struct shm {
 
 /* The way to one member of a group. */
 struct route {
-    struct channel *channel;
+    struct shm_channel *channel;
     uint64_t token_to, token_from;
 };
 
@@ -110,6 +111,6 @@ ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange);
 void shm_disconnect(struct shm *shm);
 
 /* Copies from a peer's memory what it has offered. False if that failed, or the offer was withdrawn meanwhile. */
-bool shm_pull(const struct channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard);
+bool shm_pull(const struct shm_channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard);
 
 #endif

@@ -16,7 +16,7 @@ static void allow_spares(struct shm *shm)
 {
     const struct fabric *fabric = shm->fabric;
     for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
-        struct channel *channel = &shm->channels[host_rank];
+        struct shm_channel *channel = &shm->channels[host_rank];
         if (fabric->sites[channel->peer].placement.numa == fabric->sites[fabric->rank].placement.numa)
             channel->most_spares = shm->chunks.count / 4 / (shm->host_ranks - 1);
     }

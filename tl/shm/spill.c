@@ -13,7 +13,7 @@ static off_t place_of(const struct shm *shm, rank_t writer, rank_t reader, uint6
     return (off_t)(shm->segment_bytes + block * BLOCK_BYTES + number % NOTICES_PER_BLOCK * sizeof(struct notice));
 }
 
-bool spill_notice(struct shm *shm, struct channel *channel, const struct notice *notice)
+bool spill_notice(struct shm *shm, struct shm_channel *channel, const struct notice *notice)
 {
     uint64_t number = channel->my_receipt->spilled;
     if (number == channel->their_receipt->unspilled && list_empty(&channel->blocked) &&
@@ -29,7 +29,7 @@ bool spill_notice(struct shm *shm, struct channel *channel, const struct notice 
     return true;
 }
 
-void spill_read(struct shm *shm, struct channel *channel, uint64_t end)
+void spill_read(struct shm *shm, struct shm_channel *channel, uint64_t end)
 {
     struct notice notice;
     for (uint64_t number = channel->my_receipt->unspilled; number < end; channel->my_receipt->unspilled = ++number) {

@@ -6,9 +6,9 @@
 #include "tl/shm/shm.h"
 
 /* False if the notice is to take the ring: there is room, and none is spilled before it; or the file cannot grow. */
-bool spill_notice(struct shm *shm, struct channel *channel, const struct notice *notice);
+bool spill_notice(struct shm *shm, struct shm_channel *channel, const struct notice *notice);
 
 /* Hands the core those before `end`. */
-void spill_read(struct shm *shm, struct channel *channel, uint64_t end);
+void spill_read(struct shm *shm, struct shm_channel *channel, uint64_t end);
 
 #endif

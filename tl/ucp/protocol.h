@@ -3,7 +3,8 @@
 #define TUTTI_TL_UCP_PROTOCOL_H
 
 #include "collective/match.h"
-#include "core/tl.h"
+#include "health/leftover.h"
+#include "team/tl.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/wire.h"
 

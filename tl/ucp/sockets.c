@@ -108,7 +108,7 @@ void sockets_find_foreign(struct foreign_listeners *foreign)
     for_each_socket(note_foreign, foreign);
 }
 
-struct search {
+struct socket_search {
     struct listeners *own;
     size_t count;
     const struct foreign_listeners *foreign;
@@ -118,7 +118,7 @@ struct search {
 
 static void note_own(const struct tcp_socket *found, void *argument)
 {
-    struct search *search = argument;
+    struct socket_search *search = argument;
     for (size_t i = 0; i < search->foreign->count; i++) {
         if (search->foreign->addresses[i] == found->local)
             return;
@@ -133,7 +133,7 @@ void sockets_find_own(struct listeners *own, const struct foreign_listeners *for
                       size_t address_bytes)
 {
     *own = (struct listeners){{0}};
-    for_each_socket(note_own, &(struct search){own, 0, foreign, worker_address, address_bytes});
+    for_each_socket(note_own, &(struct socket_search){own, 0, foreign, worker_address, address_bytes});
 }
 
 ucc_status_t sockets_init(struct sockets *sockets, rank_t self, rank_t ranks, double patience)

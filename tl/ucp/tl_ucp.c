@@ -1,5 +1,5 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
-#include "core/context.h"
+#include "health/health.h"
 #include "tl/ucp/channel.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/protocol.h"
@@ -152,7 +152,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL),
                                needs_shared_memory(fabric),
                                .patience = values->host_timeout,
-                               .redials = isinf(values->host_timeout) && client_is_mpi(&fabric->context->client),
+                               .redials = isinf(values->host_timeout) && client_is_mpi(context_client(fabric->context)),
                                .filler_tag = make_tag(MESSAGE_HELLO, 0, fabric->rank, 0),
                                .goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, fabric->rank, 0),
                                .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),

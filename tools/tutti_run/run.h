@@ -3,8 +3,8 @@
 #ifndef TUTTI_RUN_H
 #define TUTTI_RUN_H
 
+#include "entry/world/relay.h"
 #include "util/base.h"
-#include "world/relay.h"
 
 #include <poll.h>
 #include <sched.h>

@@ -1,6 +1,6 @@
 /* The layers and transports: whether they can run, how they rank, and their algorithms. */
 #include "cl/basic/basic.h"
-#include "core/lib.h"
+#include "entry/lib.h"
 #include "util/ascii.h"
 #include "util/module.h"
 #include "view.h"

@@ -2,7 +2,7 @@
 #ifndef TUTTI_UCC_INFO_LIVE_H
 #define TUTTI_UCC_INFO_LIVE_H
 
-#include "core/journal.h"
+#include "health/journal.h"
 #include "view.h"
 
 #include <limits.h>

@@ -1,5 +1,5 @@
 /* ucc_info: what this build of Tutti is, how it is set, and what it would do. */
-#include "core/settings.h"
+#include "entry/settings.h"
 #include "util/standard_descriptors.h"
 #include "view.h"
 

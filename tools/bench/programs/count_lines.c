@@ -4,8 +4,8 @@
  *   count_lines [MOST_RANKS [HWLOC_DESCRIPTION]] */
 #include "../harness/calls.h"
 #include "../harness/job.h"
-#include "core/context.h"
-#include "core/fabric.h"
+#include "team/context.h"
+#include "team/fabric.h"
 #include "tl/shm/shm.h"
 
 #include <stdlib.h>
@@ -71,7 +71,7 @@ static void count_rank(const struct fabric *fabric, uint32_t *tails, size_t *cou
     require(host_ranks ? UCC_OK : UCC_ERR_NO_RESOURCE, "shared memory");
     size_t lines = 0;
     for (rank_t peer = 0; peer < host_ranks; peer++) {
-        const struct channel *channel = &shm->channels[peer];
+        const struct shm_channel *channel = &shm->channels[peer];
         struct placement from = fabric->sites[channel->peer].placement, to = fabric->sites[fabric->rank].placement;
         require(channel->tail - tails[peer] <= channel->mask ? UCC_OK : UCC_ERR_NO_RESOURCE, "a ring went round");
         while (tails[peer] != channel->tail) {

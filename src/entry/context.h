@@ -1,0 +1,31 @@
+#ifndef TUTTI_ENTRY_CONTEXT_H
+#define TUTTI_ENTRY_CONTEXT_H
+
+#include "entry/lib.h"
+#include "request/progress.h"
+
+#include <unistd.h>
+
+/* All of a context. */
+struct context_handle {
+    struct context_requests requests;
+    struct ucc_lib_info *lib;
+    ucc_context_type_t type;
+    ucc_coll_sync_type_t sync_type;
+    pid_t process;
+    struct list in_process;
+    uint64_t address; /* tells it from every other context */
+};
+
+static inline struct context_handle *context_handle(const struct ucc_context *context)
+{
+    return (struct context_handle *)context;
+}
+
+/* Whether this is a forked child, whose exit handlers must not touch what it shares with its parent. */
+static inline bool context_is_inherited(const struct ucc_context *context)
+{
+    return context_handle(context)->process != getpid();
+}
+
+#endif

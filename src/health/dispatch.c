@@ -1,0 +1,88 @@
+/* Hands each notice that has arrived to the part of the core that it is for. */
+#include "health/failure.h"
+#include "health/watchdog.h"
+#include "team/agreement.h"
+#include "team/fabric_setup.h"
+
+static void reply(const struct queued_notice *arrival, union control *answer)
+{
+    answer->team = arrival->control.reply_team;
+    answer->reply_team = arrival->control.team;
+    fabric_notify(arrival->fabric, arrival->peer, &answer->wire);
+}
+
+/* For a team that does not exist here. Returns whether to keep the notice for it. */
+static bool read_for_nobody(const struct queued_notice *arrival, bool past)
+{
+    union control answer = arrival->control;
+    if (answer.kind == NOTICE_PROBE) {
+        answer.kind = NOTICE_ANSWER;
+        answer.value = past ? ANSWER_DESTROYED : ANSWER_ABSENT;
+        reply(arrival, &answer);
+        return false;
+    }
+    if (past && answer.kind == NOTICE_JOIN && answer.value && answer.agreement == AGREEMENT_OF_SHRINK) {
+        answer.value = 0;
+        reply(arrival, &answer);
+    }
+    return !past;
+}
+
+static void read_for_team(struct team *team, rank_t rank, union control *control)
+{
+    switch (control->kind) {
+    case NOTICE_FAILURE: failure_heard(team, control); break;
+    case NOTICE_PROBE: probe_heard(team, rank, control); break;
+    case NOTICE_ANSWER: answer_heard(team, rank, control); break;
+    case NOTICE_REFUSAL:
+    case NOTICE_RETRY: refusal_heard(team, rank, control); break;
+    case NOTICE_JOIN:
+    case NOTICE_DECISION: agreement_heard(team, rank, control); break;
+    case NOTICE_FATE:
+        if (control->value == FATE_ABORTED)
+            team_fail_abort(team, rank);
+        else
+            agreement_heard(team, rank, &(union control){.kind = NOTICE_JOIN, .agreement = AGREEMENT_OF_SHRINK});
+        break;
+    default: break;
+    }
+}
+
+/* Returns whether to keep it. */
+static bool read_notice(struct queued_notice *arrival)
+{
+    struct fabric *fabric = arrival->fabric;
+    union control *control = &arrival->control;
+    struct peer *sender = &fabric->peers[arrival->peer];
+    if (control->kind == NOTICE_ANSWER && sender->unanswered_probes)
+        sender->unanswered_probes--;
+    if ((control->team & TOKEN_BY_ID) && fabric != fabric->context->fabric)
+        return false;
+    bool past;
+    struct team *team = roster_find(&fabric->context->roster, arrival->peer, control->team, &past);
+    if (!team || team->state != TEAM_READY)
+        return read_for_nobody(arrival, team ? team->state != TEAM_CREATING : past);
+    rank_t rank = team->fabric == fabric ? team_rank_of(team, arrival->peer) : NO_RANK;
+    if (rank != NO_RANK)
+        read_for_team(team, rank, control);
+    return false;
+}
+
+void notices_read(struct ucc_context *context)
+{
+    while (!list_empty(&context->notices)) {
+        struct queued_notice *arrival = container_of(list_pop(&context->notices), struct queued_notice, link);
+        if (read_notice(arrival))
+            list_append(&arrival->fabric->early_notices, &arrival->link);
+        else
+            pool_put(&context->pool, arrival, sizeof *arrival);
+    }
+}
+
+void notices_replay(struct fabric *fabric)
+{
+    struct list *queue = &fabric->context->notices, *newer = queue->next;
+    while (!list_empty(&fabric->early_notices))
+        list_append(newer, list_pop(&fabric->early_notices));
+    notices_read(fabric->context);
+}

@@ -1,0 +1,196 @@
+/* Init may refuse a collective on one rank only, and the others would wait for ever.
+ *
+ * An untagged one has used up its number, so that settles it. A tag may be posted after all: by all ranks when all
+ * have refused, or by one that tries again. So ranks count how often they have refused it, and one that waits for
+ * another with a higher count gives up after a while. */
+#include "collective/describe.h"
+#include "health/failure.h"
+#include "health/watchdog.h"
+#include "util/clock.h"
+
+#include <stdlib.h>
+
+static const double time_to_retry = 1;
+
+enum { MOST_REFUSED_TAGS = 64 };
+
+struct refused_tag {
+    struct envelope key;
+    uint32_t own_count;
+    bool stands;      /* this rank has not posted it since */
+    bool is_untold;   /* as an earlier use of the tag was running */
+    bool out_of_step; /* counts say nothing any more: a rank has tried again, alone */
+    rank_t rank;      /* the last other one to refuse it, or NO_RANK */
+    uint32_t its_count;
+    double heard_at;
+};
+
+/* Untagged collectives in a row that one member has refused. */
+struct refused_run {
+    uint64_t set, first, last;
+    rank_t rank;
+};
+
+struct refused_tags {
+    unsigned count, run_count;
+    struct refused_run runs[MOST_REFUSED_TAGS]; /* the latest */
+    struct refused_tag at[MOST_REFUSED_TAGS];
+};
+
+static struct refused_tag *find_tag(const struct team *team, const struct envelope *key)
+{
+    struct refused_tags *tags = team_health(team)->refused_tags;
+    for (unsigned i = 0; tags && i < tags->count; i++) {
+        if (envelope_same_collective(&tags->at[i].key, key))
+            return &tags->at[i];
+    }
+    return NULL;
+}
+
+static struct refused_tags *tags_of(struct team *team)
+{
+    if (!team_health(team)->refused_tags && !team_health(team)->refusals_lost)
+        team_health(team)->refused_tags = calloc(1, sizeof *team_health(team)->refused_tags);
+    team_health(team)->refusals_lost = !team_health(team)->refused_tags;
+    return team_health(team)->refused_tags;
+}
+
+/* One that holds this collective, or with `slack` 1, also one that it would continue. */
+static struct refused_run *find_run(struct refused_tags *tags, const struct envelope *key, unsigned slack)
+{
+    for (size_t i = 0; tags && i < min_size(tags->run_count, MOST_REFUSED_TAGS); i++) {
+        struct refused_run *run = &tags->runs[i];
+        if (run->set == key->set && run->first <= key->tag && key->tag <= run->last + slack)
+            return run;
+    }
+    return NULL;
+}
+
+static void enter_run(struct refused_tags *tags, rank_t rank, const struct envelope *key)
+{
+    if (!tags || find_run(tags, key, 0))
+        return;
+    struct refused_run *run = find_run(tags, key, 1);
+    if (run && run->rank == rank)
+        run->last++;
+    else
+        tags->runs[tags->run_count++ % MOST_REFUSED_TAGS] = (struct refused_run){key->set, key->tag, key->tag, rank};
+}
+
+/* A tag that finds no room never does, so no count is too low. */
+static struct refused_tag *enter_tag(struct team *team, const struct envelope *key)
+{
+    struct refused_tags *tags = tags_of(team);
+    struct refused_tag *tag = find_tag(team, key);
+    if (!tag && tags && tags->count < MOST_REFUSED_TAGS) {
+        tag = &tags->at[tags->count++];
+        *tag = (struct refused_tag){*key, .rank = NO_RANK};
+    }
+    return tag;
+}
+
+static void tell(const struct team *team, rank_t rank, const struct envelope *key, const struct refused_tag *tag)
+{
+    union control control = {.kind = !tag || tag->stands ? NOTICE_REFUSAL : NOTICE_RETRY,
+                             .value = tag ? tag->own_count : 0,
+                             .probe.envelope = *key};
+    team_notify(team, rank, &control);
+}
+
+static void tell_all(const struct group *group, const struct envelope *key, const struct refused_tag *tag)
+{
+    for (rank_t member = 0; member < group->size; member++)
+        tell(group->team, group->members[member].team_rank, key, tag);
+}
+
+void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status)
+{
+    struct team *team = group->team;
+    struct journal *journal = team_journal(team);
+    struct refused_tag *tag = NULL;
+    if (!(key->set & ENVELOPE_TAGGED)) {
+        journal->posts[journal_record(journal, team->serial, key, status) % JOURNAL_POSTS].refused = true;
+    } else if ((tag = enter_tag(team, key))) {
+        tag->own_count++;
+        tag->stands = group->tag_uses.needs_look = true;
+    }
+    /* This rank may never call progress again. All ranks refuse what is not supported, so that needs no word. And
+     * while an earlier use of the tag runs, the others may be waiting in that one. */
+    if (status == UCC_ERR_NOT_SUPPORTED)
+        return;
+    if (tag)
+        tag->is_untold = watchdog_find(team, key);
+    if (tag ? !tag->is_untold : !(key->set & ENVELOPE_TAGGED))
+        tell_all(group, key, tag);
+}
+
+void refusal_release(struct group *group, const struct envelope *key)
+{
+    struct refused_tag *tag = find_tag(group->team, key);
+    if (tag && tag->is_untold && tag->stands && group->team->status == UCC_OK) {
+        tag->is_untold = false;
+        tell_all(group, key, tag);
+    }
+}
+
+void refusal_withdraw(struct group *group, const struct envelope *key)
+{
+    struct refused_tag *tag = find_tag(group->team, key);
+    if (tag && tag->stands) {
+        tag->stands = false;
+        tell_all(group, key, tag);
+    }
+}
+
+void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key)
+{
+    const struct refused_tag *tag = find_tag(team, key);
+    const struct journal_post *record = journal_find(team_journal(team), team->serial, key, 0);
+    if (tag ? tag->stands && !watchdog_find(team, key) : record && record->refused)
+        tell(team, rank, key, tag);
+}
+
+void refusal_heard(struct team *team, rank_t rank, const union control *control)
+{
+    const struct envelope *key = &control->probe.envelope;
+    if (!(key->set & ENVELOPE_TAGGED)) {
+        enter_run(tags_of(team), rank, key);
+        struct post *post = watchdog_find(team, key);
+        if (post)
+            refusal_check(post);
+        return;
+    }
+    struct refused_tag *tag = enter_tag(team, key);
+    if (tag && control->kind == NOTICE_RETRY) {
+        tag->out_of_step |= control->value > tag->own_count;
+    } else if (tag && control->value > tag->its_count) {
+        tag->rank = rank;
+        tag->its_count = control->value;
+        tag->heard_at = clock_coarse();
+    }
+}
+
+static rank_t find_refuser(struct post *post)
+{
+    const struct team *team = post->team;
+    const struct envelope *key = &post->task.envelope;
+    if (!(post->flags & POST_TAGGED)) {
+        const struct refused_run *run = find_run(team_health(team)->refused_tags, key, 0);
+        return run ? run->rank : NO_RANK;
+    }
+    const struct refused_tag *tag = find_tag(team, key);
+    if (!tag || tag->out_of_step || tag->its_count <= tag->own_count)
+        return NO_RANK;
+    bool may_retry = team->fabric->peers[team->peers[tag->rank]].state == PEER_PRESENT &&
+                     clock_coarse() - tag->heard_at <= time_to_retry;
+    return !may_retry && post_awaits(post, tag->rank) && post_suspect(post) ? tag->rank : NO_RANK;
+}
+
+void refusal_check(struct post *post)
+{
+    struct team *team = post->team;
+    rank_t rank = find_refuser(post);
+    if (rank != NO_RANK)
+        team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u refused its arguments for %s, which rank %u has posted", rank,
+                  describe_post(&post->task.envelope, team->rank).text, team->rank);
+}

@@ -1,0 +1,473 @@
+/* Turns the caller's arguments into a struct collective, reading only the fields that the collective uses. */
+#include "collective/datatype.h"
+#include "collective/describe.h"
+#include "memory/device.h"
+#include "request/request.h"
+#include "util/log.h"
+#include "util/try.h"
+
+#include <inttypes.h>
+
+#define REFUSE(status, format, ...)                                                                                    \
+    log_failure(status, "%s: " format, coll_name(request->post.task.coll.kind), __VA_ARGS__)
+
+#define MAX_BYTES (UINT64_C(1) << 62)
+
+static const char *const side_names[] = {"src", "dst"};
+
+/* One side of a collective, bound to its buffer. */
+struct operand {
+    struct buffer buffer;
+    size_t bytes;
+};
+
+static bool is_predefined(ucc_datatype_t datatype)
+{
+    return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
+}
+
+static ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
+{
+    if (unlikely(!is_predefined(datatype)))
+        return datatype_packed_size(datatype, bytes);
+    *bytes = exec_element_sizes[datatype / 8];
+    return UCC_OK;
+}
+
+static ucc_status_t check_device_memory(const struct request *request, enum side side, const void *address,
+                                        ucc_memory_type_t space)
+{
+    if (space != UCC_MEMORY_TYPE_CUDA && space != UCC_MEMORY_TYPE_CUDA_MANAGED)
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
+                      side_names[side], (int)space);
+    if (!device_module())
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in CUDA device memory, but " NO_CUDA, side_names[side]);
+    /* The blocks of a v form may lie far from its address. */
+    if (address && !(request->post.flags & REQUEST_HAS_BLOCKS) && memory_type_at(address) == UCC_MEMORY_TYPE_HOST)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s is said to be in CUDA device memory, but is not", side_names[side]);
+    return UCC_OK;
+}
+
+static ucc_status_t bind(struct request *request, enum side side, void *address, size_t elements,
+                         ucc_datatype_t datatype, ucc_memory_type_t *space, bool written, struct buffer *buffer)
+{
+    if (*space == UCC_MEMORY_TYPE_UNKNOWN)
+        *space = memory_type_at(address);
+    if ((unsigned)*space > UCC_MEMORY_TYPE_UNKNOWN)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
+    if (*space != UCC_MEMORY_TYPE_HOST)
+        TRY(check_device_memory(request, side, elements ? address : NULL, *space));
+    request->post.flags |= side == SIDE_SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
+    request->bound[side] = buffer_plain(address);
+    if (!is_predefined(datatype)) {
+        request->post.flags |= REQUEST_UNUSUAL;
+        TRY(datatype_bind(request->post.task.group->pool, datatype, address, elements, written, &request->bound[side]));
+    }
+    if (*space != UCC_MEMORY_TYPE_HOST)
+        device_adopt(&request->bound[side]);
+    if (request->bound[side].accessor)
+        request->post.flags |= REQUEST_HAS_LAYOUT;
+    *buffer = request->bound[side];
+    return UCC_OK;
+}
+
+static ucc_status_t read_counted(struct request *request, enum side side, ucc_coll_buffer_info_t *info, uint64_t count,
+                                 bool written, struct operand *operand)
+{
+    size_t each;
+    TRY(element_size(info->datatype, &each));
+    if (unlikely(__builtin_mul_overflow(count, each, &operand->bytes) || operand->bytes >= MAX_BYTES))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", count, side_names[side]);
+    if (unlikely(!info->buffer && operand->bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    return bind(request, side, info->buffer, count, info->datatype, &info->mem_type, written, &operand->buffer);
+}
+
+static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side, struct operand *operand)
+{
+    ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
+    return read_counted(request, side, info, info->count, side == SIDE_DST, operand);
+}
+
+/* For a side that must hold `bytes`, as the other side or the counts say. */
+static ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args, enum side side, size_t bytes,
+                                 struct buffer *buffer)
+{
+    struct operand operand;
+    TRY(read_side(request, args, side, &operand));
+    if (unlikely(operand.bytes != bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, but that of %s calls for %zu",
+                      side_names[side], operand.bytes, side_names[!side], bytes);
+    *buffer = operand.buffer;
+    return UCC_OK;
+}
+
+/* For a side that holds one block for each rank. Sets coll.bytes to one block. */
+static ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *args, enum side side,
+                                    struct buffer *buffer)
+{
+    struct operand operand;
+    rank_t size = request->post.task.group->size;
+    TRY(read_side(request, args, side, &operand));
+    /* A 64-bit division costs as much as the rest of init on some processors. */
+    size_t block = operand.bytes <= UINT32_MAX ? (uint32_t)operand.bytes / size : operand.bytes / size;
+    if (unlikely(block * size != operand.bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, which %u ranks cannot share equally",
+                      side_names[side], operand.bytes, size);
+    request->post.task.coll.bytes = block;
+    *buffer = operand.buffer;
+    return UCC_OK;
+}
+
+static uint64_t array_item(const void *array, bool wide, rank_t index)
+{
+    return wide ? ((const uint64_t *)array)[index] : ((const uint32_t *)array)[index];
+}
+
+static uint64_t displacement(const struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
+                             rank_t rank)
+{
+    bool wide = flags & UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT;
+    uint64_t item = array_item(info->displacements, wide, rank);
+    return !wide && client_is_mpi(context_client(request->post.team->context)) ? (uint64_t)(int32_t)item : item;
+}
+
+static bool add_table(struct request *request)
+{
+    const struct coll_traits *kind = &coll_kinds[request->post.task.coll.kind];
+    size_t sides = form_has_counts(kind->src) + form_has_counts(kind->dst);
+    size_t bytes = sizeof *request->table + sides * request->post.task.group->size * sizeof(struct block);
+    request->table = pool_get(request->post.task.group->pool, bytes);
+    if (request->table) {
+        *request->table = (struct block_table){1, bytes};
+        request->post.flags |= REQUEST_HAS_BLOCKS;
+    }
+    return request->table;
+}
+
+/* Copies the arrays of a v form. Sets *total to the sum of the blocks, and *elements to their extent. */
+static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
+                                enum side side, struct block **result, size_t *total, size_t *elements)
+{
+    bool packed = coll_kinds[request->post.task.coll.kind].src == BLOCKS_PACKED;
+    rank_t size = request->post.task.group->size;
+    size_t each;
+    TRY(element_size(info->datatype, &each));
+    if (!info->counts || (!packed && !info->displacements))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s of %s are NULL", info->counts ? "displacements" : "counts",
+                      side_names[side]);
+    bool second = request->post.flags & REQUEST_HAS_BLOCKS;
+    if (!second && !add_table(request))
+        return REFUSE(UCC_ERR_NO_MEMORY, "no memory for the counts of %s", side_names[side]);
+
+    struct block *blocks = *result = request->table->blocks + (second ? size : 0);
+    uint64_t hash = 0;
+    *total = *elements = 0;
+    for (rank_t rank = 0; rank < size; rank++) {
+        uint64_t count = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank), start = *elements;
+        if (!packed)
+            start = count ? displacement(request, info, flags, rank) : 0;
+        if (__builtin_mul_overflow(count, each, &blocks[rank].bytes) || blocks[rank].bytes >= MAX_BYTES - *total)
+            return REFUSE(UCC_ERR_INVALID_PARAM, "count %u of %s, %" PRIu64 ", is too large", rank, side_names[side],
+                          count);
+        blocks[rank].offset = start * each;
+        *total += blocks[rank].bytes;
+        hash = hash_word(hash, blocks[rank].bytes);
+        /* A negative displacement wraps round, which only plain addresses may do. */
+        *elements = max_size(*elements, start + count < start ? SIZE_MAX : start + count);
+    }
+    if (coll_shares_counts(request->post.task.coll.kind))
+        request->post.task.envelope.root = (rank_t)hash;
+    return UCC_OK;
+}
+
+/* A NULL buffer is legal, with addresses as displacements; but no address lies in the first page. */
+static bool reaches_null(const void *buffer, const struct block *blocks, rank_t size)
+{
+    for (rank_t rank = 0; !buffer && rank < size; rank++) {
+        if (blocks[rank].bytes && blocks[rank].offset < 4 * (size_t)KIB)
+            return true;
+    }
+    return false;
+}
+
+static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side side,
+                                struct block **blocks, struct operand *operand)
+{
+    ucc_coll_buffer_info_v_t *info = side == SIDE_SRC ? &args->src.info_v : &args->dst.info_v;
+    size_t elements;
+    TRY(read_arrays(request, info, flags, side, blocks, &operand->bytes, &elements));
+    if (reaches_null(info->buffer, *blocks, request->post.task.group->size))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    for (rank_t rank = 0; info->mem_type == UCC_MEMORY_TYPE_UNKNOWN && rank < request->post.task.group->size; rank++) {
+        if (is_predefined(info->datatype) && (*blocks)[rank].bytes)
+            info->mem_type =
+                memory_type_at(buffer_address(buffer_at(buffer_plain(info->buffer), (*blocks)[rank].offset)));
+    }
+    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == SIDE_DST,
+                &operand->buffer);
+}
+
+static ucc_status_t find_other_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
+                                         const struct reduction **reduction, unsigned *id)
+{
+    if (!is_predefined(datatype))
+        return datatype_reduction(datatype, op, reduction, id);
+    if ((unsigned)op >= UCC_OP_LAST)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "unknown operation %d", (int)op);
+    return REFUSE(UCC_ERR_NOT_SUPPORTED, "the operation %s has no meaning for %s", exec_op_names[op],
+                  exec_datatype_names[datatype / 8]);
+}
+
+static ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op)
+{
+    struct collective *coll = &request->post.task.coll;
+    unsigned id = (unsigned)(datatype / 8);
+    if (likely(is_predefined(datatype) && (unsigned)op < UCC_OP_LAST))
+        coll->reduction = exec_reductions[id][op];
+    if (unlikely(!coll->reduction)) {
+        unsigned found;
+        TRY(find_other_reduction(request, datatype, op, &coll->reduction, &found));
+        id = found;
+        op = id == UCC_DT_PREDEFINED_LAST ? UCC_OP_LAST : op;
+    }
+    request->post.task.envelope.what = what_pack(coll->kind, id, op);
+    return UCC_OK;
+}
+
+/* Two datatypes may differ in layout, and in nothing else. */
+static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t src, ucc_reduction_op_t op)
+{
+    const struct reduction *reduction = NULL;
+    unsigned id;
+    if (!is_predefined(src))
+        TRY(datatype_reduction(src, op, &reduction, &id));
+    else if ((unsigned)op < UCC_OP_LAST)
+        reduction = exec_reductions[src / 8][op];
+    if (reduction != request->post.task.coll.reduction)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_names[SIDE_SRC]);
+    return UCC_OK;
+}
+
+/* The source of a reduction of whole vectors, whose length is that of dst. */
+static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->post.task.coll;
+    struct operand operand;
+    TRY(read_reduction(request, args->dst.info.datatype, args->op));
+    TRY(read_side(request, args, SIDE_DST, &operand));
+    coll->bytes = operand.bytes;
+    coll->src = coll->dst = operand.buffer;
+    if (in_place)
+        return UCC_OK;
+    if (unlikely(args->src.info.datatype != args->dst.info.datatype)) {
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+        return read_side_of(request, args, SIDE_SRC, coll->bytes, &coll->src);
+    }
+    if (unlikely(!args->src.info.buffer && coll->bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_SRC]);
+    return bind(request, SIDE_SRC, args->src.info.buffer, args->dst.info.count, args->dst.info.datatype,
+                &args->src.info.mem_type, false, &coll->src);
+}
+
+/* For a rank that has only one side. */
+static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side, bool written,
+                                   size_t *bytes)
+{
+    struct operand operand;
+    ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
+    TRY(read_counted(request, side, info, info->count, written, &operand));
+    request->post.task.coll.src = request->post.task.coll.dst = operand.buffer;
+    *bytes = operand.bytes;
+    return UCC_OK;
+}
+
+/* For the rank that holds all blocks of a gather, a scatter or an allgather, on side `whole`. */
+static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole, bool in_place)
+{
+    struct collective *coll = &request->post.task.coll;
+    struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
+                  *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
+    TRY(read_all_blocks(request, args, whole, all));
+    *own = buffer_at(*all, request->post.task.group->rank * coll->bytes);
+    return in_place ? UCC_OK : read_side_of(request, args, !whole, coll->bytes, own);
+}
+
+static ucc_status_t read_v_collection(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side whole)
+{
+    struct collective *coll = &request->post.task.coll;
+    struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
+                  *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
+    struct block *blocks;
+    struct operand operand;
+    TRY(read_v_side(request, args, flags, whole, &blocks, &operand));
+    *(whole == SIDE_SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
+    coll->bytes = coll_shares_counts(coll->kind) ? operand.bytes : 0;
+    coll->own_bytes = blocks[request->post.task.group->rank].bytes;
+    *all = operand.buffer;
+    *own = buffer_at(*all, blocks[request->post.task.group->rank].offset);
+    return flags & UCC_COLL_ARGS_FLAG_IN_PLACE ? UCC_OK : read_side_of(request, args, !whole, coll->own_bytes, own);
+}
+
+static ucc_status_t read_alltoall(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->post.task.coll;
+    TRY(read_all_blocks(request, args, SIDE_DST, &coll->dst));
+    coll->src = coll->dst;
+    return in_place ? UCC_OK
+                    : read_side_of(request, args, SIDE_SRC, coll->bytes * request->post.task.group->size, &coll->src);
+}
+
+static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->post.task.coll;
+    rank_t rank = request->post.task.group->rank;
+    struct block *blocks;
+    struct operand operand;
+    TRY(read_v_side(request, args, flags, SIDE_DST, &blocks, &operand));
+    coll->src = coll->dst = operand.buffer;
+    coll->src_blocks = coll->dst_blocks = blocks;
+    if (flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
+        return UCC_OK;
+    TRY(read_v_side(request, args, flags, SIDE_SRC, &blocks, &operand));
+    coll->src = operand.buffer;
+    coll->src_blocks = blocks;
+    if (buffer_same(coll->src, coll->dst)) {
+        /* Both sides share a base, as with absolute displacements, and yet this is not in place. */
+        request->post.flags |= REQUEST_UNUSUAL;
+        coll->src.start--;
+        for (rank_t i = 0; i < request->post.task.group->size; i++)
+            blocks[i].offset++;
+    }
+    if (blocks[rank].bytes != coll->dst_blocks[rank].bytes)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the counts have rank %u send itself %zu bytes and receive %zu", rank,
+                      blocks[rank].bytes, coll->dst_blocks[rank].bytes);
+    return UCC_OK;
+}
+
+static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t *args, bool in_place)
+{
+    struct collective *coll = &request->post.task.coll;
+    const struct group *group = request->post.task.group;
+    struct operand operand;
+    TRY(read_reduction(request, args->dst.info.datatype, args->op));
+    TRY(read_only_side(request, args, in_place ? SIDE_DST : SIDE_SRC, in_place, &coll->bytes));
+    struct block mine = block_share(coll->bytes, coll->reduction->element_size, group->size, group->rank);
+    coll->dst = buffer_at(coll->src, mine.offset);
+    coll->own_bytes = mine.bytes;
+    if (in_place)
+        return UCC_OK;
+    if (args->src.info.datatype != args->dst.info.datatype)
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+    TRY(read_side(request, args, SIDE_DST, &operand));
+    if (operand.bytes < mine.bytes)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of dst makes %zu bytes, but this rank's block has %zu",
+                      operand.bytes, mine.bytes);
+    coll->dst = operand.buffer;
+    return UCC_OK;
+}
+
+static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->post.task.coll;
+    ucc_coll_buffer_info_v_t *info = &args->dst.info_v;
+    bool in_place = flags & UCC_COLL_ARGS_FLAG_IN_PLACE;
+    rank_t rank = request->post.task.group->rank;
+    struct block *blocks;
+    size_t elements;
+    TRY(read_reduction(request, info->datatype, args->op));
+    TRY(read_arrays(request, info, flags, SIDE_DST, &blocks, &coll->bytes, &elements));
+    coll->src_blocks = blocks;
+    coll->own_bytes = blocks[rank].bytes;
+    if (!in_place)
+        elements = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank);
+    if (!info->buffer && elements)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_DST]);
+    TRY(bind(request, SIDE_DST, info->buffer, elements, info->datatype, &info->mem_type, true, &coll->dst));
+    if (in_place) {
+        coll->src = coll->dst;
+        coll->dst = buffer_at(coll->src, blocks[rank].offset);
+        return UCC_OK;
+    }
+    if (args->src.info.datatype != info->datatype)
+        TRY(check_same_elements(request, args->src.info.datatype, args->op));
+    return read_side_of(request, args, SIDE_SRC, coll->bytes, &coll->src);
+}
+
+static ucc_status_t read_root(struct request *request, uint64_t root)
+{
+    const struct group *group = request->post.task.group;
+    if (unlikely(root >= request->post.team->size))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "root %" PRIu64 " is out of range for a team of %u", root,
+                      request->post.team->size);
+    request->post.task.coll.root = request->post.task.envelope.root = (rank_t)root;
+    if (likely(!group->set))
+        return UCC_OK;
+    request->post.task.coll.root = active_range_index(envelope_unpack_set(group->set), (rank_t)root);
+    if (request->post.task.coll.root == NO_RANK)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "root %" PRIu64 " is not in the active set", root);
+    return UCC_OK;
+}
+
+static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct collective *coll = &request->post.task.coll;
+    if (coll_has_root(coll->kind))
+        TRY(read_root(request, args->root));
+    const struct coll_traits *kind = &coll_kinds[coll->kind];
+    bool in_place = flags & UCC_COLL_ARGS_FLAG_IN_PLACE, is_root = coll->root == request->post.task.group->rank;
+    if (kind->src == BLOCKS_NONE)
+        return UCC_OK;
+    /* A bcast names its one buffer as src on every rank. */
+    if (kind->pattern == FROM_ROOT && kind->src == BLOCKS_WHOLE)
+        return read_only_side(request, args, SIDE_SRC, !is_root, &coll->bytes);
+    if (coll_has_root(coll->kind) && !is_root) {
+        enum side side = kind->pattern == TO_ROOT ? SIDE_SRC : SIDE_DST;
+        if (kind->reduces)
+            TRY(read_reduction(request, args->src.info.datatype, args->op));
+        return read_only_side(request, args, side, side == SIDE_DST,
+                              coll_has_counts(coll->kind) ? &coll->own_bytes : &coll->bytes);
+    }
+    if (kind->reduces)
+        return kind->src == BLOCKS_SHARES   ? read_reduce_scatter(request, args, in_place)
+               : kind->src == BLOCKS_PACKED ? read_reduce_scatterv(request, args, flags)
+                                            : read_vectors(request, args, in_place);
+    if (kind->src == kind->dst)
+        return coll_has_counts(coll->kind) ? read_alltoallv(request, args, flags)
+                                           : read_alltoall(request, args, in_place);
+    enum side whole = form_has_blocks(kind->src) ? SIDE_SRC : SIDE_DST;
+    return coll_has_counts(coll->kind) ? read_v_collection(request, args, flags, whole)
+                                       : read_collection(request, args, whole, in_place);
+}
+
+ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags)
+{
+    struct task *task = &request->post.task;
+    unsigned type = args->coll_type;
+    if (unlikely(!type || type >> COLL_KINDS || (type & (type - 1))))
+        return log_failure(UCC_ERR_INVALID_PARAM, "unknown collective type %u", type);
+    enum coll_kind kind = (enum coll_kind)__builtin_ctz(type);
+    task->coll =
+        (struct collective){.kind = kind, .divisor = coll_operands(kind, task->group->size, task->group->rank)};
+    if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY)
+        task->coll.caller = CALLER_WAITS;
+    else if (flags & UCC_COLL_ARGS_HINT_OPTIMIZE_OVERLAP_CPU || args->mask & UCC_COLL_ARGS_FIELD_CB)
+        task->coll.caller = CALLER_OVERLAPS;
+    task->envelope.what = what_pack(kind, 0, 0);
+    task->envelope.root = 0;
+    request->bound[SIDE_SRC].accessor = request->bound[SIDE_DST].accessor = NULL;
+    TRY(read_buffers(request, args, flags));
+    task->envelope.bytes = task->coll.bytes & ENVELOPE_BYTES_MASK;
+    return UCC_OK;
+}
+
+void request_release_arguments(struct request *request)
+{
+    struct pool *pool = &request->post.team->context->pool;
+    if (request->post.flags & REQUEST_HAS_BLOCKS)
+        block_table_release(pool, request->table);
+    for (enum side side = SIDE_SRC; side <= SIDE_DST && request->post.flags & REQUEST_HAS_LAYOUT; side++) {
+        if (request->bound[side].accessor && request->bound[side].accessor != &device_accessor)
+            datatype_unbind(pool, request->bound[side]);
+    }
+}

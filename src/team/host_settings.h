@@ -1,0 +1,12 @@
+#ifndef TUTTI_TEAM_HOST_SETTINGS_H
+#define TUTTI_TEAM_HOST_SETTINGS_H
+
+enum crowded { CROWDED_AUTO, CROWDED_ALWAYS, CROWDED_NEVER };
+
+struct host_settings {
+    char *name; /* replaces the real one; ranks with different names never share memory */
+    char *synthetic_topology;
+    unsigned crowded; /* enum crowded */
+};
+
+#endif

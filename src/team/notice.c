@@ -1,0 +1,36 @@
+#include "team/notice.h"
+
+#include "team/context.h"
+#include "team/fabric_setup.h"
+#include "team/team.h"
+
+void team_notify(const struct team *team, rank_t rank, union control *control)
+{
+    control->team = team_token_to(team, rank);
+    control->reply_team = team->token ? control->team : team->serial;
+    fabric_notify(team->fabric, team->peers[rank], &control->wire);
+}
+
+void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct notice *notice)
+{
+    /* One that is lost is made up for by the next probe. */
+    struct queued_notice *arrival = pool_get(fabric->pool, sizeof *arrival);
+    if (!arrival)
+        return;
+    *arrival = (struct queued_notice){.fabric = fabric, .peer = peer, .control.wire = *notice};
+    list_append(&fabric->context->notices, &arrival->link);
+}
+
+void notices_drop(struct fabric *fabric)
+{
+    struct list *queue = &fabric->context->notices;
+    while (!list_empty(&fabric->early_notices))
+        list_append(queue, list_pop(&fabric->early_notices));
+    list_for_each (node, queue) {
+        struct queued_notice *arrival = container_of(node, struct queued_notice, link);
+        if (arrival->fabric == fabric) {
+            list_remove(node);
+            pool_put(fabric->pool, arrival, sizeof *arrival);
+        }
+    }
+}

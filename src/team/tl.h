@@ -1,0 +1,57 @@
+/* The interface of a transport. All calls come under the context's lock, where it has one, from any thread. */
+#ifndef TUTTI_TEAM_TL_H
+#define TUTTI_TEAM_TL_H
+
+#include "plan/group.h"
+#include "plan/link.h"
+#include "team/fabric.h"
+
+/* One out-of-band allgather during set-up. */
+struct exchange {
+    unsigned round;  /* 0 in the first call of `connect` */
+    const void *all; /* from round 1: every rank's last contribution, `bytes` each */
+    const void *mine;
+    size_t bytes; /* the same on all ranks */
+};
+
+struct tl {
+    /* Called on all ranks, in the order of the ids, until it stops returning UCC_INPROGRESS, which asks for an
+     * allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
+     * rounds on all ranks even after a local failure. Its last result is the same everywhere: UCC_OK, or an error,
+     * after which the core calls `close` and does without it. */
+    ucc_status_t (*connect)(struct fabric *fabric, struct exchange *exchange);
+
+    /* Only for one that has no notices: whether its settings ask for it. NULL for always. */
+    bool (*wanted)(const struct config *config);
+
+    /* Returns in bounded time whatever the peers do. Also after a `connect` that was left half-way. */
+    void (*close)(struct fabric *fabric);
+
+    /* Returns whether anything moved. Called constantly while a request is pending, and seldom otherwise: so a
+     * task must not finish while its peers still need this rank to call progress. */
+    bool (*progress)(struct fabric *fabric);
+
+    /* The rest may be NULL, all together. One with notices starts unless an earlier such one reaches all ranks. */
+
+    /* Never waits, and needs no further call: the notice arrives even if this rank computes or exits. It comes after
+     * the earlier notices to that peer, and after the messages of the tasks that have finished. */
+    void (*notify)(struct fabric *fabric, rank_t peer, const struct notice *notice);
+
+    /* Puts the question to the peer's bulletin, with no help from its application; a yes arrives as a notice. */
+    void (*inquire)(struct fabric *fabric, rank_t peer, const struct notice *question);
+
+    /* Whether a notice needs no new connection. NULL for always. */
+    bool (*is_in_touch)(const struct fabric *fabric, rank_t peer);
+
+    /* Called every 100 ms or so for a peer that is awaited: see to it that fabric_peer_gone comes if it is. */
+    void (*watch)(struct fabric *fabric, rank_t peer);
+
+    /* A team has ended: drop the unmatched messages for which fabric_team_ended now holds. */
+    void (*purge)(struct fabric *fabric);
+};
+
+/* For envelope.team, in a message to and from a member. */
+uint64_t group_token_to(const struct group *group, rank_t rank) EXPORTED(group_token_to);
+uint64_t group_token_from(const struct group *group, rank_t rank) EXPORTED(group_token_from);
+
+#endif
