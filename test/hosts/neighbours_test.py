@@ -12,7 +12,7 @@ SENT = "cat /sys/class/net/net0/statistics/tx_bytes /sys/class/net/lo/statistics
 
 def edges_of_ring(hosts):
     """For each host, how many of its ranks send to another host, and how many to their own."""
-    edges = list(zip(hosts, hosts[1:] + hosts[0]))
+    edges = list(zip(hosts, hosts[1:] + hosts[0], strict=True))
     return [sum(sender == host and (receiver == host) == stays for sender, receiver in edges)
             for host in "12" for stays in (False, True)]
 

@@ -267,13 +267,14 @@ TEST(Executor, CancelsNestedSubtasksAtAnyMoment)
     std::mt19937_64 random(3);
     for (const candidate &algorithm : placed_candidates()) {
         Scenario scenario = draw_placed(algorithm, 6, int32_sum.kernels, random);
-        for (size_t moment = 0, taken = 0; taken == moment; moment += 1 + moment / 2, taken += 1 + taken / 2) {
+        bool moved = true;
+        for (size_t moment = 0; moved; moment += 1 + moment / 2) {
             Team team(scenario, int32_sum, false);
             for (auto &rank : team.ranks)
                 rank->start();
             // The last step leaves its finished sub-tasks undelivered.
-            for (taken = 0; taken < moment && (taken + 1 < moment ? team.step() : team.link.step());)
-                taken++;
+            for (size_t left = moment; left && moved; left--)
+                moved = left > 1 ? team.step() : team.link.step();
             counters.failure = UCC_ERR_TIMED_OUT;
             team.cancel();
             ASSERT_TRUE(team.finished() && list_empty(&finished_tasks)) << scenario.describe();
