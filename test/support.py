@@ -37,7 +37,7 @@ def peer(name):
     """The prefix of a conda-forge peer."""
     if not shutil.which("micromamba") and os.environ.get("CI") != "true":
         raise unittest.SkipTest("there is no micromamba")
-    return Path(run(SOURCE / "tools/yardstick/peers", name, timeout=900).stdout.strip()) / name
+    return Path(run(SOURCE / "tools/dev/peers", name, timeout=900).stdout.strip()) / name
 
 
 def system_mpirun():

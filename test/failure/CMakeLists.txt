@@ -30,7 +30,7 @@ set_tests_properties(failure.last_word.shm failure.last_word.tcp PROPERTIES LABE
                      ENVIRONMENT ${ALLOW_ABANDONED_WORKERS})
 
 # In an emulated guest, where a job takes seconds to start. A lost packet dies with a process that calls _exit.
-set(guest ${PROJECT_SOURCE_DIR}/tools/rdma-guest)
+set(guest ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest)
 set(sample *Reply*/*s_cold:*Aborts/exits_cold:*TimesOut/closes_cold:*OthersShrink/computes_cold:*DataArrives/exits_cold)
 add_test(NAME failure.last_word.verbs COMMAND ${guest} env UCC_TLS=ucp,self $<TARGET_FILE:failure> --gtest_filter=${sample})
 add_test(NAME failure.last_word.lossy_link

@@ -1,4 +1,4 @@
-# tools/soak builds these on request. Clang instruments the sources under test; the rest is the library as it is built.
+# tools/dev/soak builds these on request. Clang instruments the sources under test; the rest is the library as it is built.
 find_program(CLANG clang)
 
 # fuzzer(NAME SOURCE...) makes bin/fuzz_NAME from NAME.c and those sources, which may be patterns.

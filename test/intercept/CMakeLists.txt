@@ -18,7 +18,7 @@ set_tests_properties(intercept_chain PROPERTIES TIMEOUT 30 LABELS sanitize)
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 set(paths RUN=$<TARGET_FILE:tutti_run> WORKLOAD=$<TARGET_FILE:intercept_workload> LIBRARY=$<TARGET_SONAME_FILE:ucc>
           WRAPPER=$<TARGET_FILE:intercept_wrapper> ECHO=$<TARGET_FILE:intercept_echo>
-          DEADLINE=$<TARGET_FILE:intercept_deadline> PEERS=${PROJECT_SOURCE_DIR}/tools/yardstick/peers)
+          DEADLINE=$<TARGET_FILE:intercept_deadline> PEERS=${PROJECT_SOURCE_DIR}/tools/dev/peers)
 foreach(group Loading Observers OpenMpi)
   string(TOLOWER intercept_${group} name)
   add_test(NAME ${name} COMMAND Python3::Interpreter ${CMAKE_CURRENT_SOURCE_DIR}/test_tools.py ${group})

@@ -1,4 +1,4 @@
-// One part of the soak. tools/soak runs them all, and sets up the hosts that `kills` and `cuts` enter.
+// One part of the soak. tools/dev/soak runs them all, and sets up the hosts that `kills` and `cuts` enter.
 #include "harness/collective.h"
 #include "harness/configurations.h"
 #include "harness/faults.h"

@@ -96,7 +96,7 @@ def parse_latency_options(parser: argparse.ArgumentParser) -> argparse.Namespace
 @cache
 def peer(name: str) -> Path:
     """Its prefix, once it is installed."""
-    return Path(subprocess.check_output([HERE.parent / "yardstick/peers", name], text=True).strip()) / name
+    return Path(subprocess.check_output([HERE.parent / "dev/peers", name], text=True).strip()) / name
 
 
 @cache
