@@ -74,9 +74,14 @@ endfunction()
 
 # Adds every folder below the current one that has a CMakeLists.txt.
 function(tutti_add_subfolders)
-  file(GLOB lists CONFIGURE_DEPENDS */CMakeLists.txt)
+  file(GLOB_RECURSE lists CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CMakeLists.txt)
+  list(REMOVE_ITEM lists CMakeLists.txt)
   foreach(list ${lists})
     get_filename_component(folder ${list} DIRECTORY)
-    add_subdirectory(${folder})
+    get_filename_component(parent ${folder} DIRECTORY)
+    # What lies in a folder with a list of its own is that list's business.
+    if(NOT ${parent}/CMakeLists.txt IN_LIST lists)
+      add_subdirectory(${folder})
+    endif()
   endforeach()
 endfunction()

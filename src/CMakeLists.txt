@@ -1,5 +1,3 @@
 file(GLOB sources CONFIGURE_DEPENDS */*.c)
 target_sources(tutti_objects PRIVATE ${sources})
-add_subdirectory(entry/intercept)
-add_subdirectory(entry/world)
-add_subdirectory(util)
+tutti_add_subfolders()

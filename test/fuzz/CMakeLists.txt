@@ -16,9 +16,9 @@ function(fuzzer name)
 endfunction()
 
 if(CLANG)
-  fuzzer(settings test/config/tables.c src/util/config*.c src/entry/settings.c)
+  fuzzer(settings test/src/util/tables.c src/util/config*.c src/entry/settings.c)
   fuzzer(tune cl/basic/tune.c)
-  fuzzer(wire test/ucp/mock.c src/collective/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
+  fuzzer(wire test/tl/ucp/mock.c src/collective/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
          tl/ucp/link.c)
   fuzzer(notices tools/bench/harness/job.c src/team/notice.c src/health/*.c
          src/team/agreement.c src/collective/tag_uses.c src/collective/describe.c

@@ -1,4 +1,4 @@
-#include "views/arrays.h"
+#include "components/memory/arrays.h"
 
 #include "harness/spec.h"
 

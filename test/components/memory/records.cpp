@@ -1,4 +1,4 @@
-#include "views/records.h"
+#include "components/memory/records.h"
 
 #include <algorithm>
 

@@ -40,6 +40,6 @@ class Again(Case):
 class Manual(Case):
     def test_the_example_learns(self):
         dist.destroy_process_group()
-        losses = runpy.run_path(str(Path(__file__).parents[2] / "docs/examples/train.py"))["train"]()
+        losses = runpy.run_path(str(Path(__file__).parents[3] / "docs/examples/train.py"))["train"]()
         self.assertLess(losses[-1], losses[0] / 10)
         dist.init_process_group("tutti")

@@ -1,5 +1,5 @@
 // What containers do to shared memory, and hosts with many ranks.
-#include "failure/ranks.h"
+#include "ranks.h"
 
 #include <fstream>
 #include <linux/capability.h>

@@ -2,8 +2,8 @@
 #ifndef TUTTI_TEST_VIEWS_ARRAYS_H
 #define TUTTI_TEST_VIEWS_ARRAYS_H
 
+#include "components/memory/records.h"
 #include "harness/job.h"
-#include "views/records.h"
 
 // Inits and posts `args`, one for each rank, `runs` times; `before` and `after` get the number of each run.
 // Returns the ranks' last statuses.

@@ -1,5 +1,5 @@
 // Healthy jobs that are far out of step, and sick ones with a long backlog.
-#include "failure/ranks.h"
+#include "ranks.h"
 
 #include <ucc/api/tutti.h>
 

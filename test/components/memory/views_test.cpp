@@ -1,6 +1,6 @@
 // Strided views and generic datatypes, through the public interface.
+#include "components/memory/arrays.h"
 #include "harness/configurations.h"
-#include "views/arrays.h"
 
 #include <gtest/gtest.h>
 #include <ucc/api/tutti.h>

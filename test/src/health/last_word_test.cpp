@@ -1,6 +1,6 @@
 // A rank that has finished owes nothing. Rank 1 does its last deed and then turns away from the library, in every way
 // that it can; the others must not wait for it, or take it for dead. Under fake_hosts each rank has a host of its own.
-#include "failure/ranks.h"
+#include "ranks.h"
 
 #include <ucc/api/tutti.h>
 

@@ -1,5 +1,5 @@
 // Ranks that die, and ranks that only seem to.
-#include "failure/ranks.h"
+#include "ranks.h"
 
 #include <ucc/api/tutti.h>
 

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from support import LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder, system_mpirun
 
-COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/mpi").glob("*.c"))
+COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/api/mpi").glob("*.c"))
 
 PERSISTENT = "persistent: MPI lets no library make such a request"
 
