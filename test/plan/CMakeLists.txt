@@ -1,6 +1,8 @@
 add_executable(plan_test checker.cpp cluster.cpp scenario.cpp plan_test.cpp levels_test.cpp executor_test.cpp choice_test.cpp)
 target_link_libraries(plan_test PRIVATE tutti_static GTest::gtest_main)
 target_compile_options(plan_test PRIVATE -std=gnu++17) # clang-tidy 14 assumes C++14
+# Nothing here calls the registry, which registers the components and their settings as it loads.
+target_link_options(plan_test PRIVATE LINKER:--undefined=components_allowed)
 # The test stands in for malloc, under the pool and beside it.
 target_link_options(plan_test PRIVATE LINKER:--wrap=pool_allocate,--wrap=malloc,--wrap=calloc)
 if(NOT TUTTI_SANITIZE)
