@@ -120,7 +120,7 @@ void inlet_reply(struct shm *shm, struct inlet *inlet, enum cell_kind kind, stru
     const struct claim *claim = &inlet->claim;
     struct envelope envelope = claim->entry.envelope;
     envelope.team = claim->route->token_to;
-    send_letter(shm, claim->flow->run, claim->route->channel, kind, &envelope, &go, sizeof go);
+    send_buffered(shm, claim->flow->run, claim->route->channel, kind, &envelope, &go, sizeof go);
 }
 
 static bool read_part(struct shm *shm, struct shm_channel *channel, const struct envelope *envelope,

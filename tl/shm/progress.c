@@ -142,7 +142,7 @@ void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
     struct shm *shm = shm_of(fabric);
     struct shm_channel *channel = channel_to(shm, peer);
     if (!spill_notice(shm, channel, notice))
-        send_letter(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
+        send_buffered(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
 }
 
 void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)

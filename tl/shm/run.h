@@ -96,9 +96,9 @@ void outflow_hear(struct shm *shm, struct claim *claim, enum cell_kind kind, str
  * progress, this says yes all the same: then the rest of the pool serves, and after that the rings. */
 bool window_is_open(struct shm *shm);
 
-/* In letter.c: one message that fits the ring, now or as soon as there is room. `run` is NULL for a notice. */
-void send_letter(struct shm *shm, struct shm_run *run, struct shm_channel *channel, enum cell_kind kind,
-                 const struct envelope *envelope, const void *payload, size_t length);
+/* In buffered.c: one message that fits the ring, now or as soon as there is room. `run` is NULL for a notice. */
+void send_buffered(struct shm *shm, struct shm_run *run, struct shm_channel *channel, enum cell_kind kind,
+                   const struct envelope *envelope, const void *payload, size_t length);
 
 /* In copy.c. */
 void run_copy(struct shm_run *run, struct buffer to, struct buffer from, size_t bytes);

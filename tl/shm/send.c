@@ -5,9 +5,9 @@
 
 enum {
     STARVED_POLLS = 2000,
-    LETTER_BYTES = 4 * CACHE_LINE, /* up to this, a copy is cheaper to keep than a flow */
-    SHARED_FROM_BYTES = KIB,       /* several readers share a chunk from here on */
-    CHUNKS_PER_TURN = 2,           /* then it reads, in case the peer is sending too */
+    BUFFERED_BYTES = 4 * CACHE_LINE, /* up to this, a copy is cheaper to keep than a flow */
+    SHARED_FROM_BYTES = KIB,         /* several readers share a chunk from here on */
+    CHUNKS_PER_TURN = 2,             /* then it reads, in case the peer is sending too */
 };
 
 struct target {
@@ -273,14 +273,14 @@ static rank_t rank_at(const struct shm_run *run, rank_t rank, rank_t index)
     return rank != NO_RANK ? rank : (group->rank + 1 + index) % group->size;
 }
 
-static bool send_as_letter(struct shm_run *run, rank_t rank, struct buffer from, size_t bytes)
+static bool send_buffered_copy(struct shm_run *run, rank_t rank, struct buffer from, size_t bytes)
 {
     const struct route *route = &run->routes[rank];
     if (from.accessor || (needs_credit(run->is_answered, bytes) && !channel_has_credit(route->channel)))
         return false;
     struct envelope envelope = run_envelope(run);
     envelope.team = route->token_to;
-    send_letter(run->shm, run, route->channel, CELL_WHOLE, &envelope, buffer_address(from), bytes);
+    send_buffered(run->shm, run, route->channel, CELL_WHOLE, &envelope, buffer_address(from), bytes);
     return true;
 }
 
@@ -290,12 +290,12 @@ struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, s
     rank_t count = rank == NO_RANK ? run->task->group->size - 1 : 1;
     bool may_offer = !from.accessor && bytes && prefers_pull(run, mode, count, bytes);
     bool is_pulled = may_offer && bytes >= shm->pull_from_bytes;
-    if (count > 1 && mode != SEND_GATE && mode != SEND_KEEP && (bytes <= LETTER_BYTES || is_pulled)) {
+    if (count > 1 && mode != SEND_GATE && mode != SEND_KEEP && (bytes <= BUFFERED_BYTES || is_pulled)) {
         for (rank_t i = 0; i < count; i++)
             run_send(run, rank_at(run, rank, i), from, bytes, mode);
         return NULL;
     }
-    if (count == 1 && bytes <= LETTER_BYTES && send_as_letter(run, rank_at(run, rank, 0), from, bytes))
+    if (count == 1 && bytes <= BUFFERED_BYTES && send_buffered_copy(run, rank_at(run, rank, 0), from, bytes))
         return NULL;
 
     struct outflow *out = flow_new(run, &outflow_ops, outflow_bytes(count));
