@@ -50,7 +50,7 @@ class Tiers(unittest.TestCase):
                      for test in json.loads(listing)["tests"]]
 
     def test_labels_are_those_of_the_manual_and_nothing_is_disabled(self):
-        known = set(re.findall(r"^\| `(\w+)` \|", (SOURCE / "docs/building.md").read_text(), re.MULTILINE))
+        known = set(re.findall(r"^\| `(\w+)` \|", (SOURCE / "docs/internals/testing.md").read_text(), re.MULTILINE))
         for test in self.tests:
             self.assertEqual(set(test.get("LABELS", [])) - known, set(), test["name"])
             self.assertFalse(test.get("DISABLED"), test["name"])

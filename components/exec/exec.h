@@ -5,7 +5,7 @@
 #include "util/base.h"
 
 /* One operation on one datatype. Buffers may have any alignment, and `out` may equal any input exactly.
- * The bits of a result do not depend on the variant: docs/kernels.md has the rules. */
+ * The bits of a result do not depend on the variant: docs/semantics.md has the rules. */
 struct reduction {
     size_t element_size;
 

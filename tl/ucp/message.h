@@ -1,4 +1,4 @@
-/* What travels between two ranks: see docs/protocol.md. */
+/* What travels between two ranks: see docs/internals/protocol.md. */
 #ifndef TUTTI_TL_UCP_MESSAGE_H
 #define TUTTI_TL_UCP_MESSAGE_H
 

@@ -1,4 +1,4 @@
-/* The wire protocol of tl/ucp: see docs/protocol.md. */
+/* The wire protocol of tl/ucp: see docs/internals/protocol.md. */
 #ifndef TUTTI_TL_UCP_PROTOCOL_H
 #define TUTTI_TL_UCP_PROTOCOL_H
 

@@ -1,4 +1,4 @@
-/* Prints the table of modelled times in docs/algorithms.md, for the UCC_TL_UCP_ figures in the environment. */
+/* Prints a table of modelled times, for the UCC_TL_UCP_ figures in the environment. */
 #include "cl/basic/basic.h"
 #include "util/config_store.h"
 

@@ -14,6 +14,6 @@ foreach(module ucp hwloc pmix cuda)
 endforeach()
 target_compile_definitions(ucc_info PRIVATE ${build_facts})
 
-add_custom_target(settings_doc COMMENT "Updating the table in docs/settings.md"
-                  COMMAND ${CMAKE_COMMAND} -DUCC_INFO=$<TARGET_FILE:ucc_info> -DPAGE=${PROJECT_SOURCE_DIR}/docs/settings.md
+add_custom_target(settings_doc COMMENT "Updating the table in docs/settings-table.md"
+                  COMMAND ${CMAKE_COMMAND} -DUCC_INFO=$<TARGET_FILE:ucc_info> -DPAGE=${PROJECT_SOURCE_DIR}/docs/settings-table.md
                           -DUPDATE=ON -P ${CMAKE_CURRENT_SOURCE_DIR}/settings_doc.cmake VERBATIM)

@@ -32,7 +32,7 @@ class Views(unittest.TestCase):
 
     def test_the_manual_shows_the_real_output(self):
         shown = run(BIN / "ucc_info", "--hierarchy", "3,2", "--round-robin").stdout
-        self.assertIn(f"--round-robin\n{shown}```", (SOURCE / "docs/hierarchy.md").read_text())
+        self.assertIn(f"--round-robin\n{shown}```", (SOURCE / "docs/internals/hierarchy.md").read_text())
 
     def test_bad_placements_are_refused(self):
         for placement in ["", "0", "2,", "2,,2", "-1", "2x", "1048576,1", "99999999999999999999"]:
