@@ -49,10 +49,10 @@ static void pairwise_alltoall(struct builder *b)
     swap_blocks(b, 0);
 }
 
-static struct cost pairwise_alltoall_cost(const struct job *job)
+static struct cost pairwise_alltoall_cost(const struct workload *load)
 {
-    struct cost cost = linear_cost(job);
-    cost.rounds = job->size > 1 ? (double)divide_up(job->size, PEER_WINDOW) : 0;
+    struct cost cost = linear_cost(load);
+    cost.rounds = load->size > 1 ? (double)divide_up(load->size, PEER_WINDOW) : 0;
     return cost;
 }
 
@@ -92,14 +92,14 @@ static void bruck_alltoall(struct builder *b)
         plan_unpack(b, place_at(b, cells, i * b->bytes), DST, &blocks, rank_before(b, i), 1);
 }
 
-static struct cost bruck_alltoall_cost(const struct job *job)
+static struct cost bruck_alltoall_cost(const struct workload *load)
 {
     size_t hops = 0; /* the bits that are set in 0 ... p - 1 */
-    for (size_t bit = 1; bit < job->size; bit *= 2)
-        hops += job->size / (2 * bit) * bit + max_size(job->size % (2 * bit), bit) - bit;
-    unsigned rounds = ceil_log(job->size, 2);
-    double bytes = (double)hops * job->bytes;
-    return (struct cost){rounds, rounds, bytes, 2 * bytes + job->size * (2 * job->bytes + 3 * COPY_STEP_BYTES)};
+    for (size_t bit = 1; bit < load->size; bit *= 2)
+        hops += load->size / (2 * bit) * bit + max_size(load->size % (2 * bit), bit) - bit;
+    unsigned rounds = ceil_log(load->size, 2);
+    double bytes = (double)hops * load->bytes;
+    return (struct cost){rounds, rounds, bytes, 2 * bytes + load->size * (2 * load->bytes + 3 * COPY_STEP_BYTES)};
 }
 
 static void route_short_blocks(struct builder *b)
@@ -130,12 +130,12 @@ static void bruck_alltoallv(struct builder *b)
     swap_blocks(b, CELL_PAYLOAD + 1);
 }
 
-static struct cost bruck_alltoallv_cost(const struct job *job)
+static struct cost bruck_alltoallv_cost(const struct workload *load)
 {
-    struct job cells = {job->size, 2, CELL_BYTES, CELL_BYTES};
+    struct workload cells = {load->size, 2, CELL_BYTES, CELL_BYTES};
     struct cost cost = bruck_alltoall_cost(&cells);
     /* Ranks do not share their counts. The guess is that a quarter of the blocks are short. */
-    cost.messages += 0.75 * (job->size - 1) * (1 + 1.0 / PEER_WINDOW);
+    cost.messages += 0.75 * (load->size - 1) * (1 + 1.0 / PEER_WINDOW);
     return cost;
 }
 

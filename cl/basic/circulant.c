@@ -45,11 +45,11 @@ static void circulant_allgather(struct builder *b)
     allgather_in_dst(b, &blocks, one_block);
 }
 
-struct cost circulant_allgather_cost(const struct job *job)
+struct cost circulant_allgather_cost(const struct workload *load)
 {
-    unsigned rounds = ceil_log(job->size, 2);
+    unsigned rounds = ceil_log(load->size, 2);
     /* From four ranks on, some rank's range wraps in the last round. */
-    return (struct cost){rounds, rounds + (job->size > 3), (job->size - 1) * job->bytes, job->bytes};
+    return (struct cost){rounds, rounds + (load->size > 3), (load->size - 1) * load->bytes, load->bytes};
 }
 
 /* The same rounds in scratch that begins with the rank's own block, so each is one message wherever the blocks lie. */
@@ -72,10 +72,11 @@ static void bruck_allgather(struct builder *b)
     plan_unpack(b, place_at(b, packed, mine.bytes), DST, &blocks, rank_after(b, 1), b->size - 1);
 }
 
-static struct cost bruck_allgather_cost(const struct job *job)
+static struct cost bruck_allgather_cost(const struct workload *load)
 {
-    unsigned rounds = ceil_log(job->size, 2);
-    return (struct cost){rounds, rounds, (job->size - 1) * job->bytes, (job->size + 1) * job->bytes + COPY_STEP_BYTES};
+    unsigned rounds = ceil_log(load->size, 2);
+    return (struct cost){rounds, rounds, (load->size - 1) * load->bytes,
+                         (load->size + 1) * load->bytes + COPY_STEP_BYTES};
 }
 
 /* The first round of a reduce-scatter reads SRC where it lies, and leaves the lower half of the blocks in `sums`. */
@@ -125,11 +126,11 @@ static void circulant_reduce_scatter(struct builder *b)
     reduce_blocks(b, &blocks, DST);
 }
 
-static struct cost circulant_reduce_scatter_cost(const struct job *job)
+static struct cost circulant_reduce_scatter_cost(const struct workload *load)
 {
-    unsigned rounds = ceil_log(job->size, 2);
-    rank_t packed = job->size > 2 ? job->size / 2 : 0;
-    return (struct cost){rounds, rounds, (job->size - 1) * job->partial, (job->size - 1 + packed) * job->partial};
+    unsigned rounds = ceil_log(load->size, 2);
+    rank_t packed = load->size > 2 ? load->size / 2 : 0;
+    return (struct cost){rounds, rounds, (load->size - 1) * load->partial, (load->size - 1 + packed) * load->partial};
 }
 
 void allreduce_by_shares(struct builder *b, block_reducer *reduce)
@@ -144,9 +145,9 @@ static void circulant_allreduce(struct builder *b)
     allreduce_by_shares(b, reduce_blocks);
 }
 
-static struct cost circulant_allreduce_cost(const struct job *job)
+static struct cost circulant_allreduce_cost(const struct workload *load)
 {
-    return cost_by_shares(job, circulant_reduce_scatter_cost, circulant_allgather_cost);
+    return cost_by_shares(load, circulant_reduce_scatter_cost, circulant_allgather_cost);
 }
 
 static void circulant_reduce(struct builder *b)
@@ -154,9 +155,9 @@ static void circulant_reduce(struct builder *b)
     reduce_by_shares(b, reduce_blocks);
 }
 
-static struct cost circulant_reduce_cost(const struct job *job)
+static struct cost circulant_reduce_cost(const struct workload *load)
 {
-    return reduce_by_shares_cost(job, circulant_reduce_scatter_cost);
+    return reduce_by_shares_cost(load, circulant_reduce_scatter_cost);
 }
 
 /* Scatters shares down a tree and then allgathers them. Each rank receives each byte once, and the root none. */
@@ -167,10 +168,10 @@ static void circulant_bcast(struct builder *b)
     allgather_in_dst(b, &blocks, tree_subtree_size);
 }
 
-static struct cost circulant_bcast_cost(const struct job *job)
+static struct cost circulant_bcast_cost(const struct workload *load)
 {
-    unsigned rounds = 2 * ceil_log(job->size, 2);
-    return (struct cost){rounds, rounds, 2 * (job->size - 1) * job_of_share(job).bytes};
+    unsigned rounds = 2 * ceil_log(load->size, 2);
+    return (struct cost){rounds, rounds, 2 * (load->size - 1) * job_of_share(load).bytes};
 }
 
 const struct candidate circulant_algorithms[] = {

@@ -53,10 +53,10 @@ static void linear_scatter(struct builder *b)
     plan_pack(b, DST, SRC, &blocks, b->rank, 1);
 }
 
-struct cost linear_cost(const struct job *job)
+struct cost linear_cost(const struct workload *load)
 {
-    rank_t peers = job->size - 1;
-    return (struct cost){(double)divide_up(peers, PEER_WINDOW), peers, peers * job->bytes, job->bytes};
+    rank_t peers = load->size - 1;
+    return (struct cost){(double)divide_up(peers, PEER_WINDOW), peers, peers * load->bytes, load->bytes};
 }
 
 /* The owner of a block gets every rank's operand as it is, and reduces them all at once in rank order. No partial
@@ -81,9 +81,9 @@ static void direct_reduce_scatter(struct builder *b)
     reduce_blocks(b, &blocks, DST);
 }
 
-static struct cost direct_reduce_scatter_cost(const struct job *job)
+static struct cost direct_reduce_scatter_cost(const struct workload *load)
 {
-    struct cost cost = linear_cost(job);
+    struct cost cost = linear_cost(load);
     cost.local = cost.bytes;
     return cost;
 }
@@ -93,9 +93,9 @@ static void direct_allreduce(struct builder *b)
     allreduce_by_shares(b, reduce_blocks);
 }
 
-static struct cost direct_allreduce_cost(const struct job *job)
+static struct cost direct_allreduce_cost(const struct workload *load)
 {
-    return cost_by_shares(job, direct_reduce_scatter_cost, circulant_allgather_cost);
+    return cost_by_shares(load, direct_reduce_scatter_cost, circulant_allgather_cost);
 }
 
 static void direct_reduce(struct builder *b)
@@ -103,9 +103,9 @@ static void direct_reduce(struct builder *b)
     reduce_by_shares(b, reduce_blocks);
 }
 
-static struct cost direct_reduce_cost(const struct job *job)
+static struct cost direct_reduce_cost(const struct workload *load)
 {
-    return reduce_by_shares_cost(job, direct_reduce_scatter_cost);
+    return reduce_by_shares_cost(load, direct_reduce_scatter_cost);
 }
 
 const struct candidate linear_algorithms[] = {

@@ -53,17 +53,17 @@ static void exchange_allreduce(struct builder *b)
         plan_send(b, b->rank + 1, DST, b->bytes);
 }
 
-static struct cost exchange_allreduce_cost(const struct job *job)
+static struct cost exchange_allreduce_cost(const struct workload *load)
 {
-    rank_t active = count_active(job->size, job->radix);
-    unsigned paired = active < job->size;
+    rank_t active = count_active(load->size, load->radix);
+    unsigned paired = active < load->size;
     size_t partners = 0;
-    for (rank_t span = 1; span < active; span *= job->radix)
-        partners += min_size(job->radix, active / span) - 1;
-    double bytes = (double)(partners + paired) * job->partial;
+    for (rank_t span = 1; span < active; span *= load->radix)
+        partners += min_size(load->radix, active / span) - 1;
+    double bytes = (double)(partners + paired) * load->partial;
     /* A pair's two messages overlap with nothing. */
-    return (struct cost){ceil_log(active, job->radix) + 2 * paired, (double)partners + 2 * paired, bytes,
-                         bytes + 2 * paired * job->bytes};
+    return (struct cost){ceil_log(active, load->radix) + 2 * paired, (double)partners + 2 * paired, bytes,
+                         bytes + 2 * paired * load->bytes};
 }
 
 /* After round i a rank has heard, through others, from the k^i - 1 ranks before it. */
@@ -80,9 +80,9 @@ static void dissemination_barrier(struct builder *b)
 }
 
 /* Every rank has as many partners as the root of a tree has children. */
-static struct cost dissemination_barrier_cost(const struct job *job)
+static struct cost dissemination_barrier_cost(const struct workload *load)
 {
-    return tree_bcast_cost(job);
+    return tree_bcast_cost(load);
 }
 
 const struct candidate exchange_algorithms[] = {

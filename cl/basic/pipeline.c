@@ -57,17 +57,17 @@ static void reduce_up(struct builder *b, struct node node)
         plan_send(b, node.parent, plan_as_partial(b, sum, b->bytes), b->bytes);
 }
 
-static struct cost pipeline_cost(const struct job *job, unsigned rounds, unsigned stages, bool reduces)
+static struct cost pipeline_cost(const struct workload *load, unsigned rounds, unsigned stages, bool reduces)
 {
-    double bytes = job->size == 1 ? 0 : reduces ? job->partial : job->bytes;
+    double bytes = load->size == 1 ? 0 : reduces ? load->partial : load->bytes;
     return (struct cost){rounds, 1, bytes, reduces ? bytes : 0, stages};
 }
 
 /* Over two segments a rank sends two messages, but it sends both for the same one. */
-static struct cost double_tree_cost(const struct job *job, bool reduces)
+static struct cost double_tree_cost(const struct workload *load, bool reduces)
 {
-    unsigned depth = ceil_log(job->size, 2);
-    return pipeline_cost(job, depth, depth ? 2 * depth - 1 : 0, reduces);
+    unsigned depth = ceil_log(load->size, 2);
+    return pipeline_cost(load, depth, depth ? 2 * depth - 1 : 0, reduces);
 }
 
 static void chain_bcast(struct builder *b)
@@ -75,9 +75,9 @@ static void chain_bcast(struct builder *b)
     pass_down(b, chain_node(b));
 }
 
-static struct cost chain_bcast_cost(const struct job *job)
+static struct cost chain_bcast_cost(const struct workload *load)
 {
-    return pipeline_cost(job, job->size - 1, job->size - 1, false);
+    return pipeline_cost(load, load->size - 1, load->size - 1, false);
 }
 
 static void chain_reduce(struct builder *b)
@@ -85,9 +85,9 @@ static void chain_reduce(struct builder *b)
     reduce_up(b, chain_node(b));
 }
 
-static struct cost chain_reduce_cost(const struct job *job)
+static struct cost chain_reduce_cost(const struct workload *load)
 {
-    return pipeline_cost(job, job->size - 1, job->size - 1, true);
+    return pipeline_cost(load, load->size - 1, load->size - 1, true);
 }
 
 static void double_tree_bcast(struct builder *b)
@@ -95,9 +95,9 @@ static void double_tree_bcast(struct builder *b)
     pass_down(b, double_tree_node(b));
 }
 
-static struct cost double_tree_bcast_cost(const struct job *job)
+static struct cost double_tree_bcast_cost(const struct workload *load)
 {
-    return double_tree_cost(job, false);
+    return double_tree_cost(load, false);
 }
 
 static void double_tree_reduce(struct builder *b)
@@ -105,9 +105,9 @@ static void double_tree_reduce(struct builder *b)
     reduce_up(b, double_tree_node(b));
 }
 
-static struct cost double_tree_reduce_cost(const struct job *job)
+static struct cost double_tree_reduce_cost(const struct workload *load)
 {
-    return double_tree_cost(job, true);
+    return double_tree_cost(load, true);
 }
 
 const struct candidate pipeline_algorithms[] = {

@@ -15,7 +15,7 @@ enum { PEER_WINDOW = 16 };
 /* What a copy costs besides its bytes, as so many bytes. */
 enum { COPY_STEP_BYTES = 128 };
 
-typedef struct cost cost_formula(const struct job *job);
+typedef struct cost cost_formula(const struct workload *load);
 
 /* The parts that other algorithms are built from. */
 
@@ -33,18 +33,18 @@ typedef void block_reducer(struct builder *b, const struct blocks *blocks, struc
 /* Reduces a share of the vector on each rank, and then collects the shares: up a tree, or everywhere. */
 void reduce_by_shares(struct builder *b, block_reducer *reduce);
 void allreduce_by_shares(struct builder *b, block_reducer *reduce);
-struct cost reduce_by_shares_cost(const struct job *job, cost_formula *reduce);
+struct cost reduce_by_shares_cost(const struct workload *load, cost_formula *reduce);
 
 /* The job of one rank's share of a vector. */
-static inline struct job job_of_share(const struct job *job)
+static inline struct workload job_of_share(const struct workload *load)
 {
-    return (struct job){job->size, job->radix, job->bytes / job->size, job->partial / job->size};
+    return (struct workload){load->size, load->radix, load->bytes / load->size, load->partial / load->size};
 }
 
 /* The cost of reducing a share of the vector on each rank, and then of collecting the shares. */
-static inline struct cost cost_by_shares(const struct job *job, cost_formula *reduce, cost_formula *collect)
+static inline struct cost cost_by_shares(const struct workload *load, cost_formula *reduce, cost_formula *collect)
 {
-    struct job share = job_of_share(job);
+    struct workload share = job_of_share(load);
     struct cost first = reduce(&share), second = collect(&share);
     /* The shares are reduced into their places, so nothing is copied. */
     return (struct cost){first.rounds + second.rounds, first.messages + second.messages, first.bytes + second.bytes,

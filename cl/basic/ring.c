@@ -24,10 +24,10 @@ static void ring_allgather(struct builder *b)
     pass_blocks(b, &blocks, SRC);
 }
 
-static struct cost ring_allgather_cost(const struct job *job)
+static struct cost ring_allgather_cost(const struct workload *load)
 {
-    rank_t rounds = job->size - 1;
-    return (struct cost){rounds, rounds, rounds * job->bytes, job->bytes};
+    rank_t rounds = load->size - 1;
+    return (struct cost){rounds, rounds, rounds * load->bytes, load->bytes};
 }
 
 /* A block starts at the rank after its owner, and takes in one operand at each rank on its way around. */
@@ -57,10 +57,10 @@ static void ring_reduce_scatter(struct builder *b)
     reduce_blocks(b, &blocks, DST);
 }
 
-static struct cost ring_reduce_scatter_cost(const struct job *job)
+static struct cost ring_reduce_scatter_cost(const struct workload *load)
 {
-    rank_t rounds = job->size - 1;
-    return (struct cost){rounds, rounds, rounds * job->partial, rounds * job->partial};
+    rank_t rounds = load->size - 1;
+    return (struct cost){rounds, rounds, rounds * load->partial, rounds * load->partial};
 }
 
 static void ring_allreduce(struct builder *b)
@@ -71,9 +71,9 @@ static void ring_allreduce(struct builder *b)
     pass_blocks(b, &blocks, mine);
 }
 
-static struct cost ring_allreduce_cost(const struct job *job)
+static struct cost ring_allreduce_cost(const struct workload *load)
 {
-    return cost_by_shares(job, ring_reduce_scatter_cost, ring_allgather_cost);
+    return cost_by_shares(load, ring_reduce_scatter_cost, ring_allgather_cost);
 }
 
 const struct candidate ring_algorithms[] = {

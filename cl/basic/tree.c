@@ -49,11 +49,11 @@ static struct level level_at(const struct builder *b, rank_t span)
     return level;
 }
 
-static unsigned root_children(const struct job *job)
+static unsigned root_children(const struct workload *load)
 {
     size_t children = 0;
-    for (size_t span = 1; span < job->size; span *= job->radix)
-        children += min_size(job->radix - 1, (job->size - 1) / span);
+    for (size_t span = 1; span < load->size; span *= load->radix)
+        children += min_size(load->radix - 1, (load->size - 1) / span);
     return (unsigned)children;
 }
 
@@ -69,10 +69,10 @@ static void tree_bcast(struct builder *b)
     }
 }
 
-struct cost tree_bcast_cost(const struct job *job)
+struct cost tree_bcast_cost(const struct workload *load)
 {
-    unsigned children = root_children(job);
-    return (struct cost){ceil_log(job->size, job->radix), children, children * job->bytes};
+    unsigned children = root_children(load);
+    return (struct cost){ceil_log(load->size, load->radix), children, children * load->bytes};
 }
 
 static void tree_fanin(struct builder *b)
@@ -95,9 +95,9 @@ static void tree_barrier(struct builder *b)
     tree_bcast(b);
 }
 
-static struct cost tree_barrier_cost(const struct job *job)
+static struct cost tree_barrier_cost(const struct workload *load)
 {
-    return (struct cost){2 * ceil_log(job->size, job->radix), 2 * root_children(job)};
+    return (struct cost){2 * ceil_log(load->size, load->radix), 2 * root_children(load)};
 }
 
 static void tree_reduce(struct builder *b)
@@ -122,10 +122,11 @@ static void tree_reduce(struct builder *b)
         plan_send(b, parent(b), plan_as_partial(b, sum, b->bytes), b->bytes);
 }
 
-static struct cost tree_reduce_cost(const struct job *job)
+static struct cost tree_reduce_cost(const struct workload *load)
 {
-    unsigned children = root_children(job);
-    return (struct cost){ceil_log(job->size, job->radix), children, children * job->partial, children * job->partial};
+    unsigned children = root_children(load);
+    return (struct cost){ceil_log(load->size, load->radix), children, children * load->partial,
+                         children * load->partial};
 }
 
 /* Sends or receives the blocks of each child's subtree, for the children of one level. */
@@ -198,11 +199,11 @@ static void tree_scatter(struct builder *b)
     plan_copy(b, DST, b->rank == b->root ? place_of_block(b, SRC, &blocks, b->rank) : held, b->bytes);
 }
 
-static struct cost tree_blocks_cost(const struct job *job)
+static struct cost tree_blocks_cost(const struct workload *load)
 {
     /* The root's largest subtree has forwarded or must still forward about as much as the root: count it as local. */
-    return (struct cost){ceil_log(job->size, job->radix), root_children(job), (job->size - 1) * job->bytes,
-                         job->size * job->bytes};
+    return (struct cost){ceil_log(load->size, load->radix), root_children(load), (load->size - 1) * load->bytes,
+                         load->size * load->bytes};
 }
 
 void reduce_by_shares(struct builder *b, block_reducer *reduce)
@@ -213,11 +214,11 @@ void reduce_by_shares(struct builder *b, block_reducer *reduce)
     gather_blocks(b, &blocks, held);
 }
 
-struct cost reduce_by_shares_cost(const struct job *job, cost_formula *reduce)
+struct cost reduce_by_shares_cost(const struct workload *load, cost_formula *reduce)
 {
-    struct cost cost = cost_by_shares(job, reduce, tree_blocks_cost);
+    struct cost cost = cost_by_shares(load, reduce, tree_blocks_cost);
     /* Unlike the root of a tree, this one also sends its operands, which takes about as long as a copy. */
-    cost.local += (job->size - 1) * job_of_share(job).bytes;
+    cost.local += (load->size - 1) * job_of_share(load).bytes;
     return cost;
 }
 

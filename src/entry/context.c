@@ -60,7 +60,7 @@ static void context_free(struct ucc_context *context)
     while (!list_empty(&context->fabrics))
         fabric_destroy(container_of(context->fabrics.next, struct fabric, in_context));
     journal_close(context_health(context)->journal, context_health(context)->journal_file);
-    roster_destroy(&context->roster);
+    team_table_destroy(&context->team_table);
     match_destroy(&context_health(context)->tags);
     pool_destroy(&context->pool);
     if (context->config)

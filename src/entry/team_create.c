@@ -156,7 +156,7 @@ static ucc_status_t create_in_silence(struct team *team, const ucc_team_params_t
     team->unique_id = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) && params->flags & TUTTI_TEAM_FLAG_UNIQUE_ID;
     context_lock(context);
     team->fabric = context->fabric;
-    ucc_status_t status = roster_add_id(&context->roster, team, id);
+    ucc_status_t status = team_table_add_id(&context->team_table, team, id);
     status = status == UCC_OK ? team_make_ready(team) : log_failure(status, "no memory for the id of a team");
     context_unlock(context);
     return status;

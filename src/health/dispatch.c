@@ -38,8 +38,8 @@ static void read_for_team(struct team *team, rank_t rank, union control *control
     case NOTICE_RETRY: refusal_heard(team, rank, control); break;
     case NOTICE_JOIN:
     case NOTICE_DECISION: agreement_heard(team, rank, control); break;
-    case NOTICE_FATE:
-        if (control->value == FATE_ABORTED)
+    case NOTICE_ENDED:
+        if (control->value == END_ABORTED)
             team_fail_abort(team, rank);
         else
             agreement_heard(team, rank, &(union control){.kind = NOTICE_JOIN, .agreement = AGREEMENT_OF_SHRINK});
@@ -59,7 +59,7 @@ static bool read_notice(struct queued_notice *arrival)
     if ((control->team & TOKEN_BY_ID) && fabric != fabric->context->fabric)
         return false;
     bool past;
-    struct team *team = roster_find(&fabric->context->roster, arrival->peer, control->team, &past);
+    struct team *team = team_table_find(&fabric->context->team_table, arrival->peer, control->team, &past);
     if (!team || team->state != TEAM_READY)
         return read_for_nobody(arrival, team ? team->state != TEAM_CREATING : past);
     rank_t rank = team->fabric == fabric ? team_rank_of(team, arrival->peer) : NO_RANK;

@@ -133,7 +133,7 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", self ? "not ready" : "NULL");
     struct ucc_context *context = self->context;
     if (!atomic_exchange(&self->troubled, true))
-        bulletin_post(self, FATE_ABORTED);
+        tombstones_add(self, END_ABORTED);
     atomic_store(&context_health(context)->abort_requested, true);
     if (context->is_multithreaded) {
         context_lock(context);

@@ -29,7 +29,7 @@ bool probe_ask(struct group *group, rank_t rank, const struct probe *question)
     union control control = {.kind = NOTICE_PROBE, .probe = *question};
     control.probe.tag_sum = *tag_uses_sum(&group->tag_uses, question->envelope.tag);
     team_notify(team, rank, &control);
-    bulletin_ask(team, rank, FATE_ABORTED);
+    tombstones_ask(team, rank, END_ABORTED);
     return true;
 }
 

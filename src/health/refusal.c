@@ -26,14 +26,14 @@ struct refused_tag {
 };
 
 /* Untagged collectives in a row that one member has refused. */
-struct refused_run {
+struct refused_range {
     uint64_t set, first, last;
     rank_t rank;
 };
 
 struct refused_tags {
     unsigned count, run_count;
-    struct refused_run runs[MOST_REFUSED_TAGS]; /* the latest */
+    struct refused_range runs[MOST_REFUSED_TAGS]; /* the latest */
     struct refused_tag at[MOST_REFUSED_TAGS];
 };
 
@@ -56,10 +56,10 @@ static struct refused_tags *tags_of(struct team *team)
 }
 
 /* One that holds this collective, or with `slack` 1, also one that it would continue. */
-static struct refused_run *find_run(struct refused_tags *tags, const struct envelope *key, unsigned slack)
+static struct refused_range *find_run(struct refused_tags *tags, const struct envelope *key, unsigned slack)
 {
     for (size_t i = 0; tags && i < min_size(tags->run_count, MOST_REFUSED_TAGS); i++) {
-        struct refused_run *run = &tags->runs[i];
+        struct refused_range *run = &tags->runs[i];
         if (run->set == key->set && run->first <= key->tag && key->tag <= run->last + slack)
             return run;
     }
@@ -70,11 +70,11 @@ static void enter_run(struct refused_tags *tags, rank_t rank, const struct envel
 {
     if (!tags || find_run(tags, key, 0))
         return;
-    struct refused_run *run = find_run(tags, key, 1);
+    struct refused_range *run = find_run(tags, key, 1);
     if (run && run->rank == rank)
         run->last++;
     else
-        tags->runs[tags->run_count++ % MOST_REFUSED_TAGS] = (struct refused_run){key->set, key->tag, key->tag, rank};
+        tags->runs[tags->run_count++ % MOST_REFUSED_TAGS] = (struct refused_range){key->set, key->tag, key->tag, rank};
 }
 
 /* A tag that finds no room never does, so no count is too low. */
@@ -175,7 +175,7 @@ static rank_t find_refuser(struct post *post)
     const struct team *team = post->team;
     const struct envelope *key = &post->task.envelope;
     if (!(post->flags & POST_TAGGED)) {
-        const struct refused_run *run = find_run(team_health(team)->refused_tags, key, 0);
+        const struct refused_range *run = find_run(team_health(team)->refused_tags, key, 0);
         return run ? run->rank : NO_RANK;
     }
     const struct refused_tag *tag = find_tag(team, key);

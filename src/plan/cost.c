@@ -43,15 +43,15 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
 {
     size_t extent = extent_of(shape);
     size_t segments = choice->segment_bytes ? max_size(divide_up(extent, choice->segment_bytes), 1) : 1;
-    struct job job = {shape->traits.size, choice->radix ? choice->radix : 2, (double)extent / (double)segments};
+    struct workload load = {shape->traits.size, choice->radix ? choice->radix : 2, (double)extent / (double)segments};
     const struct reduction *reduction = shape->reduction;
-    job.partial = job.bytes;
+    load.partial = load.bytes;
     if (reduction && reduction->wide)
-        job.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
+        load.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
 
-    struct cost cost = candidate->cost(&job);
+    struct cost cost = candidate->cost(&load);
     double messages = larger(cost.messages, cost.bytes / (double)model->segment_size);
-    double crowding = candidate->flags & ALL_PAIRS && job.size > 2 ? ALL_PAIRS_PENALTY : 1;
+    double crowding = candidate->flags & ALL_PAIRS && load.size > 2 ? ALL_PAIRS_PENALTY : 1;
     double work = crowding * (messages * model->overhead + cost.bytes / (double)model->bandwidth) +
                   cost.local / (double)model->local_bandwidth;
     double relays = coll_has_root(shape->kind) ? larger(cost.rounds - 1, 0) : 0;

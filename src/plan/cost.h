@@ -17,7 +17,7 @@ struct model {
 };
 
 /* One segment, as a cost formula sees it. */
-struct job {
+struct workload {
     rank_t size, radix;
     double bytes;   /* of the vector, or of one block */
     double partial; /* the same elements in the accumulator type */
@@ -51,7 +51,7 @@ enum candidate_flags {
 struct candidate {
     struct algorithm algorithm;
     enum coll_kind kind;
-    struct cost (*cost)(const struct job *job);
+    struct cost (*cost)(const struct workload *load);
     enum cut cut;
     unsigned flags;
 };

@@ -8,7 +8,7 @@
 enum { WIDENED_BYTES = 16 * KIB, FETCHED_BYTES = 256 * KIB };
 
 /* A reduction some of whose operands must first be fetched through an accessor, or widened. */
-struct piecework {
+struct staged_reduction {
     const struct step *step;
     const struct buffer *spaces;
     const struct reduction *plain, *folding;
@@ -23,13 +23,13 @@ static bool must_convert(const struct step *reduce, const struct step *operand)
     return reduce->kind == STEP_WIDE && operand->space != SPACE_PARTIAL;
 }
 
-static struct buffer elements_from(const struct piecework *work, const struct step *operand, size_t first)
+static struct buffer elements_from(const struct staged_reduction *work, const struct step *operand, size_t first)
 {
     const struct reduction *type = operand->space == SPACE_PARTIAL ? work->folding : work->plain;
     return buffer_at(step_buffer(operand, work->spaces), first * type->element_size);
 }
 
-static ucc_status_t stage_inputs(const struct piecework *work, size_t first, size_t count)
+static ucc_status_t stage_inputs(const struct staged_reduction *work, size_t first, size_t count)
 {
     char *room = work->rooms + 2 * work->room_bytes;
     for (uint32_t i = 0; i < work->step->count; i++) {
@@ -54,7 +54,7 @@ static ucc_status_t stage_inputs(const struct piecework *work, size_t first, siz
     return UCC_OK;
 }
 
-static ucc_status_t reduce_piece(const struct piecework *work, size_t first, size_t count)
+static ucc_status_t reduce_piece(const struct staged_reduction *work, size_t first, size_t count)
 {
     const struct step *step = work->step;
     struct buffer to = elements_from(work, step, first);
@@ -101,8 +101,8 @@ static ucc_status_t reduce(struct task *task, const struct step *step, const str
     if (spaces[SPACE_SCRATCH].accessor)
         return reduce_on_device(task, step, spaces);
     const struct reduction *plain = task->coll.reduction;
-    struct piecework work = {step, spaces, plain, step->kind == STEP_WIDE ? plain->wide : plain,
-                             divisor_of(task, step)};
+    struct staged_reduction work = {step, spaces, plain, step->kind == STEP_WIDE ? plain->wide : plain,
+                                    divisor_of(task, step)};
     bool fetched = spaces[step->space].accessor;
     size_t rooms = 2;
     for (const struct step *operand = step + 1; operand <= step + step->count; operand++) {

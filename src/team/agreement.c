@@ -191,7 +191,7 @@ void agreement_watch(struct agreement *agreement)
     for (rank_t rank = 0; rank < parent->size; rank++) {
         fabric_watch(parent->fabric, parent->peers[rank]);
         if (inquires && !agreement->votes[rank].heard)
-            bulletin_ask(parent, rank, agreement->number == AGREEMENT_OF_SHRINK ? FATE_DESTROYED : FATE_ABORTED);
+            tombstones_ask(parent, rank, agreement->number == AGREEMENT_OF_SHRINK ? END_DESTROYED : END_ABORTED);
     }
 }
 

@@ -3,7 +3,7 @@
 #define TUTTI_TEAM_CONTEXT_H
 
 #include "team/host_settings.h"
-#include "team/roster.h"
+#include "team/team_table.h"
 #include "util/list.h"
 #include "util/pool.h"
 
@@ -23,7 +23,7 @@ struct ucc_context {
     pthread_mutex_t lock;
 
     struct fabric *fabric; /* the one that its own OOB made, or NULL */
-    struct roster roster;
+    struct team_table team_table;
     struct config *config;
     const struct host_settings *host;
     unsigned components, outside_components; /* bits by id: those that it may use, and those that were loaded */

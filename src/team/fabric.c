@@ -91,7 +91,7 @@ struct team *fabric_find_team(const struct fabric *fabric, rank_t peer, uint64_t
 {
     /* Ids belong to the context's own fabric. */
     *past = (token & TOKEN_BY_ID) && fabric != fabric->context->fabric;
-    return *past ? NULL : roster_find(&fabric->context->roster, peer, token, past);
+    return *past ? NULL : team_table_find(&fabric->context->team_table, peer, token, past);
 }
 
 bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token)

@@ -4,7 +4,7 @@
 #define TUTTI_TEAM_FABRIC_H
 
 #include "plan/group.h"
-#include "team/bulletin.h"
+#include "team/tombstones.h"
 
 struct match_table;
 struct ucc_context;
@@ -49,13 +49,13 @@ struct fabric {
     struct list early_notices;  /* for teams that are not ready here */
     struct fabric_setup *setup; /* until it is ready */
 
-    struct bulletin *shared_bulletin; /* where a transport has a place for it that the host can read */
-    struct bulletin own_bulletin;
+    struct tombstones *shared_tombstones; /* where a transport has a place for it that the host can read */
+    struct tombstones own_tombstones;
 };
 
-static inline struct bulletin *fabric_bulletin(struct fabric *fabric)
+static inline struct tombstones *fabric_tombstones(struct fabric *fabric)
 {
-    return fabric->shared_bulletin ? fabric->shared_bulletin : &fabric->own_bulletin;
+    return fabric->shared_tombstones ? fabric->shared_tombstones : &fabric->own_tombstones;
 }
 
 /* A small control message between ranks, outside any collective. Only the core looks inside. */

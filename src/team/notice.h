@@ -14,7 +14,7 @@ enum notice_kind {
     NOTICE_RETRY,    /* "but I have posted its tag since" */
     NOTICE_JOIN,     /* "I take part in this split or shrink, or I don't" */
     NOTICE_DECISION, /* part of the list of those whom a shrink leaves out */
-    NOTICE_FATE,     /* "I have aborted or destroyed the team": see bulletin.h */
+    NOTICE_ENDED,    /* "I have aborted or destroyed the team": see tombstones.h */
 };
 
 enum probe_answer {
@@ -41,7 +41,7 @@ union control {
         uint64_t reply_team; /* the token for an answer, which a destroyed team could not tell */
         uint16_t kind;       /* enum notice_kind */
         int16_t status;
-        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number, a first rank or a fate */
+        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number, a first rank or an end */
         union {
             char text[NOTICE_TEXT];
             uint8_t left_out[NOTICE_TEXT];

@@ -20,7 +20,7 @@ ucc_status_t team_init(struct team *team, struct ucc_context *context, rank_t si
     list_init(&team->same_id);
     list_init(&team->in_failing);
     list_init(&team->agreements);
-    ucc_status_t status = roster_add(&context->roster, team);
+    ucc_status_t status = team_table_add(&context->team_table, team);
     if (status != UCC_OK)
         return log_failure(status, "no room for another team in this context");
     list_append(&context->teams, &team->in_context);
@@ -119,7 +119,7 @@ ucc_status_t team_open(struct team *team, const struct failure_hooks *hooks,
 void team_close(struct team *team)
 {
     if (team->state == TEAM_READY)
-        bulletin_post(team, FATE_DESTROYED);
+        tombstones_add(team, END_DESTROYED);
     oob_setup_release(team);
     agreements_release(team);
     team_forget_active_sets(team);
@@ -129,7 +129,7 @@ void team_close(struct team *team)
     team->state = TEAM_DESTROYED;
     atomic_store_explicit(&team->troubled, true, memory_order_relaxed);
     list_remove(&team->in_failing);
-    roster_remove(&team->context->roster, team);
+    team_table_remove(&team->context->team_table, team);
     if (team->fabric) {
         fabric_purge(team->fabric);
         fabric_release_if_private(team->fabric);

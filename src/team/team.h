@@ -22,7 +22,7 @@ struct team {
     struct fabric *fabric;
     rank_t *peers; /* the fabric rank of each member */
 
-    /* Its names: see roster.h. */
+    /* Its names: see team_table.h. */
     uint32_t serial;
     uint64_t token;       /* 0 when it has no id */
     uint32_t *pair_names; /* for each member: the generation, or else that member's serial number */
@@ -83,7 +83,7 @@ void team_fail(struct team *team, ucc_status_t status, const char *format, ...) 
 /* `activity` is what could not be finished without that member. */
 void team_fail_loss(struct team *team, rank_t rank, const char *activity);
 
-/* As roster_find, for a message on this fabric. */
+/* As team_table_find, for a message on this fabric. */
 struct team *fabric_find_team(const struct fabric *fabric, rank_t peer, uint64_t token, bool *past);
 
 const struct config *team_config(const struct team *team);

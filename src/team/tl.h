@@ -37,7 +37,7 @@ struct tl {
      * the earlier notices to that peer, and after the messages of the tasks that have finished. */
     void (*notify)(struct fabric *fabric, rank_t peer, const struct notice *notice);
 
-    /* Puts the question to the peer's bulletin, with no help from its application; a yes arrives as a notice. */
+    /* Puts the question to the peer's tombstones, with no help from its application; a yes arrives as a notice. */
     void (*inquire)(struct fabric *fabric, rank_t peer, const struct notice *question);
 
     /* Whether a notice needs no new connection. NULL for always. */

@@ -80,9 +80,9 @@ struct shm_channel {
     struct list active;
 
     rank_t peer, host_rank;
-    const struct bulletin *bulletin; /* the peer's */
-    char *chunks;                    /* the peer's pool */
-    _Atomic uint8_t *holds;          /* my flag for the first chunk of that pool */
+    const struct tombstones *tombstones; /* the peer's */
+    char *chunks;                        /* the peer's pool */
+    _Atomic uint8_t *holds;              /* my flag for the first chunk of that pool */
     int pid;
     uint64_t guard_address, beacon;
 

@@ -147,7 +147,7 @@ void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 
 void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
 {
-    if (bulletin_answer(channel_to(shm_of(fabric), peer)->bulletin, question))
+    if (tombstones_answer(channel_to(shm_of(fabric), peer)->tombstones, question))
         fabric_notice_arrived(fabric, peer, question);
 }
 

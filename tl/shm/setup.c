@@ -34,7 +34,7 @@ struct shm_setup {
 /* Offsets within one rank's area. */
 struct segment_layout {
     size_t ring_bytes, ring_stride, holds_stride;
-    size_t receipts, bulletin, holds, chunks, area_bytes;
+    size_t receipts, tombstones, holds, chunks, area_bytes;
 };
 
 static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
@@ -44,8 +44,8 @@ static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
         layout.ring_bytes /= 2;
     layout.ring_stride = layout.ring_bytes + layout.ring_bytes / 4;
     layout.receipts = layout.ring_stride * ranks;
-    layout.bulletin = layout.receipts + sizeof(struct receipt) * ranks;
-    layout.holds = layout.bulletin + round_up(sizeof(struct bulletin), CACHE_LINE);
+    layout.tombstones = layout.receipts + sizeof(struct receipt) * ranks;
+    layout.holds = layout.tombstones + round_up(sizeof(struct tombstones), CACHE_LINE);
     layout.chunks = round_up(layout.holds + layout.holds_stride * (POOL_BYTES / chunk_bytes), AREA_ALIGNMENT);
     layout.area_bytes = layout.chunks + POOL_BYTES;
     return layout;
@@ -136,14 +136,14 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
         channel->credit = settings->credit_bytes;
         channel->over_credit = true;
         channel->host_rank = host_rank;
-        channel->bulletin = (struct bulletin *)(theirs + layout->bulletin);
+        channel->tombstones = (struct tombstones *)(theirs + layout->tombstones);
         channel->chunks = theirs + layout->chunks;
         channel->holds = (_Atomic uint8_t *)(theirs + layout->holds) + shm->host_rank;
         channel->pid = all[channel->peer].pid;
         channel->guard_address = all[channel->peer].guard_address;
         channel->beacon = all[channel->peer].beacon;
     }
-    shm->fabric->shared_bulletin = (struct bulletin *)(mine + layout->bulletin);
+    shm->fabric->shared_tombstones = (struct tombstones *)(mine + layout->tombstones);
     shm->inline_bytes = layout->ring_bytes / 4;
     shm->chunks.data = mine + layout->chunks;
     shm->chunks.holds = (_Atomic uint8_t *)(mine + layout->holds);
@@ -269,7 +269,7 @@ ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange)
 void shm_disconnect(struct shm *shm)
 {
     end_setup(shm);
-    shm->fabric->shared_bulletin = NULL;
+    shm->fabric->shared_tombstones = NULL;
     if (shm->file >= 0)
         close(shm->file);
     beacon_close(&shm->beacon);

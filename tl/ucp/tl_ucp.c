@@ -118,7 +118,7 @@ static bool needs_shared_memory(const struct fabric *fabric)
 
 static bool answer(void *fabric, const void *question, size_t bytes)
 {
-    return bytes == sizeof(struct notice) && bulletin_answer(fabric_bulletin(fabric), question);
+    return bytes == sizeof(struct notice) && tombstones_answer(fabric_tombstones(fabric), question);
 }
 
 static bool has_ended(const struct wire_endpoint *endpoint)

@@ -1,4 +1,4 @@
-#include "team/roster.h"
+#include "team/team_table.h"
 
 #include "team/fabric.h"
 #include "team/team.h"
@@ -7,7 +7,7 @@
 #define GENERATION_MASK ((UINT32_C(1) << GENERATION_BITS) - 1)
 
 /* A serial number while its team lives, or an id for good. */
-struct roster_name {
+struct team_name {
     uint64_t token; /* without a generation */
     UT_hash_handle hh;
     struct team *team; /* of a serial number */
@@ -15,46 +15,46 @@ struct roster_name {
     uint32_t made[];   /* for an id: by fabric rank, the next generation */
 };
 
-static struct roster_name *find_name(const struct roster *roster, uint64_t token)
+static struct team_name *find_name(const struct team_table *table, uint64_t token)
 {
-    struct roster_name *name;
-    HASH_FIND(hh, roster->names, &token, sizeof token, name);
+    struct team_name *name;
+    HASH_FIND(hh, table->names, &token, sizeof token, name);
     return name;
 }
 
-static struct roster_name *add_name(struct roster *roster, uint64_t token, rank_t peers)
+static struct team_name *add_name(struct team_table *table, uint64_t token, rank_t peers)
 {
-    struct roster_name *name = calloc(1, sizeof *name + peers * sizeof name->made[0]);
+    struct team_name *name = calloc(1, sizeof *name + peers * sizeof name->made[0]);
     if (!name)
         return NULL;
     name->token = token;
     list_init(&name->teams);
-    HASH_ADD(hh, roster->names, token, sizeof token, name);
+    HASH_ADD(hh, table->names, token, sizeof token, name);
     if (name->hh.tbl)
         return name;
     free(name);
     return NULL;
 }
 
-ucc_status_t roster_add(struct roster *roster, struct team *team)
+ucc_status_t team_table_add(struct team_table *table, struct team *team)
 {
-    if (roster->last_serial == UINT32_MAX)
+    if (table->last_serial == UINT32_MAX)
         return UCC_ERR_NO_RESOURCE;
-    struct roster_name *name = add_name(roster, roster->last_serial + 1, 0);
+    struct team_name *name = add_name(table, table->last_serial + 1, 0);
     if (!name)
         return UCC_ERR_NO_MEMORY;
     name->team = team;
-    team->serial = ++roster->last_serial;
+    team->serial = ++table->last_serial;
     return UCC_OK;
 }
 
-ucc_status_t roster_add_id(struct roster *roster, struct team *team, uint64_t id)
+ucc_status_t team_table_add_id(struct team_table *table, struct team *team, uint64_t id)
 {
     /* Ids past 40 bits are hashed. Two that collide still differ in generation. */
     uint64_t token = TOKEN_BY_ID | (id >> (63 - GENERATION_BITS) ? hash_word(0, id) : id) << GENERATION_BITS;
-    struct roster_name *name = find_name(roster, token);
+    struct team_name *name = find_name(table, token);
     if (!name)
-        name = add_name(roster, token, team->fabric->size);
+        name = add_name(table, token, team->fabric->size);
     if (!name)
         return UCC_ERR_NO_MEMORY;
     for (rank_t rank = 0; rank < team->size; rank++)
@@ -64,43 +64,43 @@ ucc_status_t roster_add_id(struct roster *roster, struct team *team, uint64_t id
     return UCC_OK;
 }
 
-static void forget_name(struct roster *roster, uint64_t token)
+static void forget_name(struct team_table *table, uint64_t token)
 {
-    struct roster_name *name = find_name(roster, token);
+    struct team_name *name = find_name(table, token);
     if (name && list_empty(&name->teams)) {
-        HASH_DEL(roster->names, name); // NOLINT(clang-analyzer-core.NullDereference): a table that holds it exists
+        HASH_DEL(table->names, name); // NOLINT(clang-analyzer-core.NullDereference): a table that holds it exists
         free(name);
     }
 }
 
-void roster_remove(struct roster *roster, struct team *team)
+void team_table_remove(struct team_table *table, struct team *team)
 {
     list_remove(&team->same_id);
-    forget_name(roster, team->serial);
+    forget_name(table, team->serial);
     if (team->unique_id && team->status == UCC_OK) /* a failed team's messages may still come */
-        forget_name(roster, team->token);
+        forget_name(table, team->token);
 }
 
-void roster_destroy(struct roster *roster)
+void team_table_destroy(struct team_table *table)
 {
-    struct roster_name *name = roster->names;
-    HASH_CLEAR(hh, roster->names);
-    for (struct roster_name *next; name; name = next) {
+    struct team_name *name = table->names;
+    HASH_CLEAR(hh, table->names);
+    for (struct team_name *next; name; name = next) {
         next = name->hh.next;
         free(name);
     }
 }
 
-struct team *roster_find(const struct roster *roster, rank_t peer, uint64_t token, bool *past)
+struct team *team_table_find(const struct team_table *table, rank_t peer, uint64_t token, bool *past)
 {
     if (!(token & TOKEN_BY_ID)) {
-        struct roster_name *name = find_name(roster, token);
-        *past = token <= roster->last_serial;
+        struct team_name *name = find_name(table, token);
+        *past = token <= table->last_serial;
         return name ? name->team : NULL;
     }
 
     uint32_t generation = token & GENERATION_MASK;
-    struct roster_name *name = find_name(roster, token - generation);
+    struct team_name *name = find_name(table, token - generation);
     /* Generations wrap, so "earlier" means within half their range. */
     *past = name && name->made[peer] && ((name->made[peer] - 1 - generation) & GENERATION_MASK) <= GENERATION_MASK / 2;
     if (!*past)
