@@ -3,7 +3,7 @@ if(NOT TUTTI_WITH_CUDA)
 endif()
 
 # The driver's library is named and not copied, so that the module shares the application's. The runtime is private.
-tutti_add_module(cuda SOURCES devices.c gates.c module.c queue.c sharing.c stations.c kernels.cu
+tutti_add_module(cuda SOURCES devices.c semaphores.c module.c queue.c sharing.c prelaunch.c kernels.cu
                  LIBRARIES CUDA::cuda_driver CUDA::cudart_static)
 # With --fmad a sum of products would round otherwise than on the host.
 target_compile_options(tutti_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:--fmad=false;-Xcompiler=-fvisibility=hidden>")

@@ -50,7 +50,7 @@ static bool furnish(struct device_side *side)
 static bool allocate_words(struct device *device)
 {
     void *pinned;
-    if (!device->fetched && !succeeded(cuMemAlloc(&device->fetched, STATIONS * sizeof(struct order))))
+    if (!device->fetched && !succeeded(cuMemAlloc(&device->fetched, PRELAUNCHES * sizeof(struct batch_args))))
         return false;
     if (!succeeded(cuMemHostAlloc(&pinned, sizeof(struct words), CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP)))
         return false;

@@ -8,26 +8,26 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { GATES = 16384, STATIONS = 256, ERRANDS = 2 };
+enum { SEMAPHORES = 16384, PRELAUNCHES = 256, BATCHES = 2 };
 
-struct gate_words {
+struct semaphore_words {
     _Alignas(CACHE_LINE) uint32_t reached;
-    uint32_t lifted, opened;
+    uint32_t signalled, opened;
 };
 
-/* See stations.c. The numbers of this use end with `last`. */
-struct station {
+/* See prelaunch.c. The numbers of this use end with `last`. */
+struct prelaunch {
     _Alignas(CACHE_LINE) uint32_t arrived;
     uint32_t released, awaited, last, closed;
-    struct order orders[ERRANDS];
+    struct batch_args args[BATCHES];
 };
 
-/* In pinned memory, which is never freed: a stream may look at a gate after it has been closed. */
+/* In pinned memory, which is never freed: a stream may look at a semaphore after it has been closed. */
 struct words {
     uint64_t passed; /* the last fence */
     uint64_t ignored;
-    struct gate_words gates[GATES];
-    struct station stations[STATIONS];
+    struct semaphore_words semaphores[SEMAPHORES];
+    struct prelaunch prelaunches[PRELAUNCHES];
 };
 
 struct device_side {
@@ -40,8 +40,8 @@ struct device {
     uint64_t identity;              /* the same in every process */
     struct device_side shared, own; /* the application's primary context, and from the first hold on our own */
     struct words *words;
-    CUdeviceptr fetched; /* an order for each station */
-    size_t next_gate, next_station;
+    CUdeviceptr fetched; /* the arguments of a batch, for each prelaunch */
+    size_t next_semaphore, next_prelaunch;
     atomic_bool has_streams, has_other_process;
 
     pthread_mutex_t lock;     /* of the rest */
@@ -94,26 +94,26 @@ void release_mapping(struct device_mapping *mapping);
 void close_idle_mappings(void);
 
 struct device *device_of_stream(void *stream);
-bool gate_open(struct device *device, struct device_gate *gate);
-bool gate_announce_hold(struct device_gate *gate);
-bool gate_enqueue(const struct device_gate *gate, void *stream, bool marks);
-bool gate_reached(const struct device_gate *gate);
-void gate_lift(const struct device_gate *gate, bool was_enqueued);
+bool semaphore_open(struct device *device, struct device_semaphore *semaphore);
+bool semaphore_announce_hold(struct device_semaphore *semaphore);
+bool semaphore_enqueue(const struct device_semaphore *semaphore, void *stream, bool marks);
+bool semaphore_reached(const struct device_semaphore *semaphore);
+void semaphore_signal(const struct device_semaphore *semaphore, bool was_enqueued);
 
 /* Has the stream write a word, and then wait for one. Either may be NULL. */
 bool enqueue_signals(CUstream stream, const uint32_t *written, uint32_t value, const uint32_t *awaited, uint32_t least);
 
-/* The first leaves the gate without one if the next is busy. */
-void station_open(struct device_gate *gate);
-void station_close(struct station *station);
-bool station_enqueue(const struct device_gate *gate, CUstream stream);
-bool takes_errand(const struct device_gate *gate);
-void start_errand(const struct device_gate *gate, const struct device_errand *errand, bool is_last);
-bool errand_done(const struct device_gate *gate);
-void await_errands(struct device *device);
+/* The first leaves the semaphore without one if the next is busy. */
+void prelaunch_open(struct device_semaphore *semaphore);
+void prelaunch_close(struct prelaunch *prelaunch);
+bool prelaunch_enqueue(const struct device_semaphore *semaphore, CUstream stream);
+bool takes_batch(const struct device_semaphore *semaphore);
+void start_batch(const struct device_semaphore *semaphore, const struct device_batch *batch, bool is_last);
+bool batch_done(const struct device_semaphore *semaphore);
+void await_batches(struct device *device);
 
-/* For calls that wait for every stream. False if one is held; otherwise none will be until gates_allow. */
-bool gates_forbid(void);
-void gates_allow(void);
+/* For calls that wait for every stream. False if one is held; otherwise none will be until semaphores_allow. */
+bool semaphores_forbid(void);
+void semaphores_allow(void);
 
 #endif

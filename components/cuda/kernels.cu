@@ -10,7 +10,7 @@
 namespace
 {
 
-constexpr unsigned block_threads = 256, vector_bytes = 16, order_words = sizeof(order) / sizeof(uint64_t);
+constexpr unsigned block_threads = 256, vector_bytes = 16, order_words = sizeof(batch_args) / sizeof(uint64_t);
 constexpr size_t most_blocks = 1 << 20;
 
 template <typename T> using Sum = std::conditional_t<sizeof(T) == 2 && !std::is_integral_v<T>, float, T>;
@@ -166,36 +166,37 @@ __device__ __noinline__ void copy_plain(char *to, const char *from, size_t bytes
         to[i < head ? i : i + body] = from[i < head ? i : i + body];
 }
 
-// Reads of one place in host memory take turns, at microseconds each, so one block fetches the order for all.
+// Reads of one place in host memory take turns, at microseconds each, so one block fetches the arguments for all.
 __global__ void fetch_kernel(uint64_t *to, const volatile uint64_t *pinned)
 {
     to[threadIdx.x] = pinned[threadIdx.x];
 }
 
-template <typename T> __global__ void __launch_bounds__(block_threads) errand_kernel(const order *__restrict__ fetched)
+template <typename T>
+__global__ void __launch_bounds__(block_threads) batch_kernel(const batch_args *__restrict__ fetched)
 {
-    __shared__ order own;
+    __shared__ batch_args own;
     static_assert(order_words <= block_threads);
     if (threadIdx.x < order_words)
         reinterpret_cast<uint64_t *>(&own)[threadIdx.x] = reinterpret_cast<const uint64_t *>(fetched)[threadIdx.x];
     __syncthreads();
-    if (own.errand.fold.count)
-        fold_all<T>(own.errand.fold, own.head, own.vectors);
-    for (unsigned i = 0; i < own.errand.copies; i++)
-        copy_plain(own.errand.parts[i].to, own.errand.parts[i].from, own.errand.parts[i].bytes);
+    if (own.batch.fold.count)
+        fold_all<T>(own.batch.fold, own.head, own.vectors);
+    for (unsigned i = 0; i < own.batch.copies; i++)
+        copy_plain(own.batch.parts[i].to, own.batch.parts[i].from, own.batch.parts[i].bytes);
 }
 
 struct Folder {
     ucc_datatype_t datatype;
     void (*kernel)(device_fold, size_t, size_t);
-    void (*errand)(const order *);
+    void (*batch)(const batch_args *);
     size_t element_size;
     bool integral;
 };
 
 template <typename T> constexpr Folder folder(ucc_datatype_t datatype)
 {
-    return {datatype, fold_kernel<T>, errand_kernel<T>, sizeof(T), std::is_integral_v<T>};
+    return {datatype, fold_kernel<T>, batch_kernel<T>, sizeof(T), std::is_integral_v<T>};
 }
 
 const Folder folders[] = {
@@ -244,7 +245,7 @@ CUresult kernels_load()
     cudaFuncGetAttributes(&unused, fetch_kernel);
     for (const Folder &each : folders) {
         cudaFuncGetAttributes(&unused, each.kernel);
-        cudaFuncGetAttributes(&unused, each.errand);
+        cudaFuncGetAttributes(&unused, each.batch);
     }
     return outcome();
 }
@@ -264,20 +265,22 @@ CUresult kernels_fold(CUstream stream, const device_fold *fold)
 }
 
 // It may find nothing to do, so it has no more blocks than a large GPU runs at once.
-CUresult kernels_errand(CUstream stream, const device_gate *gate, const order *pinned, CUdeviceptr fetched)
+CUresult kernels_batch(CUstream stream, const device_semaphore *semaphore, const batch_args *pinned,
+                       CUdeviceptr fetched)
 {
     fetch_kernel<<<1, order_words, 0, stream>>>(reinterpret_cast<uint64_t *>(fetched),
                                                 reinterpret_cast<const uint64_t *>(pinned));
-    unsigned blocks = std::min(blocks_for(gate->bytes / vector_bytes), 2048U);
-    folder_for(gate->datatype)->errand<<<blocks, block_threads, 0, stream>>>(reinterpret_cast<const order *>(fetched));
+    unsigned blocks = std::min(blocks_for(semaphore->bytes / vector_bytes), 2048U);
+    folder_for(semaphore->datatype)
+        ->batch<<<blocks, block_threads, 0, stream>>>(reinterpret_cast<const batch_args *>(fetched));
     return outcome();
 }
 
-void kernels_prepare(order *pinned, const device_errand *errand)
+void kernels_prepare(batch_args *pinned, const device_batch *batch)
 {
-    pinned->errand = *errand;
-    if (errand->fold.count)
-        std::tie(pinned->head, pinned->vectors) = split(errand->fold);
+    pinned->batch = *batch;
+    if (batch->fold.count)
+        std::tie(pinned->head, pinned->vectors) = split(batch->fold);
 }
 
 // Plain memory whose ends are skewed alike goes as a head, aligned vectors and a tail.

@@ -10,9 +10,9 @@
 extern "C" {
 #endif
 
-/* An errand as its kernel reads it. */
-struct order {
-    struct device_errand errand;
+/* A batch as its kernel reads it. */
+struct batch_args {
+    struct device_batch batch;
     size_t head, vectors;
 };
 
@@ -23,10 +23,10 @@ bool kernels_can_fold(ucc_datatype_t datatype, ucc_reduction_op_t op);
 CUresult kernels_fold(CUstream stream, const struct device_fold *fold);
 CUresult kernels_copy(CUstream stream, const struct device_copy *copy);
 
-/* The kernel reads the order only when it runs, by way of `fetched` on the device. */
-CUresult kernels_errand(CUstream stream, const struct device_gate *gate, const struct order *pinned,
-                        CUdeviceptr fetched);
-void kernels_prepare(struct order *order, const struct device_errand *errand);
+/* The kernel reads the arguments only when it runs, by way of `fetched` on the device. */
+CUresult kernels_batch(CUstream stream, const struct device_semaphore *semaphore, const struct batch_args *pinned,
+                       CUdeviceptr fetched);
+void kernels_prepare(struct batch_args *args, const struct device_batch *batch);
 
 #ifdef __cplusplus
 }

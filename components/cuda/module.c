@@ -37,11 +37,11 @@ static char *allocate(struct device *device, bool pinned, size_t bytes)
 
 static bool release(struct device *device, bool pinned, char *address)
 {
-    if (!gates_forbid())
+    if (!semaphores_forbid())
         return false;
     if (enter(device->shared.context))
         leave(succeeded(pinned ? cuMemFreeHost(address) : cuMemFree(device_pointer(address))));
-    gates_allow();
+    semaphores_allow();
     return true;
 }
 
@@ -83,12 +83,12 @@ MODULE_EXPORT const struct device_module tutti_module = {
     .lend_context = lend_context,
     .reclaim_context = reclaim_context,
     .device_of_stream = device_of_stream,
-    .open_gate = gate_open,
-    .announce_hold = gate_announce_hold,
-    .enqueue_gate = gate_enqueue,
-    .reached = gate_reached,
-    .lift = gate_lift,
-    .takes_errand = takes_errand,
-    .start_errand = start_errand,
-    .errand_done = errand_done,
+    .open_semaphore = semaphore_open,
+    .announce_hold = semaphore_announce_hold,
+    .enqueue_semaphore = semaphore_enqueue,
+    .reached = semaphore_reached,
+    .signal = semaphore_signal,
+    .takes_batch = takes_batch,
+    .start_batch = start_batch,
+    .batch_done = batch_done,
 };

@@ -44,7 +44,7 @@ struct device_fold {
 };
 
 /* A fold, unless its count is 0, and then plain copies. */
-struct device_errand {
+struct device_batch {
     struct device_fold fold;
     unsigned copies;
     struct {
@@ -71,16 +71,16 @@ struct device;
 struct device_mapping;
 
 /* Where one collective meets the application's streams. */
-struct device_gate {
+struct device_semaphore {
     struct device *device;
-    struct gate_words *words;
+    struct semaphore_words *words;
     uint32_t number;
     bool holds;
 
-    /* For errands, set before the hold is announced: the datatype of their folds, and about how many bytes, or 0. */
+    /* For batches, set before the hold is announced: the datatype of their folds, and about how many bytes, or 0. */
     ucc_datatype_t datatype;
     size_t bytes;
-    struct station *station;
+    struct prelaunch *prelaunch;
 };
 
 struct device_module {
@@ -113,7 +113,7 @@ struct device_module {
     bool (*enqueue_fold)(struct device *device, const struct device_fold *fold, uint64_t *fence);
     bool (*enqueue_copy)(struct device *device, const struct device_copy *copy, uint64_t *fence);
     ucc_status_t (*test_fence)(struct device *device, uint64_t fence);
-    /* Waits for all that this process has given that device, errands too. */
+    /* Waits for all that this process has given that device, batches too. */
     void (*drain)(struct device *device);
 
     /* Brackets the calls of another library that uses CUDA in the application's context. That is safe only on a
@@ -122,21 +122,21 @@ struct device_module {
     void (*lend_context)(struct device *device);
     void (*reclaim_context)(void);
 
-    /* One stream marks a gate when it comes to it. Once a hold is announced, any stream of the device that is given
-     * the gate waits until it is lifted, which also closes it. `device_of_stream` and `enqueue_gate` may wait for a
-     * stream that is held, so their caller must hold no lock that progress needs. */
+    /* One stream marks a semaphore when it comes to it. Once a hold is announced, any stream of the device that is
+     * given the semaphore waits until it is signalled, which also closes it. `device_of_stream` and `enqueue_semaphore`
+     * may wait for a stream that is held, so their caller must hold no lock that progress needs. */
     struct device *(*device_of_stream)(void *stream);
-    bool (*open_gate)(struct device *device, struct device_gate *gate);
-    bool (*announce_hold)(struct device_gate *gate);
-    bool (*enqueue_gate)(const struct device_gate *gate, void *stream, bool marks);
-    bool (*reached)(const struct device_gate *gate);
-    void (*lift)(const struct device_gate *gate, bool was_enqueued);
+    bool (*open_semaphore)(struct device *device, struct device_semaphore *semaphore);
+    bool (*announce_hold)(struct device_semaphore *semaphore);
+    bool (*enqueue_semaphore)(const struct device_semaphore *semaphore, void *stream, bool marks);
+    bool (*reached)(const struct device_semaphore *semaphore);
+    void (*signal)(const struct device_semaphore *semaphore, bool was_enqueued);
 
-    /* A stream that stands at a gate may run two errands meanwhile. Only one stream may be given the gate with its
-     * `station`. */
-    bool (*takes_errand)(const struct device_gate *gate);
-    void (*start_errand)(const struct device_gate *gate, const struct device_errand *errand, bool is_last);
-    bool (*errand_done)(const struct device_gate *gate);
+    /* A stream that stands at a semaphore may run two batches meanwhile. Only one stream may be given the semaphore
+     * with its `prelaunch`. */
+    bool (*takes_batch)(const struct device_semaphore *semaphore);
+    void (*start_batch)(const struct device_semaphore *semaphore, const struct device_batch *batch, bool is_last);
+    bool (*batch_done)(const struct device_semaphore *semaphore);
 };
 
 #endif

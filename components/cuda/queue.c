@@ -118,5 +118,5 @@ void drain(struct device *device)
     pthread_mutex_unlock(&device->lock);
     while (test_fence(device, fence) == UCC_INPROGRESS)
         continue;
-    await_errands(device);
+    await_batches(device);
 }

@@ -70,11 +70,11 @@ bool export_range(struct device *device, const void *address, size_t bytes, stru
 
 static void try_to_close(struct device_mapping *mapping)
 {
-    if (mapping->users || !gates_forbid())
+    if (mapping->users || !semaphores_forbid())
         return;
     if (enter(mapping->context))
         leave(succeeded(cuIpcCloseMemHandle(mapping->address)));
-    gates_allow();
+    semaphores_allow();
     list_remove(&mapping->link);
     mapping_count--;
     free(mapping);

@@ -15,14 +15,14 @@ enum {
     MOST_RUNS = 8,
 };
 
-struct run {
+struct byte_range {
     size_t start, end;
 };
 
 struct page {
     struct list link;
     struct staged *staged;
-    struct run span; /* overlaps no other page */
+    struct byte_range span; /* overlaps no other page */
     struct device *device;
     struct scratch pinned;
     uint64_t ready, last; /* fences: before which the host must not touch it, and of its last copy */
@@ -30,7 +30,7 @@ struct page {
     bool loaded;          /* all of it is right, once it is ready */
     bool has_followers;
     unsigned dirty_count;
-    struct run dirty[MOST_RUNS];
+    struct byte_range dirty[MOST_RUNS];
 };
 
 static ucc_status_t outcome(bool succeeded)
@@ -38,7 +38,7 @@ static ucc_status_t outcome(bool succeeded)
     return succeeded ? UCC_OK : log_failure(UCC_ERR_NO_MESSAGE, "CUDA reports: %s", device_module()->last_error());
 }
 
-static size_t length(struct run run)
+static size_t length(struct byte_range run)
 {
     return run.end - run.start;
 }
@@ -48,7 +48,7 @@ static char *place_in(const struct page *page, size_t at)
     return page->pinned.address + (at - page->span.start);
 }
 
-static ucc_status_t move_run(struct page *page, struct run run, bool to_device)
+static ucc_status_t move_run(struct page *page, struct byte_range run, bool to_device)
 {
     struct device_copy copy = {page->staged->view, run.start, length(run), place_in(page, run.start), true, to_device};
     return outcome(device_module()->enqueue_copy(page->device, &copy, &page->last));
@@ -101,7 +101,7 @@ static ucc_status_t make_room(struct staging *self)
 }
 
 /* The longest that holds `at`. What none holds is scratch, and then only `wanted` is known to exist. */
-static struct extent extent_at(struct staged *staged, struct run wanted)
+static struct extent extent_at(struct staged *staged, struct byte_range wanted)
 {
     struct extent best = {0};
     for (size_t i = 0; i < staged->staging->extent_count; i++) {
@@ -113,13 +113,13 @@ static struct extent extent_at(struct staged *staged, struct run wanted)
     return best.staged ? best : (struct extent){staged, wanted.start, wanted.end};
 }
 
-static struct run span_at(struct staged *staged, struct run wanted)
+static struct byte_range span_at(struct staged *staged, struct byte_range wanted)
 {
     struct extent extent = extent_at(staged, wanted);
     size_t bytes = staged->staging->page_bytes, at = wanted.start;
     while (bytes > USUAL_PAGE && 4 * bytes > extent.end - extent.start)
         bytes /= 2;
-    struct run span = {at - (at - extent.start) % bytes};
+    struct byte_range span = {at - (at - extent.start) % bytes};
     span.end = min_size(span.start + bytes, extent.end);
     list_for_each (node, &staged->staging->pages) {
         const struct page *other = container_of(node, struct page, link);
@@ -136,7 +136,7 @@ static struct device *device_of(const struct staged *staged, size_t at)
     return device_module()->device_at(staged->view.address + (staged->view.dimensions ? 0 : at));
 }
 
-static ucc_status_t page_new(struct staged *staged, struct run wanted, struct page **result)
+static ucc_status_t page_new(struct staged *staged, struct byte_range wanted, struct page **result)
 {
     struct staging *self = staged->staging;
     TRY(make_room(self));
@@ -155,7 +155,7 @@ static ucc_status_t page_new(struct staged *staged, struct run wanted, struct pa
 }
 
 /* The page where `wanted` starts. */
-static ucc_status_t page_at(struct staged *staged, struct run wanted, struct page **result)
+static ucc_status_t page_at(struct staged *staged, struct byte_range wanted, struct page **result)
 {
     struct list *pages = &staged->staging->pages;
     list_for_each (node, pages) {
@@ -175,14 +175,14 @@ static ucc_status_t fetch_followers(struct page *page)
     struct extent extent = extent_at(page->staged, page->span);
     page->has_followers = true;
     for (unsigned i = 0; i < PAGES_AHEAD && extent.is_source && page->span.end < extent.end; i++) {
-        TRY(page_at(page->staged, (struct run){page->span.end, extent.end}, &page));
+        TRY(page_at(page->staged, (struct byte_range){page->span.end, extent.end}, &page));
         if (!page->loaded)
             TRY(fetch(page));
     }
     return UCC_OK;
 }
 
-static bool holds_written(const struct page *page, struct run run)
+static bool holds_written(const struct page *page, struct byte_range run)
 {
     for (unsigned i = 0; i < page->dirty_count; i++) {
         if (page->dirty[i].start <= run.start && run.end <= page->dirty[i].end)
@@ -191,7 +191,7 @@ static bool holds_written(const struct page *page, struct run run)
     return false;
 }
 
-static ucc_status_t read_page(struct page *page, struct run run, char *to)
+static ucc_status_t read_page(struct page *page, struct byte_range run, char *to)
 {
     if (!page->loaded && !holds_written(page, run))
         TRY(fetch(page));
@@ -204,15 +204,15 @@ static ucc_status_t read_page(struct page *page, struct run run, char *to)
 }
 
 /* Only the bytes that were written go back, so what lies between them is never touched. */
-static ucc_status_t write_page(struct page *page, struct run run, const char *from)
+static ucc_status_t write_page(struct page *page, struct byte_range run, const char *from)
 {
     TRY(outcome(device_wait(page->device, page->ready)));
     memcpy(place_in(page, run.start), from, length(run));
     page->written += length(run);
     for (unsigned i = page->dirty_count; i--;) {
-        struct run other = page->dirty[i];
+        struct byte_range other = page->dirty[i];
         if (other.start <= run.end && run.start <= other.end) {
-            run = (struct run){min_size(run.start, other.start), max_size(run.end, other.end)};
+            run = (struct byte_range){min_size(run.start, other.start), max_size(run.end, other.end)};
             page->dirty[i] = page->dirty[--page->dirty_count];
         }
     }
@@ -220,11 +220,11 @@ static ucc_status_t write_page(struct page *page, struct run run, const char *fr
     return page->dirty_count == MOST_RUNS || page->written >= length(page->span) ? flush(page) : UCC_OK;
 }
 
-static ucc_status_t visit_pages(struct accessor *accessor, struct run all, char *host, bool writes)
+static ucc_status_t visit_pages(struct accessor *accessor, struct byte_range all, char *host, bool writes)
 {
-    for (struct run part = {all.start}; part.start < all.end; part.start = part.end) {
+    for (struct byte_range part = {all.start}; part.start < all.end; part.start = part.end) {
         struct page *page;
-        TRY(page_at(container_of(accessor, struct staged, accessor), (struct run){part.start, all.end}, &page));
+        TRY(page_at(container_of(accessor, struct staged, accessor), (struct byte_range){part.start, all.end}, &page));
         part.end = min_size(all.end, page->span.end);
         char *place = host + (part.start - all.start);
         TRY(writes ? write_page(page, part, place) : read_page(page, part, place));
@@ -234,12 +234,12 @@ static ucc_status_t visit_pages(struct accessor *accessor, struct run all, char 
 
 static ucc_status_t staged_read(struct accessor *accessor, size_t offset, void *to, size_t bytes)
 {
-    return visit_pages(accessor, (struct run){offset, offset + bytes}, to, false);
+    return visit_pages(accessor, (struct byte_range){offset, offset + bytes}, to, false);
 }
 
 static ucc_status_t staged_write(struct accessor *accessor, size_t offset, const void *from, size_t bytes)
 {
-    return visit_pages(accessor, (struct run){offset, offset + bytes}, (char *)from, true);
+    return visit_pages(accessor, (struct byte_range){offset, offset + bytes}, (char *)from, true);
 }
 
 void staging_init(struct staging *self, struct pool *pool, struct extent *extents)

@@ -31,8 +31,8 @@ struct staging {
     size_t page_count, page_bytes;
     struct device *device; /* see staging_device */
     bool has_sought_device;
-    const struct device_gate *gate; /* of a request that is ordered with a stream, or NULL */
-    uint64_t fence;                 /* after its last work on that device, apart from the pages */
+    const struct device_semaphore *semaphore; /* of a request that is ordered with a stream, or NULL */
+    uint64_t fence;                           /* after its last work on that device, apart from the pages */
 };
 
 /* `extents` is room for all that staging_add will bring. */

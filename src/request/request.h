@@ -19,7 +19,7 @@ enum request_flags {
 
     /* For one run. */
     REQUEST_TRIGGERED = POST_OWNER_FLAG << 11, /* posted through an engine, with `trigger` */
-    REQUEST_ON_STREAM = POST_OWNER_FLAG << 12, /* with the last, and `crossing` in place of `trigger` */
+    REQUEST_ON_STREAM = POST_OWNER_FLAG << 12, /* with the last, and `on_stream` in place of `trigger` */
 };
 
 /* The blocks of both sides of a v form. Cached arguments share them with the requests that repeat them. */
@@ -49,7 +49,7 @@ struct request {
     ucc_status_t result;
     union {
         struct trigger *trigger;
-        struct crossing *crossing;
+        struct stream_post *on_stream;
     };
     struct block_table *table; /* with REQUEST_HAS_BLOCKS */
     struct buffer bound[2];    /* as datatype_bind gave them */

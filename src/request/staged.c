@@ -35,7 +35,7 @@ static bool run_staged(struct task *task, void *scratch, struct task *sub)
         coll->dst = staging_adopt(&staged->staging, coll->dst, !share_a_view);
     add_extents(sub, coll->src, SIDE_SRC);
     add_extents(sub, coll->dst, SIDE_DST);
-    staged->staging.gate = stream_gate_of(request);
+    staged->staging.semaphore = stream_semaphore_of(request);
     if (request->post.flags & REQUEST_STRICT)
         sub->choice = (struct choice){&strict_algorithm};
     else

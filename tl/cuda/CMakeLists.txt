@@ -1,1 +1,1 @@
-target_sources(tutti_objects PRIVATE direct.c permits.c tl_cuda.c work.c)
+target_sources(tutti_objects PRIVATE direct.c access_keys.c tl_cuda.c work.c)

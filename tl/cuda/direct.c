@@ -11,14 +11,14 @@ static const double HEAD_START_SECONDS = 70e-6;
 static void release(struct task *task, void *scratch)
 {
     struct cuda_run *self = scratch;
-    permit_revoke(self);
+    access_key_revoke(self);
     if (self->staging && group_failed(task->group))
         self->cuda->drain(self->staging->device);
     list_remove(&self->working);
     for (rank_t rank = 0; rank < self->task->group->size; rank++) {
-        for (size_t side = 0; side < ARRAY_LENGTH(self->contacts->mappings); side++) {
-            if (self->contacts[rank].mappings[side])
-                self->cuda->release_mapping(self->contacts[rank].mappings[side]);
+        for (size_t side = 0; side < ARRAY_LENGTH(self->peers->mappings); side++) {
+            if (self->peers[rank].mappings[side])
+                self->cuda->release_mapping(self->peers[rank].mappings[side]);
         }
     }
     if (self->input.address || self->output.address)
@@ -29,10 +29,10 @@ static void release(struct task *task, void *scratch)
 
 static ucc_status_t test_device(struct cuda_run *self)
 {
-    if ((self->awaits_errand && !self->cuda->errand_done(self->staging->gate)) ||
+    if ((self->awaits_batch && !self->cuda->batch_done(self->staging->semaphore)) ||
         (self->ends_at && clock_now() < self->ends_at))
         return UCC_INPROGRESS;
-    self->awaits_errand = false;
+    self->awaits_batch = false;
     return self->staging ? staging_test(self->staging) : UCC_OK;
 }
 
@@ -70,35 +70,35 @@ bool direct_test(struct cuda_run *self)
 }
 
 /* On one GPU a rank either folds an allreduce or collects it. */
-static void send_errand(struct cuda_run *self)
+static void send_batch(struct cuda_run *self)
 {
     bool collects_later = !self->has_collected && self->task->coll.kind == COLL_ALLREDUCE && !self->one_gpu;
-    self->awaits_errand = self->errand.fold.count || self->errand.copies;
-    if (self->awaits_errand)
-        self->cuda->start_errand(self->staging->gate, &self->errand, !collects_later);
+    self->awaits_batch = self->batch.fold.count || self->batch.copies;
+    if (self->awaits_batch)
+        self->cuda->start_batch(self->staging->semaphore, &self->batch, !collects_later);
 }
 
 static bool run_on_device(struct cuda_run *self, ucc_status_t (*enqueue)(struct cuda_run *), struct task *sub)
 {
     const struct collective *coll = &self->task->coll;
-    const struct device_gate *gate = self->staging->gate;
-    self->errand.fold.count = self->errand.copies = 0;
-    self->by_errand = gate && gate->device == self->staging->device &&
-                      (coll->reduction || staged_is_plain(coll->dst)) && self->cuda->takes_errand(gate);
+    const struct device_semaphore *semaphore = self->staging->semaphore;
+    self->batch.fold.count = self->batch.copies = 0;
+    self->by_batch = semaphore && semaphore->device == self->staging->device &&
+                     (coll->reduction || staged_is_plain(coll->dst)) && self->cuda->takes_batch(semaphore);
     /* That rank has given up, so it will not confirm. */
-    if (!permits_lock(self))
+    if (!access_keys_lock(self))
         return false;
     ucc_status_t queued = enqueue(self);
-    if (self->by_errand)
-        send_errand(self);
-    self->by_errand = false;
-    permits_unlock();
+    if (self->by_batch)
+        send_batch(self);
+    self->by_batch = false;
+    access_keys_unlock();
     return await_device(self, queued, sub);
 }
 
 static size_t state_bytes(rank_t size)
 {
-    return sizeof(struct cuda_run) + 2 * sizeof(struct showing) * size;
+    return sizeof(struct cuda_run) + 2 * sizeof(struct exports) * size;
 }
 
 static bool prepare(struct task *task, void *scratch, struct task *sub)
@@ -106,7 +106,7 @@ static bool prepare(struct task *task, void *scratch, struct task *sub)
     struct cuda_run *self = memset(scratch, 0, state_bytes(task->group->size));
     self->task = task;
     list_init(&self->working);
-    self->seen = self->shown + task->group->size;
+    self->imported = self->exported + task->group->size;
     return await_device(self, work_prepare(self), sub);
 }
 
@@ -114,9 +114,9 @@ static bool show(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
     struct cuda_run *self = scratch;
-    work_show(self);
-    sub->coll =
-        (struct collective){COLL_ALLTOALL, 0, sizeof *self->shown, buffer_plain(self->shown), buffer_plain(self->seen)};
+    work_export(self);
+    sub->coll = (struct collective){COLL_ALLTOALL, 0, sizeof *self->exported, buffer_plain(self->exported),
+                                    buffer_plain(self->imported)};
     return true;
 }
 
@@ -134,12 +134,12 @@ static bool map(struct task *task, void *scratch, struct task *sub)
 {
     struct cuda_run *self = scratch;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
-        if (!self->seen[rank].permit)
+        if (!self->imported[rank].access_key)
             return fall_back(self);
     }
-    uint8_t *mine = &self->verdicts[task->group->rank];
+    uint8_t *mine = &self->ready[task->group->rank];
     *mine = work_map(self);
-    sub->coll = (struct collective){COLL_ALLGATHER, 0, 1, buffer_plain(mine), buffer_plain(self->verdicts)};
+    sub->coll = (struct collective){COLL_ALLGATHER, 0, 1, buffer_plain(mine), buffer_plain(self->ready)};
     return true;
 }
 
@@ -148,7 +148,7 @@ static bool work(struct task *task, void *scratch, struct task *sub)
     struct cuda_run *self = scratch;
     if (self->fell_back)
         return false;
-    return memchr(self->verdicts, false, task->group->size) ? fall_back(self) : run_on_device(self, work_enqueue, sub);
+    return memchr(self->ready, false, task->group->size) ? fall_back(self) : run_on_device(self, work_enqueue, sub);
 }
 
 static bool meet(struct task *task, void *scratch, struct task *sub)
@@ -179,8 +179,8 @@ static bool deliver(struct task *task, void *scratch, struct task *sub)
     struct cuda_run *self = scratch;
     if (self->fell_back)
         return false;
-    if (self->staging->gate && self->staging->gate->holds && task->coll.kind == COLL_ALLREDUCE && self->one_gpu &&
-        !self->one_process && self->latest == task->group->rank)
+    if (self->staging->semaphore && self->staging->semaphore->holds && task->coll.kind == COLL_ALLREDUCE &&
+        self->one_gpu && !self->one_process && self->latest == task->group->rank)
         self->ends_at = clock_now() + HEAD_START_SECONDS;
     return await_device(self, work_deliver(self), sub);
 }

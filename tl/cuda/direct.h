@@ -1,21 +1,21 @@
-/* Ranks read each other's device memory. Memory type is each rank's own business, so they first show each other
- * their buffers; if any cannot be reached, all run the algorithm that they would have run without tl/cuda. */
+/* Ranks read each other's device memory. Memory type is each rank's own business, so they first export their buffers
+ * to each other; if any cannot be reached, all run the algorithm that they would have run without tl/cuda. */
 #ifndef TUTTI_TL_CUDA_DIRECT_H
 #define TUTTI_TL_CUDA_DIRECT_H
 
 #include "memory/staging.h"
 #include "team/tl.h"
 
-/* What one rank shows another. */
-struct showing {
+/* What one rank exports to another. */
+struct exports {
     struct device_export src, dst; /* all of the src that the other reads, and the dst of an allreduce */
     uint64_t bytes;                /* of that src */
-    uint64_t permit;               /* 0 if this rank cannot take part */
+    uint64_t access_key;           /* 0 if this rank cannot take part */
     struct device_home home;
     double arrival;
 };
 
-struct contact {
+struct peer_buffers {
     char *src, *dst;
     struct device_mapping *mappings[2];
 };
@@ -34,15 +34,15 @@ struct cuda_run {
     struct scratch input, output;
     char *result; /* where a fold goes */
 
-    struct list permitted;
-    uint64_t permit;
+    struct list in_keys;
+    uint64_t access_key;
 
-    struct device_errand errand; /* its fold serves without an errand too */
-    bool by_errand, awaits_errand;
+    struct device_batch batch; /* its fold serves without a batch too */
+    bool by_batch, awaits_batch;
     double ends_at; /* at the earliest, or 0 */
-    uint8_t verdicts[DEVICE_MOST_RANKS];
-    struct contact contacts[DEVICE_MOST_RANKS];
-    struct showing *seen, shown[]; /* one for each rank, in both */
+    uint8_t ready[DEVICE_MOST_RANKS];
+    struct peer_buffers peers[DEVICE_MOST_RANKS];
+    struct exports *imported, exported[]; /* one for each rank, in both */
 };
 
 extern struct component tl_cuda;
@@ -62,19 +62,19 @@ static inline struct block task_received_from(const struct task *task, rank_t se
 /* Goes on if the device has done its work. */
 bool direct_test(struct cuda_run *self);
 
-/* work.c. Those with a status queue work on the device; with `by_errand`, the two in the middle only describe it. */
+/* work.c. Those with a status queue work on the device; with `by_batch`, the two in the middle only describe it. */
 ucc_status_t work_prepare(struct cuda_run *self);
-void work_show(struct cuda_run *self);
+void work_export(struct cuda_run *self);
 bool work_map(struct cuda_run *self); /* whether this rank can go on */
 ucc_status_t work_enqueue(struct cuda_run *self);
 ucc_status_t work_collect(struct cuda_run *self);
 ucc_status_t work_deliver(struct cuda_run *self);
 
-/* permits.c. No mapping keeps the memory of a rank in the same process alive, so work is queued only while every
- * such rank's permit stands, and a rank that gives up revokes its own and then drains the device. */
-void permit_grant(struct cuda_run *self);
-void permit_revoke(struct cuda_run *self);
-bool permits_lock(const struct cuda_run *self);
-void permits_unlock(void);
+/* access_keys.c. No mapping keeps the memory of a rank in the same process alive, so work is queued only while every
+ * such rank's key stands, and a rank that gives up revokes its own and then drains the device. */
+void access_key_issue(struct cuda_run *self);
+void access_key_revoke(struct cuda_run *self);
+bool access_keys_lock(const struct cuda_run *self);
+void access_keys_unlock(void);
 
 #endif

@@ -1,4 +1,5 @@
-/* Which bytes each rank shows, reads and writes. A rank never writes into another process, which may have given up. */
+/* Which bytes each rank exports, reads and writes. A rank never writes into another process, which may have given up.
+ */
 #include "tl/cuda/direct.h"
 #include "util/clock.h"
 
@@ -27,8 +28,8 @@ static bool export_src(struct cuda_run *self)
         return false;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         if (rank && repeats(task, rank))
-            self->shown[rank].src = self->shown[rank - 1].src;
-        else if (!export_part(self, coll->src, task_sent_to(task, rank), &self->shown[rank].src))
+            self->exported[rank].src = self->exported[rank - 1].src;
+        else if (!export_part(self, coll->src, task_sent_to(task, rank), &self->exported[rank].src))
             return false;
     }
     return true;
@@ -52,10 +53,10 @@ static ucc_status_t export_copy_of_src(struct cuda_run *self)
     for (rank_t rank = 0; status == UCC_OK && rank < task->group->size; rank++) {
         struct block part = task_sent_to(task, rank);
         if (rank && repeats(task, rank)) {
-            self->shown[rank].src = self->shown[rank - 1].src;
+            self->exported[rank].src = self->exported[rank - 1].src;
             continue;
         }
-        status = export_part(self, place, (struct block){0, part.bytes}, &self->shown[rank].src)
+        status = export_part(self, place, (struct block){0, part.bytes}, &self->exported[rank].src)
                      ? staging_copy(place, buffer_at(task->coll.src, part.offset), part.bytes)
                      : UCC_ERR_NOT_SUPPORTED;
         place = buffer_at(place, padded(part.bytes));
@@ -68,7 +69,7 @@ static bool choose_result(struct cuda_run *self)
     const struct collective *coll = &self->task->coll;
     struct block whole = task_received_from(self->task, 0),
                  shared = {0, coll->kind == COLL_ALLREDUCE ? whole.bytes : 0};
-    struct device_export *range = &self->shown[0].dst;
+    struct device_export *range = &self->exported[0].dst;
     self->result = buffer_address(coll->dst);
     /* Unless ranks share the work out, one in place would overwrite what its readers still need. */
     bool is_read = !shared.bytes && coll_kinds[coll->kind].src == BLOCKS_WHOLE && !coll_has_root(coll->kind) &&
@@ -99,24 +100,24 @@ ucc_status_t work_prepare(struct cuda_run *self)
     if (staging_of(coll->src) || staging_of(coll->dst))
         self->cuda = device_module();
     self->staging = staging_for(self->task);
-    if (!self->staging || (coll->reduction && !device_find_kernel(coll->reduction, &self->errand.fold)))
+    if (!self->staging || (coll->reduction && !device_find_kernel(coll->reduction, &self->batch.fold)))
         return UCC_OK;
     ucc_status_t status = export_src(self) ? UCC_OK : export_copy_of_src(self);
     if (status == UCC_OK && (!coll->reduction || choose_result(self)))
-        permit_grant(self);
+        access_key_issue(self);
     return status == UCC_ERR_NOT_SUPPORTED ? UCC_OK : status;
 }
 
-void work_show(struct cuda_run *self)
+void work_export(struct cuda_run *self)
 {
     double arrival = clock_now();
-    for (rank_t rank = 0; self->permit && rank < self->task->group->size; rank++) {
-        struct showing *shown = &self->shown[rank];
-        shown->dst = self->shown[0].dst;
-        shown->bytes = task_sent_to(self->task, rank).bytes;
-        shown->permit = self->permit;
-        shown->home = self->cuda->home_of(self->staging->device);
-        shown->arrival = arrival;
+    for (rank_t rank = 0; self->access_key && rank < self->task->group->size; rank++) {
+        struct exports *exported = &self->exported[rank];
+        exported->dst = self->exported[0].dst;
+        exported->bytes = task_sent_to(self->task, rank).bytes;
+        exported->access_key = self->access_key;
+        exported->home = self->cuda->home_of(self->staging->device);
+        exported->arrival = arrival;
     }
 }
 
@@ -133,16 +134,18 @@ static struct block share_of(const struct cuda_run *self, rank_t rank)
 static bool map_contact(struct cuda_run *self, rank_t rank)
 {
     const struct task *task = self->task;
-    const struct showing *seen = &self->seen[rank];
-    struct contact *contact = &self->contacts[rank];
+    const struct exports *imported = &self->imported[rank];
+    struct peer_buffers *peer = &self->peers[rank];
     bool is_allreduce = task->coll.kind == COLL_ALLREDUCE;
-    bool reads_src = is_allreduce ? share_of(self, task->group->rank).bytes : seen->bytes;
+    bool reads_src = is_allreduce ? share_of(self, task->group->rank).bytes : imported->bytes;
     bool needs_dst = is_allreduce && (self->one_process || share_of(self, rank).bytes);
     if (reads_src)
-        contact->src = self->cuda->import_range(self->staging->device, &seen->src, seen->bytes, &contact->mappings[0]);
+        peer->src =
+            self->cuda->import_range(self->staging->device, &imported->src, imported->bytes, &peer->mappings[0]);
     if (needs_dst)
-        contact->dst = self->cuda->import_range(self->staging->device, &seen->dst, seen->bytes, &contact->mappings[1]);
-    return (!reads_src || contact->src) && (!needs_dst || contact->dst);
+        peer->dst =
+            self->cuda->import_range(self->staging->device, &imported->dst, imported->bytes, &peer->mappings[1]);
+    return (!reads_src || peer->src) && (!needs_dst || peer->dst);
 }
 
 bool work_map(struct cuda_run *self)
@@ -150,14 +153,14 @@ bool work_map(struct cuda_run *self)
     struct task *task = self->task;
     self->one_process = self->one_gpu = true;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
-        const struct showing *seen = &self->seen[rank];
-        self->one_process &= seen->home.process == self->seen[0].home.process;
-        self->one_gpu &= seen->home.gpu == self->seen[0].home.gpu;
-        if (seen->arrival > self->seen[self->latest].arrival)
+        const struct exports *imported = &self->imported[rank];
+        self->one_process &= imported->home.process == self->imported[0].home.process;
+        self->one_gpu &= imported->home.gpu == self->imported[0].home.gpu;
+        if (imported->arrival > self->imported[self->latest].arrival)
             self->latest = rank;
         size_t expected = task_received_from(task, rank).bytes;
-        if (seen->bytes != expected) {
-            task_fail_length(task, task->group->members[rank].peer, expected, seen->bytes);
+        if (imported->bytes != expected) {
+            task_fail_length(task, task->group->members[rank].peer, expected, imported->bytes);
             return false;
         }
     }
@@ -176,31 +179,31 @@ static ucc_status_t enqueue_fold(struct cuda_run *self)
     struct block part = is_allreduce ? share_of(self, group->rank) : task_received_from(self->task, 0);
     if (!part.bytes)
         return UCC_OK;
-    struct device_fold *fold = &self->errand.fold;
+    struct device_fold *fold = &self->batch.fold;
     fold->inputs = coll_operands(coll->kind, group->size, group->rank);
     fold->outputs = for_all ? group->size : 1;
     fold->divisor = coll->divisor;
     fold->count = part.bytes / coll->reduction->element_size;
     for (rank_t rank = 0; rank < group->size; rank++) {
         if (rank < fold->inputs)
-            fold->in[rank] = self->contacts[rank].src + part.offset;
-        fold->out[rank] = (for_all ? self->contacts[rank].dst : self->result) + part.offset;
+            fold->in[rank] = self->peers[rank].src + part.offset;
+        fold->out[rank] = (for_all ? self->peers[rank].dst : self->result) + part.offset;
     }
-    return self->by_errand ? UCC_OK : staging_fold(self->staging, fold, part.bytes);
+    return self->by_batch ? UCC_OK : staging_fold(self->staging, fold, part.bytes);
 }
 
 static ucc_status_t enqueue_copy(struct cuda_run *self, struct buffer to, struct block part, const char *from)
 {
-    struct device_errand *errand = &self->errand;
+    struct device_batch *batch = &self->batch;
     struct buffer source = staging_plain(self->staging, from);
     to = buffer_at(to, part.offset);
     if (!part.bytes || buffer_same(to, source))
         return UCC_OK;
-    if (!self->by_errand)
+    if (!self->by_batch)
         return staging_copy(to, source, part.bytes);
-    errand->parts[errand->copies].to = buffer_address(to);
-    errand->parts[errand->copies].from = from;
-    errand->parts[errand->copies++].bytes = part.bytes;
+    batch->parts[batch->copies].to = buffer_address(to);
+    batch->parts[batch->copies].from = from;
+    batch->parts[batch->copies++].bytes = part.bytes;
     return UCC_OK;
 }
 
@@ -212,7 +215,7 @@ ucc_status_t work_enqueue(struct cuda_run *self)
     ucc_status_t status = UCC_OK;
     for (rank_t rank = 0; rank < task->group->size && status == UCC_OK; rank++) {
         if (task->coll.kind != COLL_BCAST || task->group->rank != task->coll.root)
-            status = enqueue_copy(self, task->coll.dst, task_received_from(task, rank), self->contacts[rank].src);
+            status = enqueue_copy(self, task->coll.dst, task_received_from(task, rank), self->peers[rank].src);
     }
     return status;
 }
@@ -224,7 +227,7 @@ ucc_status_t work_collect(struct cuda_run *self)
         struct block share = share_of(self, rank);
         if (share.bytes)
             status = enqueue_copy(self, staging_plain(self->staging, self->result), share,
-                                  self->contacts[rank].dst + share.offset);
+                                  self->peers[rank].dst + share.offset);
     }
     return status;
 }

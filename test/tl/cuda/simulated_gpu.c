@@ -13,7 +13,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { KIND_SHIFT = 52, GATES = 4096 };
+enum { KIND_SHIFT = 52, SEMAPHORES = 4096 };
 
 struct step {
     struct list link;
@@ -21,7 +21,7 @@ struct step {
     union {
         struct device_copy copy;
         struct device_fold fold;
-        struct device_gate gate;
+        struct device_semaphore semaphore;
         const bool *flag;
     };
 };
@@ -32,10 +32,10 @@ struct device {
     struct list in_streams;
 };
 
-struct gate_words {
-    uint32_t reached, lifted, opened;
+struct semaphore_words {
+    uint32_t reached, signalled, opened;
     _Atomic bool has_arrived;
-    uint64_t errand_fence;
+    uint64_t batch_fence;
 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -161,14 +161,14 @@ static bool run_pause(const struct step *step)
 
 static bool run_mark(const struct step *step)
 {
-    __atomic_store_n(&step->gate.words->reached, step->gate.number, __ATOMIC_RELEASE);
+    __atomic_store_n(&step->semaphore.words->reached, step->semaphore.number, __ATOMIC_RELEASE);
     return true;
 }
 
 static bool run_hold(const struct step *step)
 {
-    step->gate.words->has_arrived = true;
-    return __atomic_load_n(&step->gate.words->lifted, __ATOMIC_ACQUIRE) >= step->gate.number;
+    step->semaphore.words->has_arrived = true;
+    return __atomic_load_n(&step->semaphore.words->signalled, __ATOMIC_ACQUIRE) >= step->semaphore.number;
 }
 
 bool gpu_present(void)
@@ -325,40 +325,40 @@ static struct device *device_of_stream(void *stream)
     return stream ? &gpu : NULL;
 }
 
-static bool open_gate(struct device *device, struct device_gate *gate)
+static bool open_semaphore(struct device *device, struct device_semaphore *semaphore)
 {
-    static struct gate_words words[GATES];
+    static struct semaphore_words words[SEMAPHORES];
     static _Atomic size_t next;
-    struct gate_words *chosen = &words[next++ % GATES];
+    struct semaphore_words *chosen = &words[next++ % SEMAPHORES];
     chosen->has_arrived = false;
-    *gate = (struct device_gate){device, chosen, ++chosen->opened};
+    *semaphore = (struct device_semaphore){device, chosen, ++chosen->opened};
     return true;
 }
 
-static bool announce_hold(struct device_gate *gate)
+static bool announce_hold(struct device_semaphore *semaphore)
 {
-    return (gate->holds = true);
+    return (semaphore->holds = true);
 }
 
-static bool enqueue_gate(const struct device_gate *gate, void *stream, bool marks)
+static bool enqueue_semaphore(const struct device_semaphore *semaphore, void *stream, bool marks)
 {
     if (marks)
-        enqueue(stream, (struct step){.run = run_mark, .gate = *gate});
-    if (gate->holds)
-        enqueue(stream, (struct step){.run = run_hold, .gate = *gate});
+        enqueue(stream, (struct step){.run = run_mark, .semaphore = *semaphore});
+    if (semaphore->holds)
+        enqueue(stream, (struct step){.run = run_hold, .semaphore = *semaphore});
     return true;
 }
 
-static bool reached(const struct device_gate *gate)
+static bool reached(const struct device_semaphore *semaphore)
 {
     run_streams();
-    return __atomic_load_n(&gate->words->reached, __ATOMIC_ACQUIRE) == gate->number;
+    return __atomic_load_n(&semaphore->words->reached, __ATOMIC_ACQUIRE) == semaphore->number;
 }
 
-static void lift(const struct device_gate *gate, bool was_enqueued)
+static void signal(const struct device_semaphore *semaphore, bool was_enqueued)
 {
     (void)was_enqueued;
-    __atomic_store_n(&gate->words->lifted, gate->number, __ATOMIC_RELEASE);
+    __atomic_store_n(&semaphore->words->signalled, semaphore->number, __ATOMIC_RELEASE);
 }
 
 static void drain(struct device *device)
@@ -367,29 +367,29 @@ static void drain(struct device *device)
         continue;
 }
 
-static bool takes_errand(const struct device_gate *gate)
+static bool takes_batch(const struct device_semaphore *semaphore)
 {
     run_streams();
-    return gate->bytes && gate->words->has_arrived;
+    return semaphore->bytes && semaphore->words->has_arrived;
 }
 
-static void start_errand(const struct device_gate *gate, const struct device_errand *errand, bool is_last)
+static void start_batch(const struct device_semaphore *semaphore, const struct device_batch *batch, bool is_last)
 {
     (void)is_last;
-    if (errand->fold.count && errand->fold.datatype != gate->datatype)
+    if (batch->fold.count && batch->fold.datatype != semaphore->datatype)
         errx(1, "the stream has the kernel of another datatype");
-    if (errand->fold.count)
-        enqueue_fold(&gpu, &errand->fold, &gate->words->errand_fence);
-    for (unsigned i = 0; i < errand->copies; i++) {
+    if (batch->fold.count)
+        enqueue_fold(&gpu, &batch->fold, &semaphore->words->batch_fence);
+    for (unsigned i = 0; i < batch->copies; i++) {
         struct device_copy copy = {
-            .offset = (uintptr_t)errand->parts[i].from, errand->parts[i].bytes, errand->parts[i].to};
-        enqueue_copy(&gpu, &copy, &gate->words->errand_fence);
+            .offset = (uintptr_t)batch->parts[i].from, batch->parts[i].bytes, batch->parts[i].to};
+        enqueue_copy(&gpu, &copy, &semaphore->words->batch_fence);
     }
 }
 
-static bool errand_done(const struct device_gate *gate)
+static bool batch_done(const struct device_semaphore *semaphore)
 {
-    return test_fence(&gpu, gate->words->errand_fence) == UCC_OK;
+    return test_fence(&gpu, semaphore->words->batch_fence) == UCC_OK;
 }
 
 static const struct device_module module = {.last_error = last_error,
@@ -410,14 +410,14 @@ static const struct device_module module = {.last_error = last_error,
                                             .lend_context = lend_context,
                                             .reclaim_context = nothing,
                                             .device_of_stream = device_of_stream,
-                                            .open_gate = open_gate,
+                                            .open_semaphore = open_semaphore,
                                             .announce_hold = announce_hold,
-                                            .enqueue_gate = enqueue_gate,
+                                            .enqueue_semaphore = enqueue_semaphore,
                                             .reached = reached,
-                                            .lift = lift,
-                                            .takes_errand = takes_errand,
-                                            .start_errand = start_errand,
-                                            .errand_done = errand_done};
+                                            .signal = signal,
+                                            .takes_batch = takes_batch,
+                                            .start_batch = start_batch,
+                                            .batch_done = batch_done};
 
 /* The linker sends the library's calls here: the host has a driver, the process has loaded it, and this is the module.
  * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
