@@ -11,10 +11,10 @@ static const double DRAIN_SECONDS = 0.5;
 
 void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
 {
-    struct list *lists[] = {&channel->endpoint.node, &channel->in_busy,   &channel->in_quiet,
-                            &channel->queue,         &channel->outflows,  &channel->update.node,
-                            &channel->in_departing,  &channel->departing, &channel->next_to_depart,
-                            &channel->arrivals,      &channel->inflows,   &channel->unleased};
+    struct list *lists[] = {&channel->endpoint.node,   &channel->in_busy,      &channel->in_quiet,
+                            &channel->queue,           &channel->outflows,     &channel->update.node,
+                            &channel->in_transmitting, &channel->transmitting, &channel->next_to_transmit,
+                            &channel->arrivals,        &channel->inflows,      &channel->unleased};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     channel->protocol = protocol;
@@ -86,30 +86,30 @@ static void send_update(struct channel *channel)
     send_pump(channel);
 }
 
-static enum verdict dispatch(struct channel *channel, const struct arrival *arrival, size_t payload_bytes)
+static enum take_result dispatch(struct channel *channel, const struct arrival *arrival, size_t payload_bytes)
 {
     unsigned kind = tag_kind(arrival->tag);
     if (likely(kind == MESSAGE_EAGER || kind == MESSAGE_OFFER))
         return receive_take_opening(channel, arrival, payload_bytes);
     if (payload_bytes)
-        return VERDICT_MALFORMED;
+        return TAKE_MALFORMED;
     if (kind == MESSAGE_GRANT)
         return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
-    return kind == MESSAGE_DONE ? send_take_done(channel, &arrival->header) : VERDICT_TAKEN;
+    return kind == MESSAGE_DONE ? send_take_done(channel, &arrival->header) : TAKE_OK;
 }
 
-static enum verdict dispatch_headless(struct channel *channel, const struct arrival *arrival)
+static enum take_result dispatch_headless(struct channel *channel, const struct arrival *arrival)
 {
     struct notice notice;
     unsigned kind = tag_kind(arrival->tag);
     if (kind > MESSAGE_GOODBYE || arrival->op.bytes != (kind == MESSAGE_NOTICE ? sizeof notice : 0))
-        return VERDICT_MALFORMED;
+        return TAKE_MALFORMED;
     if (kind == MESSAGE_GOODBYE)
         channel_lose(channel);
     if (kind == MESSAGE_NOTICE && !channel->protocol->leaving)
         fabric_notice_arrived(channel->protocol->fabric, channel->peer,
                               memcpy(&notice, arrival->op.data, sizeof notice));
-    return VERDICT_TAKEN;
+    return TAKE_OK;
 }
 
 /* With an endpoint, a rank sees the peer's end and can say goodbye. But connecting after the peer's exit makes UCX
@@ -136,16 +136,16 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
             channel->protocol->echo_calls = 0;
         return true;
     }
-    enum verdict verdict = VERDICT_MALFORMED;
+    enum take_result result = TAKE_MALFORMED;
     bool has_header = tag_kind(arrival->tag) < MESSAGE_NOTICE;
     if (unlikely(!has_header) && !arrival->op.failed)
-        verdict = dispatch_headless(channel, arrival);
+        result = dispatch_headless(channel, arrival);
     else if (likely(!arrival->op.failed && arrival->op.bytes >= sizeof *header &&
                     header->freed <= channel->credit_taken))
-        verdict = dispatch(channel, arrival, arrival->op.bytes - sizeof *header);
-    if (unlikely(verdict == VERDICT_NO_MEMORY))
+        result = dispatch(channel, arrival, arrival->op.bytes - sizeof *header);
+    if (unlikely(result == TAKE_NO_MEMORY))
         return false;
-    if (unlikely(verdict == VERDICT_MALFORMED)) {
+    if (unlikely(result == TAKE_MALFORMED)) {
         log_message(LOG_ERROR, "rank %u of the context sent a broken message, and counts as lost", channel->peer);
         /* Later messages would take the place of the one that is missing. */
         channel->deaf = true;
@@ -219,7 +219,7 @@ static bool poll_control(struct protocol *protocol)
 
 static void op_ended(struct protocol *protocol, struct wire_op *op)
 {
-    if (op->role == ROLE_FLIGHT) {
+    if (op->role == ROLE_OUTGOING) {
         send_ended(op);
     } else if (op->role == ROLE_INFLOW) {
         receive_ended(op);
@@ -273,14 +273,14 @@ static void serve_quiet(struct protocol *protocol)
 
 /* A message that is awaited may bring a confirmation, and so save a system call. If it is slow, there is time for one.
  */
-static void serve_departing(struct protocol *protocol)
+static void serve_transmitting(struct protocol *protocol)
 {
     enum { PATIENT_POLLS = 8 };
-    if (protocol->posted.count && ++protocol->departing_polls < PATIENT_POLLS)
+    if (protocol->posted.count && ++protocol->transmitting_polls < PATIENT_POLLS)
         return;
-    protocol->departing_polls = 0;
-    list_for_each (node, &protocol->departing)
-        send_check_departure(container_of(node, struct channel, in_departing));
+    protocol->transmitting_polls = 0;
+    list_for_each (node, &protocol->transmitting)
+        send_check_transmitted(container_of(node, struct channel, in_transmitting));
 }
 
 bool protocol_progress(struct protocol *protocol)
@@ -293,8 +293,8 @@ bool protocol_progress(struct protocol *protocol)
         channel_lose(container_of(list_pop(&events->broken), struct channel, endpoint.node));
     for (; !list_empty(&events->ended); moved = true)
         op_ended(protocol, container_of(list_pop(&events->ended), struct wire_op, node));
-    if (!list_empty(&protocol->departing))
-        serve_departing(protocol);
+    if (!list_empty(&protocol->transmitting))
+        serve_transmitting(protocol);
 
     if (unlikely(!list_empty(&protocol->quiet)) && !moved && list_empty(&protocol->completed))
         serve_quiet(protocol);
@@ -303,7 +303,7 @@ bool protocol_progress(struct protocol *protocol)
         moved = true;
     }
     for (; !list_empty(&protocol->completed); moved = true)
-        transfer_done(passage_transfer(item_passage(list_pop(&protocol->completed))));
+        transfer_done(base_of(queued_transfer(list_pop(&protocol->completed))));
     return moved;
 }
 
@@ -372,8 +372,8 @@ void protocol_leave(struct protocol *protocol)
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire)
 {
     *protocol = (struct protocol){.wire = wire, .fabric = fabric, .pool = fabric->pool};
-    struct list *lists[] = {&protocol->events.ended, &protocol->events.broken, &protocol->used,     &protocol->busy,
-                            &protocol->quiet,        &protocol->completed,     &protocol->departing};
+    struct list *lists[] = {&protocol->events.ended, &protocol->events.broken, &protocol->used,        &protocol->busy,
+                            &protocol->quiet,        &protocol->completed,     &protocol->transmitting};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     protocol->channels = calloc(fabric->size, sizeof *protocol->channels);

@@ -11,15 +11,15 @@
 
 /* Something that waits for its turn to be sent. The message is built only then, so UCX never has more than one send
  * for a peer, and a queue costs no memory of its own. */
-struct item {
+struct queue_entry {
     struct list node;
     uint8_t kind; /* enum message_kind; MESSAGE_OFFER also for what may turn out to be eager */
 };
 
 /* The link's state in a transfer. */
-struct passage {
+struct ucp_transfer {
     struct match_entry entry;
-    struct item item;          /* in its channel's queue or other lists, in `completed`, or nowhere */
+    struct queue_entry queued; /* in its channel's queue or other lists, in `completed`, or nowhere */
     struct match_table *table; /* that holds the entry, or NULL */
     size_t assigned;           /* bytes that have moved, or that a flow will move */
     uint8_t flows;
@@ -31,14 +31,14 @@ struct passage {
 /* A run of a transfer's bytes that travels in data messages: its push, or the segment of one lease. */
 struct flow {
     struct list in_channel;
-    struct item item;
-    struct passage *passage; /* NULL once it has been cancelled */
+    struct queue_entry queued;
+    struct ucp_transfer *transfer; /* NULL once it has been cancelled */
     size_t offset, end;
     uint32_t id, chunks; /* the id is 0 in a push */
     bool on_device;
 };
 
-enum role { ROLE_FLIGHT, ROLE_INFLOW, ROLE_ARRIVAL };
+enum role { ROLE_OUTGOING, ROLE_INFLOW, ROLE_ARRIVAL };
 
 /* A control message on its way in. */
 struct arrival {
@@ -61,18 +61,18 @@ struct channel {
     bool is_slow; /* as has been reported */
     bool deaf;    /* drops all control messages */
     struct wire_endpoint endpoint;
-    struct list in_used, in_busy, in_quiet, in_departing;
+    struct list in_used, in_busy, in_quiet, in_transmitting;
 
     /* Outbound. Costs are bytes plus MESSAGE_COST. */
     struct list queue, outflows;
-    struct flight *flight;      /* the one send that the wire has */
-    struct list departing;      /* transfers that are complete once their last message has left this process */
-    struct list next_to_depart; /* the same, sent since the wire began to watch those */
-    uint32_t sent, confirmed;   /* headers, and of how many the peer has said that they arrived */
-    uint32_t before_last;       /* when so many have, so has all but the last message */
+    struct outgoing *outgoing;    /* the one send that the wire has */
+    struct list transmitting;     /* transfers that are complete once their last message has left this process */
+    struct list next_to_transmit; /* the same, sent since the wire began to watch those */
+    uint32_t sent, confirmed;     /* headers, and of how many the peer has said that they arrived */
+    uint32_t before_last;         /* when so many have, so has all but the last message */
     bool last_was_data;
     uint64_t credit_taken;
-    struct item update;
+    struct queue_entry update;
 
     /* Inbound. */
     struct list arrivals, inflows;
@@ -83,33 +83,33 @@ struct channel {
     double lost_at;
 };
 
-static inline struct transfer *passage_transfer(struct passage *passage)
+static inline struct transfer *base_of(struct ucp_transfer *transfer)
 {
-    return transfer_of_state(passage);
+    return transfer_of_state(transfer);
 }
 
-static inline struct passage *item_passage(struct list *node)
+static inline struct ucp_transfer *queued_transfer(struct list *node)
 {
-    return container_of(node, struct passage, item.node);
+    return container_of(node, struct ucp_transfer, queued.node);
 }
 
-static inline void passage_enter(struct passage *passage, struct match_table *table)
+static inline void transfer_enter(struct ucp_transfer *transfer, struct match_table *table)
 {
-    match_add(table, &passage->entry);
-    passage->table = table;
+    match_add(table, &transfer->entry);
+    transfer->table = table;
 }
 
-static inline void passage_leave_table(struct passage *passage)
+static inline void transfer_leave_table(struct ucp_transfer *transfer)
 {
-    if (passage->table)
-        match_remove(passage->table, &passage->entry);
-    passage->table = NULL;
+    if (transfer->table)
+        match_remove(transfer->table, &transfer->entry);
+    transfer->table = NULL;
 }
 
-static inline void passage_complete(struct protocol *protocol, struct passage *passage)
+static inline void transfer_complete(struct protocol *protocol, struct ucp_transfer *transfer)
 {
-    passage->finished = true;
-    list_append(&protocol->completed, &passage->item.node);
+    transfer->finished = true;
+    list_append(&protocol->completed, &transfer->queued.node);
 }
 
 static inline void list_join(struct list *head, struct list *node)
@@ -129,7 +129,7 @@ static inline void channel_retry(struct channel *channel)
 }
 
 /* How a control message was dealt with. */
-enum verdict { VERDICT_TAKEN, VERDICT_NO_MEMORY, VERDICT_MALFORMED };
+enum take_result { TAKE_OK, TAKE_NO_MEMORY, TAKE_MALFORMED };
 
 /* channel.c */
 void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer) COLD;
@@ -149,32 +149,32 @@ static inline struct channel *channel_to(struct protocol *protocol, rank_t peer)
 /* device.c. UCX is given only scratch, so that a cancel stays immediate. These fail the task where they return false.
  */
 bool device_suits(const struct task *task, struct buffer buffer, size_t bytes);
-struct scratch device_scratch(struct protocol *protocol, struct passage *passage, size_t bytes);
-bool device_load(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes);
-bool device_store(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes);
+struct scratch device_scratch(struct protocol *protocol, struct ucp_transfer *transfer, size_t bytes);
+bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes);
+bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes);
 void device_release(struct protocol *protocol, struct scratch *scratch, bool wire_has_let_go);
 bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op);
 void device_receive(struct protocol *protocol, uint64_t tag, struct wire_op *op);
 bool device_progress(struct protocol *protocol);
 
 /* send.c */
-void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind);
-void send_check_departure(struct channel *channel);
+void send_enqueue(struct channel *channel, struct queue_entry *queued, enum message_kind kind);
+void send_check_transmitted(struct channel *channel);
 void send_pump(struct channel *channel);
 void send_ended(struct wire_op *op);
-enum verdict send_take_grant(struct channel *channel, const struct header *header, uint32_t id);
-enum verdict send_take_done(struct channel *channel, const struct header *header);
-void send_detach(struct channel *channel, struct passage *passage);
+enum take_result send_take_grant(struct channel *channel, const struct header *header, uint32_t id);
+enum take_result send_take_done(struct channel *channel, const struct header *header);
+void send_detach(struct channel *channel, struct ucp_transfer *transfer);
 void send_abandon(struct channel *channel);
 void send_release(struct channel *channel);
 
 /* receive.c */
-void receive_start(struct channel *channel, struct passage *passage);
-enum verdict receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined);
+void receive_start(struct channel *channel, struct ucp_transfer *transfer);
+enum take_result receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined);
 void receive_lease(struct channel *channel);
 void receive_ended(struct wire_op *op);
 const struct envelope *receive_granted_envelope(struct flow *flow);
-void receive_detach(struct channel *channel, struct passage *passage);
+void receive_detach(struct channel *channel, struct ucp_transfer *transfer);
 void receive_purge(struct protocol *protocol, bool everything);
 void receive_abandon(struct channel *channel);
 void receive_release(struct channel *channel);

@@ -11,9 +11,9 @@ bool device_suits(const struct task *task, struct buffer buffer, size_t bytes)
            !device_module()->has_streams(staging->device);
 }
 
-struct scratch device_scratch(struct protocol *protocol, struct passage *passage, size_t bytes)
+struct scratch device_scratch(struct protocol *protocol, struct ucp_transfer *transfer, size_t bytes)
 {
-    protocol->device = staging_of(passage_transfer(passage)->buffer)->device;
+    protocol->device = staging_of(base_of(transfer)->buffer)->device;
     struct scratch scratch = scratch_on_device(protocol->device, bytes);
     protocol->scratches += scratch.address != NULL;
     return scratch;
@@ -27,27 +27,27 @@ void device_release(struct protocol *protocol, struct scratch *scratch, bool wir
         scratch_put(scratch);
 }
 
-static bool copy(struct passage *passage, size_t offset, const char *scratch, size_t bytes, bool stores)
+static bool copy(struct ucp_transfer *transfer, size_t offset, const char *scratch, size_t bytes, bool stores)
 {
-    const struct transfer *transfer = passage_transfer(passage);
-    struct staging *staging = staging_of(transfer->buffer);
-    struct buffer users = buffer_at(transfer->buffer, offset), ours = staging_plain(staging, scratch);
+    const struct transfer *base = base_of(transfer);
+    struct staging *staging = staging_of(base->buffer);
+    struct buffer users = buffer_at(base->buffer, offset), ours = staging_plain(staging, scratch);
     ucc_status_t status = stores ? staging_copy(users, ours, bytes) : staging_copy(ours, users, bytes);
     if (status == UCC_OK)
         status = staging_wait(staging);
     if (status != UCC_OK)
-        task_fail(transfer->task, status, "cannot copy device memory");
+        task_fail(base->task, status, "cannot copy device memory");
     return status == UCC_OK;
 }
 
-bool device_load(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
 {
-    return copy(passage, offset, scratch.address, bytes, false);
+    return copy(transfer, offset, scratch.address, bytes, false);
 }
 
-bool device_store(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
 {
-    return copy(passage, offset, scratch.address, bytes, true);
+    return copy(transfer, offset, scratch.address, bytes, true);
 }
 
 /* UCX works in the calling thread's CUDA context, and a thread that only makes progress has none. */

@@ -1,59 +1,58 @@
 /* The wire protocol as a link. */
 #include "tl/ucp/channel.h"
 
-static struct channel *begin(struct transfer *transfer, uint64_t token)
+static struct channel *begin(struct transfer *base, uint64_t token)
 {
-    const struct task *task = transfer->task;
-    struct passage *passage = transfer_state(transfer);
-    passage->entry.envelope = task->envelope;
-    passage->entry.envelope.team = token;
-    passage->entry.envelope.label = transfer->label;
-    passage->entry.peer = task->group->members[transfer->peer].peer;
-    list_init(&passage->item.node);
-    passage->table = NULL;
-    passage->assigned = 0;
-    passage->flows = 0;
-    passage->offered = passage->finished = false;
-    passage->on_device =
-        unlikely(transfer->buffer.accessor) && device_suits(transfer->task, transfer->buffer, transfer->bytes);
-    return channel_to(ucp_of(task->group->fabric), passage->entry.peer);
+    const struct task *task = base->task;
+    struct ucp_transfer *transfer = transfer_state(base);
+    transfer->entry.envelope = task->envelope;
+    transfer->entry.envelope.team = token;
+    transfer->entry.envelope.label = base->label;
+    transfer->entry.peer = task->group->members[base->peer].peer;
+    list_init(&transfer->queued.node);
+    transfer->table = NULL;
+    transfer->assigned = 0;
+    transfer->flows = 0;
+    transfer->offered = transfer->finished = false;
+    transfer->on_device = unlikely(base->buffer.accessor) && device_suits(base->task, base->buffer, base->bytes);
+    return channel_to(ucp_of(task->group->fabric), transfer->entry.peer);
 }
 
-static ucc_status_t result_of(struct passage *passage)
+static ucc_status_t result_of(struct ucp_transfer *transfer)
 {
-    if (!passage->finished)
+    if (!transfer->finished)
         return UCC_INPROGRESS;
-    list_remove(&passage->item.node);
+    list_remove(&transfer->queued.node);
     return UCC_OK;
 }
 
-static ucc_status_t link_send(struct transfer *transfer)
+static ucc_status_t link_send(struct transfer *base)
 {
-    struct passage *passage = transfer_state(transfer);
-    struct channel *channel = begin(transfer, group_token_to(transfer->task->group, transfer->peer));
-    send_enqueue(channel, &passage->item, MESSAGE_OFFER);
+    struct ucp_transfer *transfer = transfer_state(base);
+    struct channel *channel = begin(base, group_token_to(base->task->group, base->peer));
+    send_enqueue(channel, &transfer->queued, MESSAGE_OFFER);
     send_pump(channel);
-    return result_of(passage);
+    return result_of(transfer);
 }
 
-static ucc_status_t link_receive(struct transfer *transfer)
+static ucc_status_t link_receive(struct transfer *base)
 {
-    struct passage *passage = transfer_state(transfer);
-    receive_start(begin(transfer, group_token_from(transfer->task->group, transfer->peer)), passage);
-    return result_of(passage);
+    struct ucp_transfer *transfer = transfer_state(base);
+    receive_start(begin(base, group_token_from(base->task->group, base->peer)), transfer);
+    return result_of(transfer);
 }
 
 /* Never has to wait, since the wire has no pointer of its own into the transfer's buffer. */
-static ucc_status_t link_cancel(struct transfer *transfer)
+static ucc_status_t link_cancel(struct transfer *base)
 {
-    struct passage *passage = transfer_state(transfer);
-    struct channel *channel = channel_to(ucp_of(transfer->task->group->fabric), passage->entry.peer);
-    passage_leave_table(passage);
-    list_remove(&passage->item.node);
-    send_detach(channel, passage);
-    receive_detach(channel, passage);
+    struct ucp_transfer *transfer = transfer_state(base);
+    struct channel *channel = channel_to(ucp_of(base->task->group->fabric), transfer->entry.peer);
+    transfer_leave_table(transfer);
+    list_remove(&transfer->queued.node);
+    send_detach(channel, transfer);
+    receive_detach(channel, transfer);
     return UCC_OK;
 }
 
-const struct link ucp_link = {sizeof(struct passage), SCORE_FLAT,  false,       link_send,
-                              link_receive,           link_cancel, device_suits};
+const struct link ucp_link = {
+    sizeof(struct ucp_transfer), SCORE_FLAT, false, link_send, link_receive, link_cancel, device_suits};

@@ -22,9 +22,9 @@ static int read_text(const char *path, char *text, size_t room)
     return error;
 }
 
-enum life { LIFE_UNKNOWN, LIFE_RUNNING, LIFE_OVER };
+enum liveness { PROCESS_UNKNOWN, PROCESS_RUNNING, PROCESS_OVER };
 
-static enum life look_up(int64_t thread, uint64_t *started)
+static enum liveness look_up(int64_t thread, uint64_t *started)
 {
     enum { STATE = 3, START_TIME = 22 }; /* the fields as proc(5) numbers them */
     char path[64], text[1024] = "";
@@ -32,16 +32,16 @@ static enum life look_up(int64_t thread, uint64_t *started)
     int error = read_text(path, text, sizeof text);
     /* With hidepid, /proc also denies a process that has changed its user, or made itself undumpable. */
     if (error)
-        return kill((pid_t)thread, 0) != 0 && errno == ESRCH ? LIFE_OVER : LIFE_UNKNOWN;
+        return kill((pid_t)thread, 0) != 0 && errno == ESRCH ? PROCESS_OVER : PROCESS_UNKNOWN;
 
     const char *fields[START_TIME + 1], *at = strrchr(text, ')');
     for (int field = STATE; field <= START_TIME; field++) {
         if (!at || !(at = strchr(at, ' ')))
-            return LIFE_UNKNOWN;
+            return PROCESS_UNKNOWN;
         fields[field] = ++at;
     }
     *started = strtoull(fields[START_TIME], NULL, 10);
-    return *fields[STATE] == 'Z' || *fields[STATE] == 'X' ? LIFE_OVER : LIFE_RUNNING;
+    return *fields[STATE] == 'Z' || *fields[STATE] == 'X' ? PROCESS_OVER : PROCESS_RUNNING;
 }
 
 void process_identify(struct process *self, int thread)
@@ -50,7 +50,7 @@ void process_identify(struct process *self, int thread)
     char boot[64] = "";
     struct stat space;
     if (read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) == 0 &&
-        stat("/proc/self/ns/pid", &space) == 0 && look_up(self->thread, &self->started) == LIFE_RUNNING)
+        stat("/proc/self/ns/pid", &space) == 0 && look_up(self->thread, &self->started) == PROCESS_RUNNING)
         self->space = hash_text(space.st_ino, boot) | 1;
 }
 
@@ -63,6 +63,6 @@ void process_adopt(struct process *other, const struct process *self)
 bool process_ended(const struct process *process)
 {
     uint64_t started = 0;
-    enum life life = process->space ? look_up(process->thread, &started) : LIFE_UNKNOWN;
-    return life == LIFE_OVER || (life == LIFE_RUNNING && started != process->started);
+    enum liveness liveness = process->space ? look_up(process->thread, &started) : PROCESS_UNKNOWN;
+    return liveness == PROCESS_OVER || (liveness == PROCESS_RUNNING && started != process->started);
 }

@@ -37,13 +37,13 @@ struct protocol {
     struct match_table early;  /* messages that wait for their receive */
     struct match_table offers; /* sends that wait for GRANT or DONE */
 
-    struct list used;      /* all channels in use */
-    struct list busy;      /* channels with work left for the next progress */
-    struct list quiet;     /* channels with work left for when nothing moves */
-    struct list departing; /* channels whose messages have yet to leave this process */
-    struct list completed; /* transfers for transfer_done */
+    struct list used;         /* all channels in use */
+    struct list busy;         /* channels with work left for the next progress */
+    struct list quiet;        /* channels with work left for when nothing moves */
+    struct list transmitting; /* channels whose messages have yet to leave this process */
+    struct list completed;    /* transfers for transfer_done */
     struct arrival *spare;
-    unsigned echo_calls, departing_polls;
+    unsigned echo_calls, transmitting_polls;
     struct device *device; /* of the last scratch */
     size_t scratches;      /* that the wire may be using */
 };

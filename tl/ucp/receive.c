@@ -58,7 +58,7 @@ static struct inflow *inflow_get(struct channel *channel, size_t offset, size_t 
         pool_put(pool, inflow, sizeof *inflow);
         return NULL;
     }
-    list_init(&inflow->flow.item.node);
+    list_init(&inflow->flow.queued.node);
     list_append(&channel->inflows, &inflow->flow.in_channel);
     return inflow;
 }
@@ -67,7 +67,7 @@ static void inflow_put(struct inflow *inflow)
 {
     struct pool *pool = inflow->channel->protocol->pool;
     inflow->channel->leases -= inflow->flow.id != 0;
-    list_remove(&inflow->flow.item.node);
+    list_remove(&inflow->flow.queued.node);
     list_remove(&inflow->flow.in_channel);
     if (unlikely(inflow->flow.on_device))
         device_release(inflow->channel->protocol, &inflow->scratch, inflow->ended);
@@ -82,8 +82,8 @@ static void inflow_post(struct inflow *inflow)
     const struct flow *flow = &inflow->flow;
     inflow->op.bytes = inflow_expects(inflow);
     inflow->op.data = inflow->staging;
-    if (!inflow->staging && flow->passage)
-        inflow->op.data = buffer_address(passage_transfer(flow->passage)->buffer) + flow->offset;
+    if (!inflow->staging && flow->transfer)
+        inflow->op.data = buffer_address(base_of(flow->transfer)->buffer) + flow->offset;
     uint64_t tag = make_tag(flow->id ? MESSAGE_CHUNK : MESSAGE_PUSH, flow->id, inflow->channel->peer, flow->chunks);
     if (unlikely(flow->on_device)) {
         inflow->op.data = inflow->scratch.address;
@@ -112,17 +112,17 @@ static uint32_t next_free_id(struct channel *channel)
 }
 
 /* Through host memory if the device has no scratch to spare. */
-static struct inflow *inflow_for_lease(struct channel *channel, struct passage *passage)
+static struct inflow *inflow_for_lease(struct channel *channel, struct ucp_transfer *transfer)
 {
     struct protocol *protocol = channel->protocol;
-    const struct transfer *transfer = passage_transfer(passage);
-    size_t bytes = min_size(transfer->bytes - passage->assigned, protocol->limits.segment);
+    const struct transfer *base = base_of(transfer);
+    size_t bytes = min_size(base->bytes - transfer->assigned, protocol->limits.segment);
     struct scratch scratch = {0};
-    if (unlikely(passage->on_device))
-        scratch = device_scratch(protocol, passage, min_size(bytes, LONGEST_DEVICE_LEASE));
+    if (unlikely(transfer->on_device))
+        scratch = device_scratch(protocol, transfer, min_size(bytes, LONGEST_DEVICE_LEASE));
     if (!scratch.address)
-        return inflow_get(channel, passage->assigned, bytes, transfer->buffer.accessor != NULL);
-    struct inflow *inflow = inflow_get(channel, passage->assigned, min_size(bytes, LONGEST_DEVICE_LEASE), false);
+        return inflow_get(channel, transfer->assigned, bytes, base->buffer.accessor != NULL);
+    struct inflow *inflow = inflow_get(channel, transfer->assigned, min_size(bytes, LONGEST_DEVICE_LEASE), false);
     if (!inflow) {
         device_release(protocol, &scratch, true);
         return NULL;
@@ -139,41 +139,41 @@ void receive_lease(struct channel *channel)
     const struct limits *limits = &channel->protocol->limits;
     while (!list_empty(&channel->unleased) && channel->leases < min_size(limits->ids, MOST_LEASES) &&
            channel->state == CHANNEL_OPEN) {
-        struct passage *passage = item_passage(channel->unleased.next);
-        struct inflow *inflow = inflow_for_lease(channel, passage);
+        struct ucp_transfer *transfer = queued_transfer(channel->unleased.next);
+        struct inflow *inflow = inflow_for_lease(channel, transfer);
         if (!inflow) {
             channel_retry(channel);
             return;
         }
-        list_remove(&passage->item.node);
-        passage->assigned = inflow->flow.end;
-        passage->flows++;
+        list_remove(&transfer->queued.node);
+        transfer->assigned = inflow->flow.end;
+        transfer->flows++;
         channel->leases++;
         inflow->flow.id = next_free_id(channel);
-        inflow->flow.passage = passage;
-        inflow->envelope = passage->entry.envelope;
+        inflow->flow.transfer = transfer;
+        inflow->envelope = transfer->entry.envelope;
         inflow_post(inflow);
-        send_enqueue(channel, &inflow->flow.item, MESSAGE_GRANT);
+        send_enqueue(channel, &inflow->flow.queued, MESSAGE_GRANT);
     }
 }
 
-static bool write_destination(struct passage *passage, size_t offset, const void *from, size_t bytes)
+static bool write_destination(struct ucp_transfer *transfer, size_t offset, const void *from, size_t bytes)
 {
-    struct transfer *transfer = passage_transfer(passage);
-    ucc_status_t status = buffer_write(buffer_at(transfer->buffer, offset), from, bytes);
+    struct transfer *base = base_of(transfer);
+    ucc_status_t status = buffer_write(buffer_at(base->buffer, offset), from, bytes);
     if (unlikely(status != UCC_OK))
-        task_fail(transfer->task, status, "cannot write the destination buffer");
+        task_fail(base->task, status, "cannot write the destination buffer");
     return status == UCC_OK;
 }
 
-static void finish_if_filled(struct channel *channel, struct passage *passage)
+static void finish_if_filled(struct channel *channel, struct ucp_transfer *transfer)
 {
-    if (passage->flows || passage->assigned < passage_transfer(passage)->bytes)
+    if (transfer->flows || transfer->assigned < base_of(transfer)->bytes)
         return;
-    if (passage->offered && channel->state == CHANNEL_OPEN)
-        send_enqueue(channel, &passage->item, MESSAGE_DONE);
+    if (transfer->offered && channel->state == CHANNEL_OPEN)
+        send_enqueue(channel, &transfer->queued, MESSAGE_DONE);
     else
-        passage_complete(channel->protocol, passage);
+        transfer_complete(channel->protocol, transfer);
 }
 
 /* A flow that falls short stays counted in its transfer, which then never ends: the sender's team has failed or the
@@ -188,10 +188,10 @@ static void inflow_advance(struct inflow *inflow)
         inflow_put(inflow);
         return;
     }
-    if (flow->passage && inflow->staging && !write_destination(flow->passage, flow->offset, inflow->staging, bytes))
-        flow->passage = NULL;
-    if (flow->passage && flow->on_device && !device_store(flow->passage, flow->offset, inflow->scratch, bytes))
-        flow->passage = NULL;
+    if (flow->transfer && inflow->staging && !write_destination(flow->transfer, flow->offset, inflow->staging, bytes))
+        flow->transfer = NULL;
+    if (flow->transfer && flow->on_device && !device_store(flow->transfer, flow->offset, inflow->scratch, bytes))
+        flow->transfer = NULL;
     flow->offset += bytes;
     flow->chunks++;
     if (flow->offset < flow->end && channel->state != CHANNEL_GONE) {
@@ -199,15 +199,15 @@ static void inflow_advance(struct inflow *inflow)
         return;
     }
 
-    struct passage *passage = flow->offset == flow->end ? flow->passage : NULL;
+    struct ucp_transfer *transfer = flow->offset == flow->end ? flow->transfer : NULL;
     bool was_lease = flow->id != 0;
     inflow_put(inflow);
-    if (!passage)
+    if (!transfer)
         return;
-    passage->flows--;
-    if (was_lease && passage->assigned < passage_transfer(passage)->bytes)
-        list_append(&channel->unleased, &passage->item.node);
-    finish_if_filled(channel, passage);
+    transfer->flows--;
+    if (was_lease && transfer->assigned < base_of(transfer)->bytes)
+        list_append(&channel->unleased, &transfer->queued.node);
+    finish_if_filled(channel, transfer);
 }
 
 void receive_ended(struct wire_op *op)
@@ -225,63 +225,63 @@ void receive_ended(struct wire_op *op)
     send_pump(channel);
 }
 
-static bool agrees(struct passage *passage, const struct envelope *theirs, size_t length)
+static bool agrees(struct ucp_transfer *transfer, const struct envelope *theirs, size_t length)
 {
-    struct transfer *transfer = passage_transfer(passage);
-    if (unlikely(!envelope_agrees(&passage->entry.envelope, theirs)))
-        task_fail_signature(transfer->task, passage->entry.peer, theirs);
-    else if (unlikely(length != transfer->bytes))
-        task_fail_length(transfer->task, passage->entry.peer, transfer->bytes, length);
+    struct transfer *base = base_of(transfer);
+    if (unlikely(!envelope_agrees(&transfer->entry.envelope, theirs)))
+        task_fail_signature(base->task, transfer->entry.peer, theirs);
+    else if (unlikely(length != base->bytes))
+        task_fail_length(base->task, transfer->entry.peer, base->bytes, length);
     else
         return true;
     return false;
 }
 
-/* Hands an opening to a receive that agrees with it, or drops it when `passage` is NULL. */
-static void consume(struct channel *channel, struct passage *passage, const struct opening *opening,
+/* Hands an opening to a receive that agrees with it, or drops it when `transfer` is NULL. */
+static void consume(struct channel *channel, struct ucp_transfer *transfer, const struct opening *opening,
                     const void *inlined)
 {
     channel->credit_held -= MESSAGE_COST + opening->carried;
     channel_owe(channel, MESSAGE_COST + opening->carried);
     struct inflow *push = opening->push;
-    if (passage && !push && !write_destination(passage, 0, inlined, opening->carried))
+    if (transfer && !push && !write_destination(transfer, 0, inlined, opening->carried))
         return;
-    if (passage) {
-        passage->assigned = opening->carried;
-        passage->offered = opening->offered;
-        passage->on_device &= opening->on_device;
-        passage->flows = push != NULL;
+    if (transfer) {
+        transfer->assigned = opening->carried;
+        transfer->offered = opening->offered;
+        transfer->on_device &= opening->on_device;
+        transfer->flows = push != NULL;
         if (opening->carried < opening->length) {
-            list_append(&channel->unleased, &passage->item.node);
+            list_append(&channel->unleased, &transfer->queued.node);
             receive_lease(channel);
         }
-        finish_if_filled(channel, passage);
+        finish_if_filled(channel, transfer);
     }
     if (push) {
         push->early = NULL;
-        push->flow.passage = passage;
+        push->flow.transfer = transfer;
         if (push->ended)
             inflow_advance(push);
     }
 }
 
-static void consume_early(struct channel *channel, struct passage *passage, struct early *early)
+static void consume_early(struct channel *channel, struct ucp_transfer *transfer, struct early *early)
 {
-    consume(channel, passage, &early->opening, early->inlined);
+    consume(channel, transfer, &early->opening, early->inlined);
     pool_put(channel->protocol->pool, early, early_size(&early->opening));
 }
 
-void receive_start(struct channel *channel, struct passage *passage)
+void receive_start(struct channel *channel, struct ucp_transfer *transfer)
 {
     struct protocol *protocol = channel->protocol;
-    struct match_entry *entry = match_find(&protocol->early, &passage->entry.envelope, channel->peer);
+    struct match_entry *entry = match_find(&protocol->early, &transfer->entry.envelope, channel->peer);
     if (!entry) {
-        passage_enter(passage, &protocol->posted);
+        transfer_enter(transfer, &protocol->posted);
         return;
     }
     struct early *early = container_of(entry, struct early, entry);
     match_remove(&protocol->early, entry);
-    consume_early(channel, agrees(passage, &entry->envelope, early->opening.length) ? passage : NULL, early);
+    consume_early(channel, agrees(transfer, &entry->envelope, early->opening.length) ? transfer : NULL, early);
     send_pump(channel);
 }
 
@@ -314,7 +314,7 @@ static bool keep_early(struct channel *channel, const struct arrival *arrival, c
     return true;
 }
 
-enum verdict receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined)
+enum take_result receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined)
 {
     struct protocol *protocol = channel->protocol;
     const struct envelope *envelope = &arrival->header.envelope;
@@ -323,43 +323,42 @@ enum verdict receive_take_opening(struct channel *channel, const struct arrival 
     size_t pushed = on_device ? 0 : tag_argument(arrival->tag);
     struct opening opening = {arrival->header.length, inlined + pushed, NULL, offered, on_device};
     if (unlikely(!is_well_formed(channel, &opening, inlined)))
-        return VERDICT_MALFORMED;
+        return TAKE_MALFORMED;
 
     struct match_entry *entry = match_find(&protocol->posted, envelope, channel->peer);
-    struct passage *passage = entry ? container_of(entry, struct passage, entry) : NULL;
-    bool is_early = !passage && !protocol->leaving && fabric_keeps_early(protocol->fabric, channel->peer, envelope);
+    struct ucp_transfer *transfer = entry ? container_of(entry, struct ucp_transfer, entry) : NULL;
+    bool is_early = !transfer && !protocol->leaving && fabric_keeps_early(protocol->fabric, channel->peer, envelope);
     if (pushed) {
-        opening.push =
-            inflow_get(channel, 0, pushed, passage ? passage_transfer(passage)->buffer.accessor != NULL : is_early);
+        opening.push = inflow_get(channel, 0, pushed, transfer ? base_of(transfer)->buffer.accessor != NULL : is_early);
         if (!opening.push)
-            return VERDICT_NO_MEMORY;
+            return TAKE_NO_MEMORY;
     }
     if (is_early && !keep_early(channel, arrival, &opening)) {
         if (opening.push)
             inflow_put(opening.push);
-        return VERDICT_NO_MEMORY;
+        return TAKE_NO_MEMORY;
     }
 
     channel->credit_held += MESSAGE_COST + opening.carried;
-    if (passage)
-        passage_leave_table(passage);
+    if (transfer)
+        transfer_leave_table(transfer);
     if (!is_early)
-        consume(channel, passage && agrees(passage, envelope, opening.length) ? passage : NULL, &opening,
+        consume(channel, transfer && agrees(transfer, envelope, opening.length) ? transfer : NULL, &opening,
                 arrival->payload);
     /* Even an early push is received at once, since its sender can send nothing else until then. */
     if (opening.push)
         inflow_post(opening.push);
-    return VERDICT_TAKEN;
+    return TAKE_OK;
 }
 
-void receive_detach(struct channel *channel, struct passage *passage)
+void receive_detach(struct channel *channel, struct ucp_transfer *transfer)
 {
-    if (!passage->flows)
+    if (!transfer->flows)
         return;
     list_for_each (node, &channel->inflows) {
         struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
-        if (inflow->flow.passage == passage) {
-            inflow->flow.passage = NULL;
+        if (inflow->flow.transfer == transfer) {
+            inflow->flow.transfer = NULL;
             channel->protocol->wire->redirect(&inflow->op, inflow->staging);
         }
     }

@@ -4,46 +4,46 @@
 #include "util/log.h"
 
 /* One send on the wire. */
-struct flight {
+struct outgoing {
     struct wire_op op;
     struct channel *channel;
     size_t size;
-    struct passage *lender;  /* whose buffer op.data points into, or NULL */
-    struct passage *last_of; /* which needs nothing more once this has gone, or NULL */
+    struct ucp_transfer *lender;  /* whose buffer op.data points into, or NULL */
+    struct ucp_transfer *last_of; /* which needs nothing more once this has gone, or NULL */
     bool is_reply;
     struct scratch scratch;  /* holds the message, if that is in device memory */
     _Alignas(8) char room[]; /* the message; or, untouched, where a lent one moves when its transfer is cancelled */
 };
 
-void send_enqueue(struct channel *channel, struct item *item, enum message_kind kind)
+void send_enqueue(struct channel *channel, struct queue_entry *queued, enum message_kind kind)
 {
-    item->kind = (uint8_t)kind;
-    list_append(&channel->queue, &item->node);
+    queued->kind = (uint8_t)kind;
+    list_append(&channel->queue, &queued->node);
 }
 
-static struct flight *flight_get(struct channel *channel, size_t bytes)
+static struct outgoing *outgoing_get(struct channel *channel, size_t bytes)
 {
-    size_t size = sizeof(struct flight) + bytes;
-    struct flight *flight = pool_get(channel->protocol->pool, size);
-    if (unlikely(!flight))
+    size_t size = sizeof(struct outgoing) + bytes;
+    struct outgoing *outgoing = pool_get(channel->protocol->pool, size);
+    if (unlikely(!outgoing))
         return NULL;
-    flight->op.role = ROLE_FLIGHT;
-    flight->op.data = flight->room;
-    flight->op.bytes = bytes;
-    flight->channel = channel;
-    flight->size = size;
-    flight->lender = flight->last_of = NULL;
-    flight->is_reply = false;
-    flight->scratch.address = NULL;
-    return flight;
+    outgoing->op.role = ROLE_OUTGOING;
+    outgoing->op.data = outgoing->room;
+    outgoing->op.bytes = bytes;
+    outgoing->channel = channel;
+    outgoing->size = size;
+    outgoing->lender = outgoing->last_of = NULL;
+    outgoing->is_reply = false;
+    outgoing->scratch.address = NULL;
+    return outgoing;
 }
 
-static void flight_put(struct flight *flight)
+static void outgoing_put(struct outgoing *outgoing)
 {
-    if (unlikely(flight->scratch.address))
-        device_release(flight->channel->protocol, &flight->scratch,
-                       flight->channel->flight != flight && !flight->op.failed);
-    pool_put(flight->channel->protocol->pool, flight, flight->size);
+    if (unlikely(outgoing->scratch.address))
+        device_release(outgoing->channel->protocol, &outgoing->scratch,
+                       outgoing->channel->outgoing != outgoing && !outgoing->op.failed);
+    pool_put(outgoing->channel->protocol->pool, outgoing, outgoing->size);
 }
 
 static void move_all(struct list *to, struct list *from)
@@ -52,27 +52,27 @@ static void move_all(struct list *to, struct list *from)
         list_append(to, list_pop(from));
 }
 
-static void complete_all(struct protocol *protocol, struct list *passages)
+static void complete_all(struct protocol *protocol, struct list *transfers)
 {
-    while (!list_empty(passages))
-        passage_complete(protocol, item_passage(list_pop(passages)));
+    while (!list_empty(transfers))
+        transfer_complete(protocol, queued_transfer(list_pop(transfers)));
 }
 
 /* A transfer may not end while its peer needs this process to make progress, or to stay alive. A channel that waits
  * is on the protocol's list, even if those transfers have been cancelled: the wire still watches their messages. */
-void send_check_departure(struct channel *channel)
+void send_check_transmitted(struct channel *channel)
 {
     struct protocol *protocol = channel->protocol;
-    bool is_alone = !channel->flight && (int32_t)(channel->confirmed - channel->before_last) >= 0;
+    bool is_alone = !channel->outgoing && (int32_t)(channel->confirmed - channel->before_last) >= 0;
     while (protocol->wire->has_left(&channel->endpoint, is_alone ? channel->heard * sizeof(struct header) : 0)) {
-        complete_all(protocol, &channel->departing);
-        if (likely(list_empty(&channel->next_to_depart))) {
-            list_remove(&channel->in_departing);
+        complete_all(protocol, &channel->transmitting);
+        if (likely(list_empty(&channel->next_to_transmit))) {
+            list_remove(&channel->in_transmitting);
             return;
         }
-        move_all(&channel->departing, &channel->next_to_depart);
+        move_all(&channel->transmitting, &channel->next_to_transmit);
     }
-    list_join(&protocol->departing, &channel->in_departing);
+    list_join(&protocol->transmitting, &channel->in_transmitting);
     if (unlikely(channel->endpoint.is_confirmed) && !channel->is_slow) {
         channel->is_slow = true;
         log_message(LOG_WARN,
@@ -82,100 +82,100 @@ void send_check_departure(struct channel *channel)
     }
 }
 
-static void flight_end(struct flight *flight)
+static void outgoing_end(struct outgoing *outgoing)
 {
-    struct channel *channel = flight->channel;
+    struct channel *channel = outgoing->channel;
     struct protocol *protocol = channel->protocol;
-    struct passage *passage = flight->last_of;
-    bool failed = flight->op.failed, is_reply = flight->is_reply;
-    channel->flight = NULL;
-    flight_put(flight);
+    struct ucp_transfer *transfer = outgoing->last_of;
+    bool failed = outgoing->op.failed, is_reply = outgoing->is_reply;
+    channel->outgoing = NULL;
+    outgoing_put(outgoing);
 
     if (unlikely(failed))
         channel_lose(channel);
     else if (unlikely(!channel->in_touch))
         channel_touched(channel);
-    if (!passage || (failed && !is_reply))
+    if (!transfer || (failed && !is_reply))
         return;
     if (unlikely(channel->state != CHANNEL_OPEN)) {
-        passage_complete(protocol, passage);
-    } else if (!list_empty(&channel->in_departing)) {
-        list_append(&channel->next_to_depart, &passage->item.node);
+        transfer_complete(protocol, transfer);
+    } else if (!list_empty(&channel->in_transmitting)) {
+        list_append(&channel->next_to_transmit, &transfer->queued.node);
     } else {
-        list_append(&channel->departing, &passage->item.node);
-        /* In an exchange, the peer's message is about to confirm the one before: see serve_departing. */
+        list_append(&channel->transmitting, &transfer->queued.node);
+        /* In an exchange, the peer's message is about to confirm the one before: see serve_transmitting. */
         if (channel->before_last == channel->confirmed + 1 && !channel->last_was_data)
-            list_append(&protocol->departing, &channel->in_departing);
+            list_append(&protocol->transmitting, &channel->in_transmitting);
         else
-            send_check_departure(channel);
+            send_check_transmitted(channel);
     }
 }
 
-static void flight_launch(struct flight *flight, enum message_kind kind, unsigned id, size_t argument)
+static void outgoing_launch(struct outgoing *outgoing, enum message_kind kind, unsigned id, size_t argument)
 {
-    struct channel *channel = flight->channel;
+    struct channel *channel = outgoing->channel;
     struct protocol *protocol = channel->protocol;
     uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
-    channel->flight = flight;
+    channel->outgoing = outgoing;
     /* Data is confirmed with the header that follows it. */
     channel->before_last = channel->sent + (channel->last_was_data || kind >= MESSAGE_PUSH);
     channel->last_was_data = kind >= MESSAGE_PUSH;
     channel->sent += !channel->last_was_data;
-    if (likely(unlikely(flight->scratch.address) ? device_send(channel, tag, &flight->op)
-                                                 : protocol->wire->send(protocol->worker, &channel->endpoint, tag,
-                                                                        &flight->op, flight->lender != NULL)))
-        flight_end(flight);
+    if (likely(unlikely(outgoing->scratch.address) ? device_send(channel, tag, &outgoing->op)
+                                                   : protocol->wire->send(protocol->worker, &channel->endpoint, tag,
+                                                                          &outgoing->op, outgoing->lender != NULL)))
+        outgoing_end(outgoing);
 }
 
 void send_ended(struct wire_op *op)
 {
-    struct flight *flight = container_of(op, struct flight, op);
-    struct channel *channel = flight->channel;
-    flight_end(flight);
+    struct outgoing *outgoing = container_of(op, struct outgoing, op);
+    struct channel *channel = outgoing->channel;
+    outgoing_end(outgoing);
     send_pump(channel);
 }
 
-static void launch_control(struct flight *flight, enum message_kind kind, const struct envelope *envelope,
+static void launch_control(struct outgoing *outgoing, enum message_kind kind, const struct envelope *envelope,
                            size_t length, size_t argument)
 {
-    struct channel *channel = flight->channel;
+    struct channel *channel = outgoing->channel;
     struct header header = {*envelope, length, (uint32_t)channel->heard,
                             (uint32_t)min_size(channel->freed, UINT32_MAX)};
     channel->freed -= header.freed;
-    memcpy(flight->room, &header, sizeof header);
-    flight_launch(flight, kind, 0, argument);
+    memcpy(outgoing->room, &header, sizeof header);
+    outgoing_launch(outgoing, kind, 0, argument);
 }
 
-static bool read_source(struct passage *passage, size_t offset, void *to, size_t bytes)
+static bool read_source(struct ucp_transfer *transfer, size_t offset, void *to, size_t bytes)
 {
-    struct transfer *transfer = passage_transfer(passage);
-    ucc_status_t status = buffer_read(buffer_at(transfer->buffer, offset), to, bytes);
+    struct transfer *base = base_of(transfer);
+    ucc_status_t status = buffer_read(buffer_at(base->buffer, offset), to, bytes);
     if (unlikely(status != UCC_OK))
-        task_fail(transfer->task, status, "cannot read the source buffer");
+        task_fail(base->task, status, "cannot read the source buffer");
     return status == UCC_OK;
 }
 
-static struct flow *outflow_get(struct channel *channel, struct passage *passage, size_t bytes, uint32_t id)
+static struct flow *outflow_get(struct channel *channel, struct ucp_transfer *transfer, size_t bytes, uint32_t id)
 {
     struct flow *flow = pool_get(channel->protocol->pool, sizeof *flow);
     if (!flow)
         return NULL;
-    size_t offset = passage ? passage->assigned : 0;
-    *flow = (struct flow){.passage = passage, .offset = offset, .end = offset + bytes, .id = id};
-    flow->item.kind = id ? MESSAGE_CHUNK : MESSAGE_PUSH;
+    size_t offset = transfer ? transfer->assigned : 0;
+    *flow = (struct flow){.transfer = transfer, .offset = offset, .end = offset + bytes, .id = id};
+    flow->queued.kind = id ? MESSAGE_CHUNK : MESSAGE_PUSH;
     list_append(&channel->outflows, &flow->in_channel);
-    if (passage) {
-        passage->assigned += bytes;
-        passage->flows++;
+    if (transfer) {
+        transfer->assigned += bytes;
+        transfer->flows++;
     }
     return flow;
 }
 
 static void outflow_put(struct channel *channel, struct flow *flow)
 {
-    if (flow->passage)
-        flow->passage->flows--;
-    list_remove(&flow->item.node);
+    if (flow->transfer)
+        flow->transfer->flows--;
+    list_remove(&flow->queued.node);
     list_remove(&flow->in_channel);
     pool_put(channel->protocol->pool, flow, sizeof *flow);
 }
@@ -186,112 +186,112 @@ static bool affords(const struct channel *channel, size_t bytes)
 }
 
 /* The functions that send an item return false when memory is short, and then leave it at the head of the queue. */
-static bool send_opening(struct channel *channel, struct passage *passage)
+static bool send_opening(struct channel *channel, struct ucp_transfer *transfer)
 {
     const struct limits *limits = &channel->protocol->limits;
-    size_t length = passage_transfer(passage)->bytes, carried = min_size(length, limits->eager);
+    size_t length = base_of(transfer)->bytes, carried = min_size(length, limits->eager);
     bool on_credit = affords(channel, carried);
-    if (unlikely(passage->on_device) || (unlikely(!on_credit) && (carried < length || length > TINY_BYTES)))
+    if (unlikely(transfer->on_device) || (unlikely(!on_credit) && (carried < length || length > TINY_BYTES)))
         carried = 0;
     size_t inlined = carried == length && length <= limits->inlined ? length : 0, pushed = carried - inlined;
 
-    struct flight *flight = flight_get(channel, sizeof(struct header) + inlined);
-    if (unlikely(!flight))
+    struct outgoing *outgoing = outgoing_get(channel, sizeof(struct header) + inlined);
+    if (unlikely(!outgoing))
         return false;
-    struct flow *push = pushed ? outflow_get(channel, passage, pushed, 0) : NULL;
+    struct flow *push = pushed ? outflow_get(channel, transfer, pushed, 0) : NULL;
     if (unlikely(pushed && !push)) {
-        flight_put(flight);
+        outgoing_put(outgoing);
         return false;
     }
-    list_remove(&passage->item.node);
+    list_remove(&transfer->queued.node);
     if (push) {
-        list_append(channel->queue.next, &push->item.node);
-    } else if (unlikely(!read_source(passage, 0, flight->room + sizeof(struct header), inlined))) {
-        flight_put(flight);
+        list_append(channel->queue.next, &push->queued.node);
+    } else if (unlikely(!read_source(transfer, 0, outgoing->room + sizeof(struct header), inlined))) {
+        outgoing_put(outgoing);
         return true;
     }
 
-    passage->assigned = carried;
-    passage->offered = !on_credit || carried < length;
-    if (passage->offered)
-        passage_enter(passage, &channel->protocol->offers);
+    transfer->assigned = carried;
+    transfer->offered = !on_credit || carried < length;
+    if (transfer->offered)
+        transfer_enter(transfer, &channel->protocol->offers);
     else if (!push)
-        flight->last_of = passage;
+        outgoing->last_of = transfer;
     channel->credit_taken += MESSAGE_COST + carried;
-    launch_control(flight, passage->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &passage->entry.envelope, length,
-                   passage->on_device ? OFFER_ON_DEVICE : pushed);
+    launch_control(outgoing, transfer->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &transfer->entry.envelope, length,
+                   transfer->on_device ? OFFER_ON_DEVICE : pushed);
     return true;
 }
 
 /* Its `op.bytes` is 0 if the source cannot be read. */
-static struct flight *load_data(struct channel *channel, const struct flow *flow, size_t bytes)
+static struct outgoing *load_data(struct channel *channel, const struct flow *flow, size_t bytes)
 {
-    struct passage *passage = flow->passage;
+    struct ucp_transfer *transfer = flow->transfer;
     struct scratch scratch = {0};
-    if (unlikely(flow->on_device) && passage)
-        scratch = device_scratch(channel->protocol, passage, bytes);
-    struct flight *flight = flight_get(channel, scratch.address ? 0 : bytes);
-    if (!flight) {
+    if (unlikely(flow->on_device) && transfer)
+        scratch = device_scratch(channel->protocol, transfer, bytes);
+    struct outgoing *outgoing = outgoing_get(channel, scratch.address ? 0 : bytes);
+    if (!outgoing) {
         if (scratch.address)
             device_release(channel->protocol, &scratch, true);
         return NULL;
     }
     if (scratch.address) {
-        flight->scratch = scratch;
-        flight->op.data = scratch.address;
-        flight->op.bytes = device_load(passage, flow->offset, scratch, bytes) ? bytes : 0;
-    } else if (passage && !passage_transfer(passage)->buffer.accessor) {
-        flight->op.data = buffer_address(passage_transfer(passage)->buffer) + flow->offset;
-        flight->lender = passage;
-    } else if (passage && !read_source(passage, flow->offset, flight->room, bytes)) {
-        flight->op.bytes = 0;
+        outgoing->scratch = scratch;
+        outgoing->op.data = scratch.address;
+        outgoing->op.bytes = device_load(transfer, flow->offset, scratch, bytes) ? bytes : 0;
+    } else if (transfer && !base_of(transfer)->buffer.accessor) {
+        outgoing->op.data = buffer_address(base_of(transfer)->buffer) + flow->offset;
+        outgoing->lender = transfer;
+    } else if (transfer && !read_source(transfer, flow->offset, outgoing->room, bytes)) {
+        outgoing->op.bytes = 0;
     }
-    return flight;
+    return outgoing;
 }
 
 /* Without a transfer, a flow ends with an empty message, which frees the receive that the peer has posted. */
 static bool send_data(struct channel *channel, struct flow *flow)
 {
-    struct passage *passage = flow->passage;
-    struct flight *flight = load_data(channel, flow, passage ? flow_next_bytes(channel, flow) : 0);
-    if (!flight)
+    struct ucp_transfer *transfer = flow->transfer;
+    struct outgoing *outgoing = load_data(channel, flow, transfer ? flow_next_bytes(channel, flow) : 0);
+    if (!outgoing)
         return false;
-    size_t bytes = flight->op.bytes;
-    if (bytes && !passage->offered)
-        flight->last_of = passage;
+    size_t bytes = outgoing->op.bytes;
+    if (bytes && !transfer->offered)
+        outgoing->last_of = transfer;
 
-    enum message_kind kind = flow->item.kind;
+    enum message_kind kind = flow->queued.kind;
     uint32_t id = flow->id, chunk = flow->chunks++;
     flow->offset += bytes;
     if (bytes && flow->offset < flow->end) {
-        list_remove(&flow->item.node);
-        send_enqueue(channel, &flow->item, kind);
+        list_remove(&flow->queued.node);
+        send_enqueue(channel, &flow->queued, kind);
     } else {
         outflow_put(channel, flow);
     }
-    flight_launch(flight, kind, id, chunk);
+    outgoing_launch(outgoing, kind, id, chunk);
     return true;
 }
 
-static bool send_short(struct channel *channel, struct item *item)
+static bool send_short(struct channel *channel, struct queue_entry *queued)
 {
     static const struct envelope no_envelope;
-    enum message_kind kind = item->kind;
-    struct flight *flight = flight_get(channel, sizeof(struct header));
-    if (!flight)
+    enum message_kind kind = queued->kind;
+    struct outgoing *outgoing = outgoing_get(channel, sizeof(struct header));
+    if (!outgoing)
         return false;
-    list_remove(&item->node);
+    list_remove(&queued->node);
 
     if (kind == MESSAGE_GRANT) {
-        struct flow *flow = container_of(item, struct flow, item);
-        launch_control(flight, kind, receive_granted_envelope(flow), flow->end - flow->offset,
+        struct flow *flow = container_of(queued, struct flow, queued);
+        launch_control(outgoing, kind, receive_granted_envelope(flow), flow->end - flow->offset,
                        flow->id | (flow->on_device ? GRANT_ON_DEVICE : 0));
     } else if (kind == MESSAGE_DONE) {
-        flight->last_of = item_passage(&item->node);
-        flight->is_reply = true;
-        launch_control(flight, kind, &flight->last_of->entry.envelope, 0, 0);
+        outgoing->last_of = queued_transfer(&queued->node);
+        outgoing->is_reply = true;
+        launch_control(outgoing, kind, &outgoing->last_of->entry.envelope, 0, 0);
     } else {
-        launch_control(flight, kind, &no_envelope, 0, 0);
+        launch_control(outgoing, kind, &no_envelope, 0, 0);
     }
     return true;
 }
@@ -299,19 +299,19 @@ static bool send_short(struct channel *channel, struct item *item)
 /* Stops after one chunk, so that a rank also receives while what it sent is still in the cache. */
 void send_pump(struct channel *channel)
 {
-    while (!channel->flight && !list_empty(&channel->queue)) {
+    while (!channel->outgoing && !list_empty(&channel->queue)) {
         if (unlikely(channel->state != CHANNEL_OPEN || (!channel->endpoint.handle && !channel_connect(channel))))
             return;
-        struct item *item = container_of(channel->queue.next, struct item, node);
+        struct queue_entry *queued = container_of(channel->queue.next, struct queue_entry, node);
         bool go_on = false;
-        if (item->kind == MESSAGE_OFFER)
-            go_on = send_opening(channel, item_passage(&item->node));
-        else if (item->kind == MESSAGE_PUSH)
-            go_on = send_data(channel, container_of(item, struct flow, item));
-        else if (item->kind == MESSAGE_CHUNK)
-            send_data(channel, container_of(item, struct flow, item));
+        if (queued->kind == MESSAGE_OFFER)
+            go_on = send_opening(channel, queued_transfer(&queued->node));
+        else if (queued->kind == MESSAGE_PUSH)
+            go_on = send_data(channel, container_of(queued, struct flow, queued));
+        else if (queued->kind == MESSAGE_CHUNK)
+            send_data(channel, container_of(queued, struct flow, queued));
         else
-            go_on = send_short(channel, item);
+            go_on = send_short(channel, queued);
         if (!go_on) {
             channel_retry(channel);
             return;
@@ -320,61 +320,61 @@ void send_pump(struct channel *channel)
 }
 
 /* NULL for a reply to a send that has been cancelled. Its key never comes again, since its team has failed. */
-static struct passage *find_offer(struct channel *channel, const struct header *header)
+static struct ucp_transfer *find_offer(struct channel *channel, const struct header *header)
 {
     struct match_entry *entry = match_find(&channel->protocol->offers, &header->envelope, channel->peer);
-    return entry ? container_of(entry, struct passage, entry) : NULL;
+    return entry ? container_of(entry, struct ucp_transfer, entry) : NULL;
 }
 
-enum verdict send_take_grant(struct channel *channel, const struct header *header, uint32_t id)
+enum take_result send_take_grant(struct channel *channel, const struct header *header, uint32_t id)
 {
     const struct limits *limits = &channel->protocol->limits;
-    struct passage *passage = find_offer(channel, header);
+    struct ucp_transfer *transfer = find_offer(channel, header);
     bool on_device = id & GRANT_ON_DEVICE;
     id &= ~(uint32_t)GRANT_ON_DEVICE;
-    if (on_device && (header->length > LONGEST_DEVICE_LEASE || (passage && !passage->on_device)))
-        return VERDICT_MALFORMED;
+    if (on_device && (header->length > LONGEST_DEVICE_LEASE || (transfer && !transfer->on_device)))
+        return TAKE_MALFORMED;
     if (!id || id > limits->ids || !header->length || header->length > limits->segment)
-        return VERDICT_MALFORMED;
-    if (passage && (header->length > passage_transfer(passage)->bytes - passage->assigned || passage->flows > 1))
-        return VERDICT_MALFORMED;
-    struct flow *flow = outflow_get(channel, passage, header->length, id);
+        return TAKE_MALFORMED;
+    if (transfer && (header->length > base_of(transfer)->bytes - transfer->assigned || transfer->flows > 1))
+        return TAKE_MALFORMED;
+    struct flow *flow = outflow_get(channel, transfer, header->length, id);
     if (!flow)
-        return VERDICT_NO_MEMORY;
+        return TAKE_NO_MEMORY;
     flow->on_device = on_device;
-    send_enqueue(channel, &flow->item, MESSAGE_CHUNK);
-    return VERDICT_TAKEN;
+    send_enqueue(channel, &flow->queued, MESSAGE_CHUNK);
+    return TAKE_OK;
 }
 
-enum verdict send_take_done(struct channel *channel, const struct header *header)
+enum take_result send_take_done(struct channel *channel, const struct header *header)
 {
-    struct passage *passage = find_offer(channel, header);
-    if (!passage)
-        return VERDICT_TAKEN;
-    if (passage->flows || passage->assigned != passage_transfer(passage)->bytes)
-        return VERDICT_MALFORMED;
-    passage_leave_table(passage);
-    send_detach(channel, passage);
-    passage_complete(channel->protocol, passage);
-    return VERDICT_TAKEN;
+    struct ucp_transfer *transfer = find_offer(channel, header);
+    if (!transfer)
+        return TAKE_OK;
+    if (transfer->flows || transfer->assigned != base_of(transfer)->bytes)
+        return TAKE_MALFORMED;
+    transfer_leave_table(transfer);
+    send_detach(channel, transfer);
+    transfer_complete(channel->protocol, transfer);
+    return TAKE_OK;
 }
 
-void send_detach(struct channel *channel, struct passage *passage)
+void send_detach(struct channel *channel, struct ucp_transfer *transfer)
 {
-    struct flight *flight = channel->flight;
-    if (flight && flight->lender == passage) {
+    struct outgoing *outgoing = channel->outgoing;
+    if (outgoing && outgoing->lender == transfer) {
         /* The true bytes, since the peer will take whatever comes for good. */
-        channel->protocol->wire->redirect(&flight->op, memcpy(flight->room, flight->op.data, flight->op.bytes));
-        flight->lender = NULL;
+        channel->protocol->wire->redirect(&outgoing->op, memcpy(outgoing->room, outgoing->op.data, outgoing->op.bytes));
+        outgoing->lender = NULL;
     }
-    if (flight && flight->last_of == passage)
-        flight->last_of = NULL;
-    if (!passage->flows)
+    if (outgoing && outgoing->last_of == transfer)
+        outgoing->last_of = NULL;
+    if (!transfer->flows)
         return;
     list_for_each (node, &channel->outflows) {
         struct flow *flow = container_of(node, struct flow, in_channel);
-        if (flow->passage == passage)
-            flow->passage = NULL;
+        if (flow->transfer == transfer)
+            flow->transfer = NULL;
     }
 }
 
@@ -385,17 +385,17 @@ void send_abandon(struct channel *channel)
     list_for_each (node, &channel->outflows)
         outflow_put(channel, container_of(node, struct flow, in_channel));
     while (!list_empty(&channel->queue)) {
-        struct item *item = container_of(list_pop(&channel->queue), struct item, node);
-        if (item->kind == MESSAGE_DONE)
-            passage_complete(protocol, item_passage(&item->node));
+        struct queue_entry *queued = container_of(list_pop(&channel->queue), struct queue_entry, node);
+        if (queued->kind == MESSAGE_DONE)
+            transfer_complete(protocol, queued_transfer(&queued->node));
     }
-    complete_all(protocol, &channel->departing);
-    complete_all(protocol, &channel->next_to_depart);
-    list_remove(&channel->in_departing);
+    complete_all(protocol, &channel->transmitting);
+    complete_all(protocol, &channel->next_to_transmit);
+    list_remove(&channel->in_transmitting);
 }
 
 void send_release(struct channel *channel)
 {
-    if (channel->flight)
-        flight_put(channel->flight);
+    if (channel->outgoing)
+        outgoing_put(channel->outgoing);
 }

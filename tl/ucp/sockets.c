@@ -140,8 +140,8 @@ ucc_status_t sockets_init(struct sockets *sockets, rank_t self, rank_t ranks, do
 {
     *sockets = (struct sockets){.self = self, .patience = patience};
     sockets->listeners = calloc((size_t)ranks * MOST_LISTENERS, sizeof *sockets->listeners);
-    sockets->dialling_since = calloc(ranks, sizeof *sockets->dialling_since);
-    return sockets->listeners && sockets->dialling_since ? UCC_OK : UCC_ERR_NO_MEMORY;
+    sockets->connecting_since = calloc(ranks, sizeof *sockets->connecting_since);
+    return sockets->listeners && sockets->connecting_since ? UCC_OK : UCC_ERR_NO_MEMORY;
 }
 
 void sockets_add(struct sockets *sockets, rank_t rank, const struct listeners *listeners)
@@ -251,7 +251,7 @@ static bool is_silent(struct sockets *sockets, int fd, rank_t peer)
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &length) != 0)
         return false;
     if (peer != NO_RANK && info.tcpi_state == TCP_SYN_SENT) {
-        double now = clock_now(), *since = &sockets->dialling_since[peer];
+        double now = clock_now(), *since = &sockets->connecting_since[peer];
         *since = *since ? *since : now;
         return now - *since > sockets->patience;
     }
@@ -300,5 +300,5 @@ void sockets_destroy(struct sockets *sockets)
         unlock_guarded();
     }
     free(sockets->listeners);
-    free(sockets->dialling_since);
+    free(sockets->connecting_since);
 }

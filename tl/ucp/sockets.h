@@ -30,7 +30,7 @@ struct sockets {
     double patience;            /* seconds until a host that does not answer counts as silent */
     struct listener *listeners; /* of all ranks, sorted */
     size_t count;
-    double *dialling_since; /* by rank; 0 unless a connection to it has been seen waiting for its first answer */
+    double *connecting_since; /* by rank; 0 unless a connection to it has been seen waiting for its first answer */
 };
 
 ucc_status_t sockets_init(struct sockets *sockets, rank_t self, rank_t ranks, double patience);

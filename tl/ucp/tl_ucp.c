@@ -49,7 +49,7 @@ size_t ucp_device_bytes(const struct config *config)
 static const double TEND_SECONDS = 0.25;
 
 /* What a rank tells the others in the first round. The second carries a byte that says "ready", and its address. */
-struct introduction {
+struct handshake {
     uint64_t address_bytes; /* 0 after a failure */
     uint32_t ids, eager, credit, chunk;
     uint64_t user;
@@ -61,7 +61,7 @@ enum { LONGEST_ADDRESS = 64 * KIB };
 
 struct endpoints {
     struct protocol protocol; /* first, for `ucp_link` */
-    struct introduction mine;
+    struct handshake mine;
     char *rows;                /* of the second round, by rank */
     struct process *processes; /* by rank */
     struct sockets sockets;
@@ -93,7 +93,7 @@ static void load_wire(void)
         sigaltstack(&stack, NULL);
 }
 
-static void propose_limits(struct introduction *mine, const struct ucp_settings *values, rank_t ranks)
+static void propose_limits(struct handshake *mine, const struct ucp_settings *values, rank_t ranks)
 {
     enum { ALL_CREDIT = 64 * MIB, LEAST_CREDIT = 32 * KIB, MOST_CREDIT = 2 * MIB };
     size_t credit = values->credit_bytes;
@@ -152,7 +152,8 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL),
                                needs_shared_memory(fabric),
                                .patience = values->host_timeout,
-                               .redials = isinf(values->host_timeout) && client_is_mpi(context_client(fabric->context)),
+                               .reconnects =
+                                   isinf(values->host_timeout) && client_is_mpi(context_client(fabric->context)),
                                .filler_tag = make_tag(MESSAGE_HELLO, 0, fabric->rank, 0),
                                .goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, fabric->rank, 0),
                                .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),
@@ -188,7 +189,7 @@ static ucc_status_t introduce(struct fabric *fabric, struct exchange *exchange)
     return UCC_INPROGRESS;
 }
 
-static void agree_on_limits(struct limits *limits, const struct introduction *theirs)
+static void agree_on_limits(struct limits *limits, const struct handshake *theirs)
 {
     limits->ids = (uint32_t)min_size(limits->ids, theirs->ids);
     limits->eager = (uint32_t)min_size(limits->eager, theirs->eager);
@@ -212,7 +213,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     if (!self || !self->mine.address_bytes)
         return UCC_ERR_NO_RESOURCE;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
-        struct introduction theirs;
+        struct handshake theirs;
         memcpy(&theirs, (const char *)exchange->all + rank * sizeof theirs, sizeof theirs);
         if (!theirs.address_bytes || theirs.address_bytes > LONGEST_ADDRESS || !theirs.ids || !theirs.chunk)
             return UCC_ERR_NO_RESOURCE;

@@ -18,7 +18,7 @@ struct wire_op {
     bool failed, on_device;
     uint8_t role; /* the caller's */
     struct wire_worker *worker;
-    void *way;
+    void *connection;
     uint64_t tag;
     _Alignas(16) char request[WIRE_REQUEST_ROOM]; /* UCX's own, so that it never has to be given back */
 };
@@ -48,7 +48,7 @@ struct wire_needs {
     size_t largest;                               /* message to come */
     bool shared_memory;                           /* to the ranks of this host */
     double patience;                              /* seconds that leaving waits for a peer */
-    bool redials;                                 /* a first connection that fails is tried again */
+    bool reconnects;                              /* a first connection that fails is tried again */
     uint64_t filler_tag, goodbye_tag, answer_tag; /* of the messages that the wire sends by itself */
 
     /* Called from any thread. The first says whether a peer's question is to go back to it, for yes. */

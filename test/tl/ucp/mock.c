@@ -305,7 +305,7 @@ void mock_cancel(struct mock_transfer *transfer)
     if (transfer->pending && ucp_link.cancel(&transfer->transfer) != UCC_OK)
         complain("a cancel had to wait");
     transfer->pending = false;
-    memset(&transfer->passage, 0, sizeof transfer->passage);
+    memset(&transfer->transfer, 0, sizeof transfer->transfer);
 }
 
 /* What the protocol needs of the device, the executor and the core. */
@@ -316,9 +316,9 @@ bool device_suits(const struct task *task, struct buffer buffer, size_t bytes)
     return bytes && task->envelope.tag == MOCK_DEVICE_TAG;
 }
 
-struct scratch device_scratch(struct protocol *protocol, struct passage *passage, size_t bytes)
+struct scratch device_scratch(struct protocol *protocol, struct ucp_transfer *transfer, size_t bytes)
 {
-    (void)passage, (void)bytes;
+    (void)transfer, (void)bytes;
     return (struct scratch){pool_get(protocol->pool, protocol->limits.segment)};
 }
 
@@ -328,14 +328,14 @@ void device_release(struct protocol *protocol, struct scratch *scratch, bool wir
     pool_put(protocol->pool, scratch->address, protocol->limits.segment);
 }
 
-bool device_load(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
 {
-    return buffer_read(buffer_at(passage_transfer(passage)->buffer, offset), scratch.address, bytes) == UCC_OK;
+    return buffer_read(buffer_at(base_of(transfer)->buffer, offset), scratch.address, bytes) == UCC_OK;
 }
 
-bool device_store(struct passage *passage, size_t offset, struct scratch scratch, size_t bytes)
+bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
 {
-    return buffer_write(buffer_at(passage_transfer(passage)->buffer, offset), scratch.address, bytes) == UCC_OK;
+    return buffer_write(buffer_at(base_of(transfer)->buffer, offset), scratch.address, bytes) == UCC_OK;
 }
 
 bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op)
@@ -360,7 +360,7 @@ void transfer_done(struct transfer *transfer)
         complain("a transfer that was not in progress was reported done");
     whole->pending = false;
     whole->done = true;
-    memset(&whole->passage, 0, sizeof whole->passage);
+    memset(&whole->transfer, 0, sizeof whole->transfer);
 }
 
 uint64_t group_token_to(const struct group *group, rank_t rank)

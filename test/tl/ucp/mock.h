@@ -56,7 +56,7 @@ struct mock_transfer {
     char *data;
     bool pending, done;
     struct transfer transfer;
-    struct passage passage;
+    struct ucp_transfer transfer;
 };
 
 extern struct mock {

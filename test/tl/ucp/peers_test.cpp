@@ -202,8 +202,8 @@ TEST_P(Peers, ATimeoutFreesTheBuffersWhileThePeerIsStoppedAndOtherTeamsGoOn)
             ucc_coll_req_h request = nullptr;
             require(ucc_collective_init_and_post(&args, &request, me.team.handle(me.rank)), "post");
 
-            auto under_way = [&] { return me.rank == 1 ? data[mib] != 0 : me.all.marks(first_event) != 0; };
-            EXPECT_TRUE(me.team.progress_until(under_way));
+            auto under_connection = [&] { return me.rank == 1 ? data[mib] != 0 : me.all.marks(first_event) != 0; };
+            EXPECT_TRUE(me.team.progress_until(under_connection));
             me.all.mark(first_event);
             if (me.rank == stopped)
                 raise(SIGSTOP);

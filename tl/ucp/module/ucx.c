@@ -7,7 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Only the keeper ever contends, and only after the caller has been away. */
+/* Only the async thread ever contends, and only after the caller has been away. */
 static void enter(struct wire_worker *worker)
 {
     while (unlikely(!worker_try_lock(worker))) {
@@ -70,12 +70,12 @@ static void finish(void *state)
 /* False for a send that is to be tried again. */
 static bool count_end(struct wire_op *op)
 {
-    struct way *way = op->way;
-    if (unlikely(op->failed) && way_keeps_unsent(op))
+    struct connection *connection = op->connection;
+    if (unlikely(op->failed) && connection_keeps_unsent(op))
         return false;
-    if (way) {
-        way->expected += op->bytes + way->overhead;
-        way->has_worked |= !op->failed;
+    if (connection) {
+        connection->expected += op->bytes + connection->overhead;
+        connection->has_worked |= !op->failed;
     }
     op->worker->device_ops -= op->on_device;
     return true;
@@ -101,7 +101,7 @@ static void on_received(void *request, ucs_status_t status, const ucp_tag_recv_i
 static void prepare(ucp_request_param_t *param, struct wire_worker *worker, struct wire_op *op, uint32_t more)
 {
     op->worker = worker;
-    op->way = NULL;
+    op->connection = NULL;
     op->failed = op->on_device = false;
     list_init(&op->node);
     param->op_attr_mask = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK | UCP_OP_ATTR_FIELD_USER_DATA | more;
@@ -118,15 +118,15 @@ static bool ended_at_once(struct wire_op *op, ucs_status_ptr_t result)
     return count_end(op);
 }
 
-static ucs_status_ptr_t send_on(struct way *way, struct wire_op *op, const void *buffer, size_t count, uint64_t tag,
-                                ucp_request_param_t *param)
+static ucs_status_ptr_t send_on(struct connection *connection, struct wire_op *op, const void *buffer, size_t count,
+                                uint64_t tag, ucp_request_param_t *param)
 {
-    op->way = way;
+    op->connection = connection;
     op->tag = tag;
-    way->is_owed = true;
-    way->last_bytes = op->bytes;
+    connection->is_owed = true;
+    connection->last_bytes = op->bytes;
     param->cb.send = on_sent;
-    return ucp_tag_send_nbx(way->ep, buffer, count, tag, param);
+    return ucp_tag_send_nbx(connection->ep, buffer, count, tag, param);
 }
 
 static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op,
@@ -143,12 +143,12 @@ static bool wire_send(struct wire_worker *worker, struct wire_endpoint *endpoint
     return quit(worker, ended_at_once(op, result));
 }
 
-void way_send_again(struct wire_op *op)
+void connection_send_again(struct wire_op *op)
 {
     ucp_request_param_t param;
-    struct way *way = op->way;
+    struct connection *connection = op->connection;
     prepare(&param, op->worker, op, op->worker->on_host | UCP_OP_ATTR_FIELD_DATATYPE);
-    if (ended_at_once(op, send_on(way, op, op, 1, op->tag, &param)))
+    if (ended_at_once(op, send_on(connection, op, op, 1, op->tag, &param)))
         list_append(&op->worker->unseen.ended, &op->node);
 }
 
@@ -170,29 +170,29 @@ static bool wire_takes_device_memory(struct wire_worker *worker)
 
 static bool wire_has_left(struct wire_endpoint *endpoint, uint64_t heard)
 {
-    struct way *way = endpoint->handle;
-    if (way->proof == PROOF_ENDED)
+    struct connection *connection = endpoint->handle;
+    if (connection->transmit_check == CHECK_ENDED)
         return true;
     enter(endpoint->worker);
-    return quit(endpoint->worker, way_has_left(way, heard));
+    return quit(endpoint->worker, connection_has_left(connection, heard));
 }
 
 static void wire_post(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length)
 {
-    struct way *way = endpoint->handle;
+    struct connection *connection = endpoint->handle;
     enter(endpoint->worker);
     worker_drain(endpoint->worker);
-    way->is_owed |= length > 0;
-    quit(endpoint->worker, !way->is_broken && parcel_send(way, tag, bytes, length, NULL));
+    connection->is_owed |= length > 0;
+    quit(endpoint->worker, !connection->is_broken && detached_send(connection, tag, bytes, length, NULL));
 }
 
 static void wire_ask(struct wire_endpoint *endpoint, const void *bytes, size_t length)
 {
-    struct way *way = endpoint->handle;
+    struct connection *connection = endpoint->handle;
     enter(endpoint->worker);
     worker_drain(endpoint->worker);
-    if (!way->is_broken)
-        parcel_ask(way, bytes, length);
+    if (!connection->is_broken)
+        detached_ask(connection, bytes, length);
     quit(endpoint->worker, true);
 }
 
@@ -266,34 +266,35 @@ static bool wire_progress(struct wire_worker *worker)
 {
     enter(worker);
     atomic_store_explicit(&worker->used, true, memory_order_relaxed);
-    if (unlikely(!list_empty(&worker->redials)))
-        worker_redial(worker);
+    if (unlikely(!list_empty(&worker->reconnects)))
+        worker_reconnect(worker);
     return quit(worker, ucp_worker_progress(worker->worker));
 }
 
 static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
 {
-    struct way *way = malloc(sizeof *way);
-    if (!way)
+    struct connection *connection = malloc(sizeof *connection);
+    if (!connection)
         return ucs_status_string(UCS_ERR_NO_MEMORY);
-    *way = (struct way){.endpoint = endpoint, .socket = -1, .address = address, .first_dial = clock_now()};
-    list_init(&way->in_redials);
-    list_init(&way->unsent);
+    *connection =
+        (struct connection){.endpoint = endpoint, .socket = -1, .address = address, .first_attempt = clock_now()};
+    list_init(&connection->in_reconnects);
+    list_init(&connection->unsent);
     endpoint->worker = worker;
     enter(worker);
-    list_append(&worker->ways, &way->in_worker);
-    ucs_status_t status = way_dial(way);
-    endpoint->handle = status == UCS_OK ? way : NULL;
+    list_append(&worker->connections, &connection->in_worker);
+    ucs_status_t status = connection_open(connection);
+    endpoint->handle = status == UCS_OK ? connection : NULL;
     return quit(worker, status == UCS_OK) ? NULL : ucs_status_string(status);
 }
 
 static void wire_disconnect(struct wire_endpoint *endpoint)
 {
-    struct way *way = endpoint->handle;
+    struct connection *connection = endpoint->handle;
     enter(endpoint->worker);
     endpoint->handle = NULL;
     list_remove(&endpoint->node);
-    way_hang_up(way);
+    connection_close(connection);
     quit(endpoint->worker, true);
 }
 
@@ -336,7 +337,7 @@ static bool abandon_if_stuck(struct wire_worker *worker)
 
 static void wire_close(struct wire_worker *worker)
 {
-    keeper_stop(worker);
+    async_thread_stop(worker);
     if (worker->worker && abandon_if_stuck(worker))
         return;
     for (size_t i = 0; i < ARRAY_LENGTH(worker->addresses) && worker->addresses[i]; i++)
@@ -347,10 +348,10 @@ static void wire_close(struct wire_worker *worker)
         ucp_dt_destroy(worker->through_op);
     if (worker->context)
         ucp_cleanup(worker->context);
-    parcels_free(&worker->parcels);
-    parcels_free(&worker->spent_parcels);
-    while (!list_empty(&worker->ways))
-        free(container_of(list_pop(&worker->ways), struct way, in_worker));
+    detached_free(&worker->detached);
+    detached_free(&worker->spent_detached);
+    while (!list_empty(&worker->connections))
+        free(container_of(list_pop(&worker->connections), struct connection, in_worker));
     free(worker);
 }
 
@@ -384,10 +385,10 @@ static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs n
     if (status == UCS_OK)
         status = ucp_worker_create(worker->context, &params, &worker->worker);
     if (status == UCS_OK)
-        status = parcels_answer_questions(worker);
+        status = worker_answer_questions(worker);
     for (size_t i = 0; i < ARRAY_LENGTH(worker->addresses) && status == UCS_OK; i++)
         status = get_address(worker, i);
-    return status == UCS_OK && !keeper_start(worker) ? UCS_ERR_NO_RESOURCE : status;
+    return status == UCS_OK && !async_thread_start(worker) ? UCS_ERR_NO_RESOURCE : status;
 }
 
 static const char *wire_open(struct wire_events *events, struct wire_needs needs, struct wire_worker **result)
@@ -397,8 +398,8 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
         return ucs_status_string(UCS_ERR_NO_MEMORY);
     worker->events = events;
     worker->needs = needs;
-    struct list *lists[] = {&worker->unseen.ended,  &worker->unseen.broken, &worker->ways,   &worker->parcels,
-                            &worker->spent_parcels, &worker->in_process,    &worker->redials};
+    struct list *lists[] = {&worker->unseen.ended,   &worker->unseen.broken, &worker->connections, &worker->detached,
+                            &worker->spent_detached, &worker->in_process,    &worker->reconnects};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     ucs_status_t status = start_worker(worker, needs);
@@ -418,9 +419,9 @@ static const void *wire_address(struct wire_worker *worker, bool only_network, s
 
 static int wire_thread_id(struct wire_worker *worker)
 {
-    while (!worker->keeper_id)
+    while (!worker->async_thread_id)
         sched_yield();
-    return worker->keeper_id;
+    return worker->async_thread_id;
 }
 
 MODULE_EXPORT const struct wire tutti_module = {

@@ -27,7 +27,7 @@ static bool progress_until_idle(struct wire_worker *worker)
 
 void worker_drain(struct wire_worker *worker)
 {
-    parcels_free(&worker->spent_parcels);
+    detached_free(&worker->spent_detached);
     progress_until_idle(worker);
 }
 
@@ -35,7 +35,7 @@ static bool stand_in(struct wire_worker *worker)
 {
     if (atomic_exchange_explicit(&worker->used, false, memory_order_relaxed) || !worker_try_lock(worker))
         return false;
-    parcels_free(&worker->spent_parcels);
+    detached_free(&worker->spent_detached);
     bool moved = progress_until_idle(worker);
     worker_unlock(worker);
     return moved;
@@ -44,7 +44,7 @@ static bool stand_in(struct wire_worker *worker)
 static void *keep(void *argument)
 {
     struct wire_worker *worker = argument;
-    worker->keeper_id = (int)syscall(SYS_gettid);
+    worker->async_thread_id = (int)syscall(SYS_gettid);
     pthread_setname_np(pthread_self(), "tutti-ucp");
     pthread_mutex_lock(&worker->nap_lock);
     for (size_t nap = LONG_NAP_NS; !worker->dismissed;) {
@@ -72,7 +72,7 @@ static void unlock_kept(void)
     pthread_mutex_unlock(&kept_lock);
 }
 
-/* A forked child has no keepers, and the connections are still its parent's. */
+/* A forked child has no async threads, and the connections are still its parent's. */
 static void forget_in_child(void)
 {
     list_init(&kept);
@@ -84,7 +84,7 @@ __attribute__((constructor)) static void handle_forks(void)
     pthread_atfork(lock_kept, unlock_kept, forget_in_child);
 }
 
-bool keeper_start(struct wire_worker *worker)
+bool async_thread_start(struct wire_worker *worker)
 {
     pthread_condattr_t attributes;
     pthread_condattr_init(&attributes);
@@ -94,7 +94,7 @@ bool keeper_start(struct wire_worker *worker)
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    bool started = pthread_create(&worker->keeper, NULL, keep, worker) == 0;
+    bool started = pthread_create(&worker->async_thread, NULL, keep, worker) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
     lock_kept();
     if (started)
@@ -110,10 +110,10 @@ static void dismiss(struct wire_worker *worker)
     worker->dismissed = true;
     pthread_cond_signal(&worker->dismissal);
     pthread_mutex_unlock(&worker->nap_lock);
-    pthread_join(worker->keeper, NULL);
+    pthread_join(worker->async_thread, NULL);
 }
 
-void keeper_stop(struct wire_worker *worker)
+void async_thread_stop(struct wire_worker *worker)
 {
     lock_kept();
     if (!list_empty(&worker->in_process))
@@ -122,22 +122,24 @@ void keeper_stop(struct wire_worker *worker)
 }
 
 /* A peer that has gone needs nothing, and on RDMA it would take UCX many seconds to find that out. */
-static bool is_reachable(struct wire_worker *worker, struct way *way, bool looks_at_process)
+static bool is_reachable(struct wire_worker *worker, struct connection *connection, bool looks_at_process)
 {
     ucp_tag_recv_info_t info;
-    way->is_broken |= !way->ep || ucp_tag_probe_nb(worker->worker, way->endpoint->goodbye_tag, UINT64_MAX, 0, &info) ||
-                      (looks_at_process && worker->needs.has_ended(way->endpoint));
-    return !way->is_broken;
+    connection->is_broken |=
+        !connection->ep || ucp_tag_probe_nb(worker->worker, connection->endpoint->goodbye_tag, UINT64_MAX, 0, &info) ||
+        (looks_at_process && worker->needs.has_ended(connection->endpoint));
+    return !connection->is_broken;
 }
 
 static void say_goodbye(struct wire_worker *worker)
 {
     worker_drain(worker);
-    list_for_each (node, &worker->ways) {
-        struct way *way = container_of(node, struct way, in_worker);
-        if (is_reachable(worker, way, true) && parcel_send(way, worker->needs.goodbye_tag, NULL, 0, NULL) &&
-            !way->is_broken && !way->is_flushing)
-            parcel_flush(way);
+    list_for_each (node, &worker->connections) {
+        struct connection *connection = container_of(node, struct connection, in_worker);
+        if (is_reachable(worker, connection, true) &&
+            detached_send(connection, worker->needs.goodbye_tag, NULL, 0, NULL) && !connection->is_broken &&
+            !connection->is_flushing)
+            detached_flush(connection);
     }
 }
 
@@ -149,10 +151,11 @@ static void await_confirmations(struct wire_worker *worker)
         bool moved = ucp_worker_progress(worker->worker), looks = now - looked > COURTESY_SECONDS;
         looked = looks ? now : looked;
         waits = false;
-        list_for_each (node, &worker->ways) {
-            struct way *way = container_of(node, struct way, in_worker);
-            waits |= way->is_flushing && now - start < (way->is_owed ? worker->needs.patience : COURTESY_SECONDS) &&
-                     is_reachable(worker, way, looks);
+        list_for_each (node, &worker->connections) {
+            struct connection *connection = container_of(node, struct connection, in_worker);
+            waits |= connection->is_flushing &&
+                     now - start < (connection->is_owed ? worker->needs.patience : COURTESY_SECONDS) &&
+                     is_reachable(worker, connection, looks);
         }
         if (waits && !moved)
             nanosleep(&(struct timespec){0, SHORT_NAP_NS}, NULL);
@@ -175,7 +178,7 @@ void worker_leave(struct wire_worker *worker)
 }
 
 /* After the application's exit handlers, which may still run collectives, and before UCX's own destructors. The
- * keepers of the other workers go on meanwhile, as their peers may be waiting in the same way. */
+ * async threads of the other workers go on meanwhile, as their peers may be waiting in the same way. */
 __attribute__((destructor)) static void leave_at_exit(void)
 {
     lock_kept();

@@ -53,23 +53,23 @@ static bool may_use_tcp(ucp_ep_h ep)
 }
 
 /* UCX takes a message only when it has written all earlier ones. */
-static void sealed(struct way *way)
+static void sealed(struct connection *connection)
 {
     struct counts counts;
-    way->watch = WATCH_NONE;
-    if (way->socket >= 0 && read_counts(way->socket, &counts)) {
-        way->mark = way->expected = counts.written;
-        way->watch = WATCH_KERNEL;
+    connection->watch = WATCH_NONE;
+    if (connection->socket >= 0 && read_counts(connection->socket, &counts)) {
+        connection->mark = connection->expected = counts.written;
+        connection->watch = WATCH_KERNEL;
     }
 }
 
 /* Returns whether UCX took the empty message at once. */
-static bool seal(struct way *way)
+static bool seal(struct connection *connection)
 {
-    way->watch = WATCH_UCX;
-    if (!parcel_send(way, way->endpoint->worker->needs.filler_tag, NULL, 0, sealed))
-        way->watch = WATCH_NONE;
-    return way->watch != WATCH_UCX;
+    connection->watch = WATCH_UCX;
+    if (!detached_send(connection, connection->endpoint->worker->needs.filler_tag, NULL, 0, sealed))
+        connection->watch = WATCH_NONE;
+    return connection->watch != WATCH_UCX;
 }
 
 /* Of the TCP sockets of this process. The caller frees the list. */
@@ -92,28 +92,28 @@ static size_t list_counts(struct counts **list)
 }
 
 /* UCX does not say which socket it is. It is the only one that grows by an empty message. */
-static void find_socket(struct way *way)
+static void find_socket(struct connection *connection)
 {
     struct counts *before = NULL, now, found = {0};
     size_t count = list_counts(&before), grown = 0;
-    bool is_sent = seal(way);
+    bool is_sent = seal(connection);
     for (size_t i = 0; is_sent && i < count; i++) {
         if (read_counts(before[i].socket, &now) && now.written > before[i].written &&
             now.written - before[i].written <= MOST_OVERHEAD) {
-            way->overhead = (uint32_t)(now.written - before[i].written);
+            connection->overhead = (uint32_t)(now.written - before[i].written);
             found = now;
             grown++;
         }
     }
     free(before);
-    way->misses = is_sent ? way->misses + 1 : 0;
+    connection->misses = is_sent ? connection->misses + 1 : 0;
     if (grown == 1) {
-        way->socket = found.socket;
-        way->mark = way->expected = found.written;
-        way->watch = WATCH_KERNEL;
-    } else if (way->misses == MOST_MISSES) {
-        way->proof = PROOF_FLUSH;
-        way->endpoint->is_confirmed = true;
+        connection->socket = found.socket;
+        connection->mark = connection->expected = found.written;
+        connection->watch = WATCH_KERNEL;
+    } else if (connection->misses == MOST_MISSES) {
+        connection->transmit_check = CHECK_FLUSH;
+        connection->endpoint->is_confirmed = true;
     }
 }
 
@@ -127,20 +127,22 @@ static void on_flushed(void *request, ucs_status_t status, void *argument)
 
 /* The peer's word that it has all else came with TCP's acknowledgement of it, and with a window that reading had
  * opened. With nothing in flight, TCP holds back no first segment. */
-static bool went_out_alone(struct way *way, uint64_t heard)
+static bool went_out_alone(struct connection *connection, uint64_t heard)
 {
     struct counts counts;
-    if (unlikely(!way->segment) && heard > MOST_HANDSHAKE)
-        way->segment = read_counts(way->socket, &counts) && counts.received >= heard ? counts.segment : -1;
-    return heard && !way->has_parcels && way->segment > 0 && way->last_bytes + way->overhead <= (size_t)way->segment;
+    if (unlikely(!connection->segment) && heard > MOST_HANDSHAKE)
+        connection->segment =
+            read_counts(connection->socket, &counts) && counts.received >= heard ? counts.segment : -1;
+    return heard && !connection->has_detached && connection->segment > 0 &&
+           connection->last_bytes + connection->overhead <= (size_t)connection->segment;
 }
 
 /* Cheaper than the counters, which take the socket's lock just when the peer's message needs it. */
-static bool has_transmitted_all(struct way *way)
+static bool has_transmitted_all(struct connection *connection)
 {
     int unsent = 0;
-    bool has = ioctl(way->socket, SIOCOUTQNSD, &unsent) == 0 && !unsent;
-    way->has_parcels &= !has;
+    bool has = ioctl(connection->socket, SIOCOUTQNSD, &unsent) == 0 && !unsent;
+    connection->has_detached &= !has;
     return has;
 }
 
@@ -159,43 +161,45 @@ static bool holds_nothing(struct wire_worker *worker)
     return !result;
 }
 
-static void begin_watch(struct way *way)
+static void begin_watch(struct connection *connection)
 {
     struct counts counts;
-    if (way->socket >= 0 && read_counts(way->socket, &counts) && counts.written == way->expected) {
-        way->mark = counts.written;
-        way->watch = counts.transmitted == counts.written ? WATCH_OVER : WATCH_KERNEL;
+    if (connection->socket >= 0 && read_counts(connection->socket, &counts) && counts.written == connection->expected) {
+        connection->mark = counts.written;
+        connection->watch = counts.transmitted == counts.written ? WATCH_OVER : WATCH_KERNEL;
         return;
     }
-    worker_drain(way->endpoint->worker);
-    if (way->is_broken)
+    worker_drain(connection->endpoint->worker);
+    if (connection->is_broken)
         return;
-    if (way->proof == PROOF_FLUSH) {
-        way->watch = WATCH_UCX;
-        if (!parcel_flush(way))
-            way->watch = WATCH_NONE;
-    } else if (way->socket < 0) {
-        find_socket(way);
+    if (connection->transmit_check == CHECK_FLUSH) {
+        connection->watch = WATCH_UCX;
+        if (!detached_flush(connection))
+            connection->watch = WATCH_NONE;
+    } else if (connection->socket < 0) {
+        find_socket(connection);
     } else {
-        seal(way);
+        seal(connection);
     }
 }
 
-bool way_has_left(struct way *way, uint64_t heard)
+bool connection_has_left(struct connection *connection, uint64_t heard)
 {
-    if (unlikely(way->proof == PROOF_UNKNOWN) && !way->is_broken)
-        way->proof = may_use_tcp(way->ep) ? PROOF_SOCKET : PROOF_ENDED;
-    if (way->proof == PROOF_ENDED || way->is_broken)
+    if (unlikely(connection->transmit_check == CHECK_UNKNOWN) && !connection->is_broken)
+        connection->transmit_check = may_use_tcp(connection->ep) ? CHECK_SOCKET : CHECK_ENDED;
+    if (connection->transmit_check == CHECK_ENDED || connection->is_broken)
         return true;
-    if (likely(way->watch == WATCH_NONE && way->socket >= 0 &&
-               (went_out_alone(way, heard) || has_transmitted_all(way)) && holds_nothing(way->endpoint->worker)))
+    if (likely(connection->watch == WATCH_NONE && connection->socket >= 0 &&
+               (went_out_alone(connection, heard) || has_transmitted_all(connection)) &&
+               holds_nothing(connection->endpoint->worker)))
         return true;
-    if (way->watch == WATCH_NONE)
-        begin_watch(way);
+    if (connection->watch == WATCH_NONE)
+        begin_watch(connection);
     struct counts counts;
-    if (way->watch == WATCH_OVER ||
-        (way->watch == WATCH_KERNEL && (!read_counts(way->socket, &counts) || counts.transmitted >= way->mark))) {
-        way->watch = WATCH_NONE;
+    if (connection->watch == WATCH_OVER ||
+        (connection->watch == WATCH_KERNEL &&
+         (!read_counts(connection->socket, &counts) || counts.transmitted >= connection->mark))) {
+        connection->watch = WATCH_NONE;
         return true;
     }
     return false;
