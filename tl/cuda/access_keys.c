@@ -6,7 +6,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct list standing = {&standing, &standing};
 static uint64_t granted;
 
-void access_key_issue(struct cuda_run *self)
+void access_key_issue(struct cuda_task *self)
 {
     pthread_mutex_lock(&lock);
     self->access_key = ++granted;
@@ -14,7 +14,7 @@ void access_key_issue(struct cuda_run *self)
     pthread_mutex_unlock(&lock);
 }
 
-void access_key_revoke(struct cuda_run *self)
+void access_key_revoke(struct cuda_task *self)
 {
     if (!self->access_key)
         return;
@@ -27,13 +27,13 @@ void access_key_revoke(struct cuda_run *self)
 static bool stands(uint64_t access_key)
 {
     list_for_each (node, &standing) {
-        if (container_of(node, struct cuda_run, in_keys)->access_key == access_key)
+        if (container_of(node, struct cuda_task, in_keys)->access_key == access_key)
             return true;
     }
     return false;
 }
 
-bool access_keys_lock(const struct cuda_run *self)
+bool access_keys_lock(const struct cuda_task *self)
 {
     pthread_mutex_lock(&lock);
     for (rank_t rank = 0; rank < self->task->group->size; rank++) {

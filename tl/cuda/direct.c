@@ -10,7 +10,7 @@ static const double HEAD_START_SECONDS = 70e-6;
 
 static void release(struct task *task, void *scratch)
 {
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     access_key_revoke(self);
     if (self->staging && group_failed(task->group))
         self->cuda->drain(self->staging->device);
@@ -27,7 +27,7 @@ static void release(struct task *task, void *scratch)
     scratch_put(&self->output);
 }
 
-static ucc_status_t test_device(struct cuda_run *self)
+static ucc_status_t test_device(struct cuda_task *self)
 {
     if ((self->awaits_batch && !self->cuda->batch_done(self->staging->semaphore)) ||
         (self->ends_at && clock_now() < self->ends_at))
@@ -38,20 +38,20 @@ static ucc_status_t test_device(struct cuda_run *self)
 
 static ucc_status_t start_waiting(struct task *task)
 {
-    struct cuda_run *self = task->state;
+    struct cuda_task *self = task->state;
     self->waiter = task;
     list_append(task->group->fabric->tl_state[tl_cuda.id], &self->working);
     return UCC_INPROGRESS;
 }
 
-static ucc_status_t check_device(struct cuda_run *self, ucc_status_t status)
+static ucc_status_t check_device(struct cuda_task *self, ucc_status_t status)
 {
     if (status < 0)
         task_fail(self->task, status, "the device has failed");
     return status;
 }
 
-static bool await_device(struct cuda_run *self, ucc_status_t queued, struct task *sub)
+static bool await_device(struct cuda_task *self, ucc_status_t queued, struct task *sub)
 {
     static const struct algorithm waiting = {"tl/cuda", "wait", start_waiting};
     sub->choice = (struct choice){&waiting};
@@ -59,7 +59,7 @@ static bool await_device(struct cuda_run *self, ucc_status_t queued, struct task
     return check_device(self, queued == UCC_OK ? test_device(self) : queued) == UCC_INPROGRESS;
 }
 
-bool direct_test(struct cuda_run *self)
+bool direct_test(struct cuda_task *self)
 {
     ucc_status_t status = check_device(self, test_device(self));
     if (status != UCC_INPROGRESS)
@@ -70,7 +70,7 @@ bool direct_test(struct cuda_run *self)
 }
 
 /* On one GPU a rank either folds an allreduce or collects it. */
-static void send_batch(struct cuda_run *self)
+static void send_batch(struct cuda_task *self)
 {
     bool collects_later = !self->has_collected && self->task->coll.kind == COLL_ALLREDUCE && !self->one_gpu;
     self->awaits_batch = self->batch.fold.count || self->batch.copies;
@@ -78,7 +78,7 @@ static void send_batch(struct cuda_run *self)
         self->cuda->start_batch(self->staging->semaphore, &self->batch, !collects_later);
 }
 
-static bool run_on_device(struct cuda_run *self, ucc_status_t (*enqueue)(struct cuda_run *), struct task *sub)
+static bool run_on_device(struct cuda_task *self, ucc_status_t (*enqueue)(struct cuda_task *), struct task *sub)
 {
     const struct collective *coll = &self->task->coll;
     const struct device_semaphore *semaphore = self->staging->semaphore;
@@ -98,12 +98,12 @@ static bool run_on_device(struct cuda_run *self, ucc_status_t (*enqueue)(struct 
 
 static size_t state_bytes(rank_t size)
 {
-    return sizeof(struct cuda_run) + 2 * sizeof(struct exports) * size;
+    return sizeof(struct cuda_task) + 2 * sizeof(struct exports) * size;
 }
 
 static bool prepare(struct task *task, void *scratch, struct task *sub)
 {
-    struct cuda_run *self = memset(scratch, 0, state_bytes(task->group->size));
+    struct cuda_task *self = memset(scratch, 0, state_bytes(task->group->size));
     self->task = task;
     list_init(&self->working);
     self->imported = self->exported + task->group->size;
@@ -113,7 +113,7 @@ static bool prepare(struct task *task, void *scratch, struct task *sub)
 static bool show(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     work_export(self);
     sub->coll = (struct collective){COLL_ALLTOALL, 0, sizeof *self->exported, buffer_plain(self->exported),
                                     buffer_plain(self->imported)};
@@ -121,7 +121,7 @@ static bool show(struct task *task, void *scratch, struct task *sub)
 }
 
 /* The sub-task stays the collective itself, and the later steps do nothing. */
-static bool fall_back(struct cuda_run *self)
+static bool fall_back(struct cuda_task *self)
 {
     if (self->cuda)
         log_message(LOG_DEBUG, "%s: not every rank's buffers can be shared, so device memory goes through the host",
@@ -132,7 +132,7 @@ static bool fall_back(struct cuda_run *self)
 
 static bool map(struct task *task, void *scratch, struct task *sub)
 {
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         if (!self->imported[rank].access_key)
             return fall_back(self);
@@ -145,7 +145,7 @@ static bool map(struct task *task, void *scratch, struct task *sub)
 
 static bool work(struct task *task, void *scratch, struct task *sub)
 {
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     if (self->fell_back)
         return false;
     return memchr(self->ready, false, task->group->size) ? fall_back(self) : run_on_device(self, work_enqueue, sub);
@@ -155,19 +155,19 @@ static bool meet(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
     sub->coll = (struct collective){COLL_BARRIER};
-    return !((struct cuda_run *)scratch)->fell_back;
+    return !((struct cuda_task *)scratch)->fell_back;
 }
 
 /* Within a process the folds have written every rank's result. */
 static bool meet_to_collect(struct task *task, void *scratch, struct task *sub)
 {
-    return meet(task, scratch, sub) && !((struct cuda_run *)scratch)->one_process;
+    return meet(task, scratch, sub) && !((struct cuda_task *)scratch)->one_process;
 }
 
 static bool collect(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     self->has_collected = true;
     return !self->fell_back && !self->one_process && run_on_device(self, work_collect, sub);
 }
@@ -176,7 +176,7 @@ static bool collect(struct task *task, void *scratch, struct task *sub)
  * released a little before that of the one that has folded, its next kernels need no switch. */
 static bool deliver(struct task *task, void *scratch, struct task *sub)
 {
-    struct cuda_run *self = scratch;
+    struct cuda_task *self = scratch;
     if (self->fell_back)
         return false;
     if (self->staging->semaphore && self->staging->semaphore->holds && task->coll.kind == COLL_ALLREDUCE &&

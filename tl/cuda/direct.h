@@ -20,7 +20,7 @@ struct peer_buffers {
     struct device_mapping *mappings[2];
 };
 
-struct cuda_run {
+struct cuda_task {
     struct task *task;
     struct task *waiter; /* the sub-task that waits for the device */
     rank_t latest;
@@ -60,21 +60,21 @@ static inline struct block task_received_from(const struct task *task, rank_t se
 }
 
 /* Goes on if the device has done its work. */
-bool direct_test(struct cuda_run *self);
+bool direct_test(struct cuda_task *self);
 
 /* work.c. Those with a status queue work on the device; with `by_batch`, the two in the middle only describe it. */
-ucc_status_t work_prepare(struct cuda_run *self);
-void work_export(struct cuda_run *self);
-bool work_map(struct cuda_run *self); /* whether this rank can go on */
-ucc_status_t work_enqueue(struct cuda_run *self);
-ucc_status_t work_collect(struct cuda_run *self);
-ucc_status_t work_deliver(struct cuda_run *self);
+ucc_status_t work_prepare(struct cuda_task *self);
+void work_export(struct cuda_task *self);
+bool work_map(struct cuda_task *self); /* whether this rank can go on */
+ucc_status_t work_enqueue(struct cuda_task *self);
+ucc_status_t work_collect(struct cuda_task *self);
+ucc_status_t work_deliver(struct cuda_task *self);
 
 /* access_keys.c. No mapping keeps the memory of a rank in the same process alive, so work is queued only while every
  * such rank's key stands, and a rank that gives up revokes its own and then drains the device. */
-void access_key_issue(struct cuda_run *self);
-void access_key_revoke(struct cuda_run *self);
-bool access_keys_lock(const struct cuda_run *self);
+void access_key_issue(struct cuda_task *self);
+void access_key_revoke(struct cuda_task *self);
+bool access_keys_lock(const struct cuda_task *self);
 void access_keys_unlock(void);
 
 #endif

@@ -73,7 +73,7 @@ static bool cuda_progress(struct fabric *fabric)
 {
     bool moved = false;
     list_for_each (node, (struct list *)fabric->tl_state[tl_cuda.id])
-        moved |= direct_test(container_of(node, struct cuda_run, working));
+        moved |= direct_test(container_of(node, struct cuda_task, working));
     return moved;
 }
 

@@ -3,7 +3,7 @@
 #include "tl/cuda/direct.h"
 #include "util/clock.h"
 
-static bool export_part(struct cuda_run *self, struct buffer buffer, struct block part, struct device_export *range)
+static bool export_part(struct cuda_task *self, struct buffer buffer, struct block part, struct device_export *range)
 {
     return !part.bytes || (staged_is_plain(buffer) &&
                            self->cuda->export_range(self->staging->device,
@@ -18,7 +18,7 @@ static bool repeats(const struct task *task, rank_t reader)
     return part.offset == before.offset && part.bytes == before.bytes;
 }
 
-static bool export_src(struct cuda_run *self)
+static bool export_src(struct cuda_task *self)
 {
     const struct task *task = self->task;
     const struct collective *coll = &task->coll;
@@ -41,7 +41,7 @@ static size_t padded(size_t bytes)
     return round_up(bytes, CACHE_LINE);
 }
 
-static ucc_status_t export_copy_of_src(struct cuda_run *self)
+static ucc_status_t export_copy_of_src(struct cuda_task *self)
 {
     const struct task *task = self->task;
     size_t total = 0;
@@ -64,7 +64,7 @@ static ucc_status_t export_copy_of_src(struct cuda_run *self)
     return status;
 }
 
-static bool choose_result(struct cuda_run *self)
+static bool choose_result(struct cuda_task *self)
 {
     const struct collective *coll = &self->task->coll;
     struct block whole = task_received_from(self->task, 0),
@@ -94,7 +94,7 @@ static struct staging *staging_for(const struct task *task)
     return either && staging_device(either) ? either : NULL;
 }
 
-ucc_status_t work_prepare(struct cuda_run *self)
+ucc_status_t work_prepare(struct cuda_task *self)
 {
     const struct collective *coll = &self->task->coll;
     if (staging_of(coll->src) || staging_of(coll->dst))
@@ -108,7 +108,7 @@ ucc_status_t work_prepare(struct cuda_run *self)
     return status == UCC_ERR_NOT_SUPPORTED ? UCC_OK : status;
 }
 
-void work_export(struct cuda_run *self)
+void work_export(struct cuda_task *self)
 {
     double arrival = clock_now();
     for (rank_t rank = 0; self->access_key && rank < self->task->group->size; rank++) {
@@ -123,7 +123,7 @@ void work_export(struct cuda_run *self)
 
 /* The part of an allreduce that `rank` folds. Processes take turns on one GPU, so there one does it all:
  * the last to arrive, whose turn it most likely is. */
-static struct block share_of(const struct cuda_run *self, rank_t rank)
+static struct block share_of(const struct cuda_task *self, rank_t rank)
 {
     const struct collective *coll = &self->task->coll;
     if (self->one_gpu)
@@ -131,7 +131,7 @@ static struct block share_of(const struct cuda_run *self, rank_t rank)
     return block_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
 }
 
-static bool map_contact(struct cuda_run *self, rank_t rank)
+static bool map_contact(struct cuda_task *self, rank_t rank)
 {
     const struct task *task = self->task;
     const struct exports *imported = &self->imported[rank];
@@ -148,7 +148,7 @@ static bool map_contact(struct cuda_run *self, rank_t rank)
     return (!reads_src || peer->src) && (!needs_dst || peer->dst);
 }
 
-bool work_map(struct cuda_run *self)
+bool work_map(struct cuda_task *self)
 {
     struct task *task = self->task;
     self->one_process = self->one_gpu = true;
@@ -171,7 +171,7 @@ bool work_map(struct cuda_run *self)
     return true;
 }
 
-static ucc_status_t enqueue_fold(struct cuda_run *self)
+static ucc_status_t enqueue_fold(struct cuda_task *self)
 {
     const struct collective *coll = &self->task->coll;
     const struct group *group = self->task->group;
@@ -192,7 +192,7 @@ static ucc_status_t enqueue_fold(struct cuda_run *self)
     return self->by_batch ? UCC_OK : staging_fold(self->staging, fold, part.bytes);
 }
 
-static ucc_status_t enqueue_copy(struct cuda_run *self, struct buffer to, struct block part, const char *from)
+static ucc_status_t enqueue_copy(struct cuda_task *self, struct buffer to, struct block part, const char *from)
 {
     struct device_batch *batch = &self->batch;
     struct buffer source = staging_plain(self->staging, from);
@@ -207,7 +207,7 @@ static ucc_status_t enqueue_copy(struct cuda_run *self, struct buffer to, struct
     return UCC_OK;
 }
 
-ucc_status_t work_enqueue(struct cuda_run *self)
+ucc_status_t work_enqueue(struct cuda_task *self)
 {
     const struct task *task = self->task;
     if (task->coll.reduction)
@@ -220,7 +220,7 @@ ucc_status_t work_enqueue(struct cuda_run *self)
     return status;
 }
 
-ucc_status_t work_collect(struct cuda_run *self)
+ucc_status_t work_collect(struct cuda_task *self)
 {
     ucc_status_t status = UCC_OK;
     for (rank_t rank = 0; rank < self->task->group->size && status == UCC_OK; rank++) {
@@ -233,7 +233,7 @@ ucc_status_t work_collect(struct cuda_run *self)
 }
 
 /* Nothing moves where the result is dst itself. */
-ucc_status_t work_deliver(struct cuda_run *self)
+ucc_status_t work_deliver(struct cuda_task *self)
 {
     const struct task *task = self->task;
     return task->coll.reduction ? enqueue_copy(self, task->coll.dst, task_received_from(task, 0), self->result)

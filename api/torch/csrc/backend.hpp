@@ -20,7 +20,7 @@ public:
     Backend(const c10d::DistributedBackendOptions &group, const Backend *world)
         : c10d::Backend(group.group_rank, group.group_size), timeout_(group.timeout.count())
     {
-        Finisher::get().start();
+        CompletionThread::get().start();
         if (world) {
             team_ = std::make_shared<Team>(world->team()->context, group, group.global_ranks_in_group);
         } else {

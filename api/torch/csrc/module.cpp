@@ -21,9 +21,9 @@ PYBIND11_MODULE(_backend, module)
     module.def(
         "stop_threads",
         [] {
-            tutti::Finisher &finisher = tutti::Finisher::get();
-            tutti::wait_until([&] { return !finisher.held_streams; }, [] { return false; }, {});
-            finisher.stop();
+            tutti::CompletionThread &completion_thread = tutti::CompletionThread::get();
+            tutti::wait_until([&] { return !completion_thread.held_streams; }, [] { return false; }, {});
+            completion_thread.stop();
         },
         WithoutGil());
 }

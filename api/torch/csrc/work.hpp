@@ -1,11 +1,11 @@
 // One operation in flight, which may be several of the library's requests.
 //
 // The library's callback only counts. The rest, settle(), is done once, by whoever comes first: a thread that waits
-// for the work or asks after it, or else the finisher.
+// for the work or asks after it, or else the completion thread.
 #pragma once
 
 #include "calls.hpp"
-#include "finisher.hpp"
+#include "completion_thread.hpp"
 #include "streams.hpp"
 
 #include <torch/csrc/distributed/c10d/Work.hpp>
@@ -135,7 +135,7 @@ public:
             lock.unlock();
             fulfil();
         } else {
-            Finisher::get().count_futures(team->context, 1);
+            CompletionThread::get().count_futures(team->context, 1);
         }
         return future_;
     }
@@ -244,7 +244,7 @@ private:
         for (ucc_coll_req_h request : requests_)
             check(tutti_stream_wait(stream.handle, request), "hold the stream");
         if (!has_held_.exchange(true))
-            Finisher::get().held_streams++;
+            CompletionThread::get().held_streams++;
         return true;
     }
 
@@ -264,7 +264,7 @@ private:
             return;
         auto reference = c10::intrusive_ptr<Work>::reclaim(work);
         if (work != attended)
-            Finisher::get().add([reference = std::move(reference)] { reference->settle(); });
+            CompletionThread::get().add([reference = std::move(reference)] { reference->settle(); });
     }
 
     // If the work completes within `call`, this thread settles it and no other is woken.
@@ -326,7 +326,7 @@ private:
         bool has_future = bool(future_);
         if (has_held_ && exception_)
             team->failed_a_stream = true;
-        Finisher::get().held_streams -= has_held_;
+        CompletionThread::get().held_streams -= has_held_;
         settled_ = true;
         lock.unlock();
         {
@@ -336,7 +336,7 @@ private:
         for (const Ref &barrier : std::exchange(barriers_, {}))
             barrier->predecessor_settled();
         if (has_future) {
-            Finisher::get().count_futures(team->context, -1);
+            CompletionThread::get().count_futures(team->context, -1);
             fulfil();
         }
     }

@@ -56,7 +56,7 @@ struct mock_transfer {
     char *data;
     bool pending, done;
     struct transfer transfer;
-    struct ucp_transfer transfer;
+    struct ucp_transfer state;
 };
 
 extern struct mock {

@@ -6,10 +6,10 @@
 
 enum { QUESTION_ID = 0 };
 
-void detached_free(struct list *detached)
+void detached_free(struct list *ops)
 {
-    while (!list_empty(detached))
-        free(container_of(list_pop(detached), struct detached_op, op.node));
+    while (!list_empty(ops))
+        free(container_of(list_pop(ops), struct detached_op, op.node));
 }
 
 /* Not freed here: it holds the request, which UCX may look at again. */

@@ -98,7 +98,7 @@ bool detached_send(struct connection *connection, uint64_t tag, const void *byte
 bool detached_flush(struct connection *connection);
 void detached_ask(struct connection *connection, const void *bytes, size_t length);
 ucs_status_t worker_answer_questions(struct wire_worker *worker);
-void detached_free(struct list *detached);
+void detached_free(struct list *ops);
 
 /* Takes in what has arrived. A send to a peer that has exited makes UCX close the socket, read or not. */
 void worker_drain(struct wire_worker *worker);

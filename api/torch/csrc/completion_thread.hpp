@@ -13,16 +13,16 @@
 namespace tutti
 {
 
-class Finisher
+class CompletionThread
 {
 public:
     // Never destroyed, since the progress thread may call it while the process exits. A forked child gets its own.
-    static Finisher &get()
+    static CompletionThread &get()
     {
-        static std::atomic<Finisher *> current{new Finisher};
-        Finisher *known = current;
+        static std::atomic<CompletionThread *> current{new CompletionThread};
+        CompletionThread *known = current;
         if (known->origin_.inherited()) {
-            auto fresh = std::make_unique<Finisher>();
+            auto fresh = std::make_unique<CompletionThread>();
             if (current.compare_exchange_strong(known, fresh.get()))
                 known = fresh.release();
         }
