@@ -20,5 +20,7 @@ tutti_add_subfolders()
 
 tutti_add_python_test(tiers tiers_test.py LABELS ci ENVIRONMENT CTEST=${CMAKE_CTEST_COMMAND} BUILD=${PROJECT_BINARY_DIR})
 
+tutti_add_python_test(manual manual_test.py)
+
 file(GENERATE OUTPUT objects.txt CONTENT "$<TARGET_OBJECTS:tutti_objects>")
 tutti_add_python_test(structure structure_test.py ENVIRONMENT OBJECTS=${CMAKE_CURRENT_BINARY_DIR}/objects.txt)
