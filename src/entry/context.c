@@ -135,6 +135,7 @@ static ucc_status_t create(ucc_lib_h lib, const ucc_context_params_t *params, co
     const struct context_settings *settings = config_values(context->config, &context_setting_table);
     const struct lib_settings *of_lib = config_values(context->config, &lib_setting_table);
     context->host = &settings->host;
+    context_requests(context)->scratch_limit = settings->scratch_limit;
     const ucc_oob_coll_t *oob = params->mask & UCC_CONTEXT_PARAM_FIELD_OOB ? &params->oob : NULL;
     ucc_status_t status = client_recognise(&context_health(context)->client, &of_lib->client, context->config, oob);
     if (status == UCC_OK && oob)

@@ -60,6 +60,10 @@ static const struct setting context_settings[] = {
     {"PROGRESS_THREAD", "n",
      "Give each context a thread that advances its collectives, and sleeps when there are none.", SETTING_BOOL,
      CONTEXT(progress_thread)},
+    {"SCRATCH_LIMIT", "32m",
+     "Past this much scratch for collectives between hosts, a further long one waits its turn, unless another rank "
+     "needs it.",
+     SETTING_BYTES, CONTEXT(scratch_limit)},
     {"CROWDED", "auto",
      "Whether a waiting rank gives up its core at once. auto: when the job has more ranks than cores on this host.",
      SETTING_CHOICE, CONTEXT(host.crowded), .names = crowded_names},

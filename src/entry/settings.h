@@ -16,7 +16,7 @@ struct lib_settings {
 };
 
 struct context_settings {
-    uint64_t tls;
+    uint64_t tls, scratch_limit;
     uint64_t estimated_num_eps, estimated_num_ppn, node_local_id; /* clients set these; nothing depends on them */
     struct host_settings host;
     bool progress_thread; /* start the context's progress thread at once */

@@ -24,6 +24,7 @@ ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **re
     health->arrivals = (uint8_t *)(health->to_probe + size);
     health->last_word.rank = NO_RANK;
     list_init(&health->running);
+    list_init(&health->held);
     ucc_status_t status = team_init(team, context, size);
     if (status == UCC_OK)
         *result = team;

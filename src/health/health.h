@@ -15,7 +15,7 @@ struct context_health {
     atomic_bool abort_requested; /* for one of its teams */
 
     double next_deadline; /* no request times out earlier */
-    double next_watch, next_leftover_search;
+    double next_watch, next_leftover_search, next_release;
     struct match_table tags; /* tagged or watched posts in progress: the oldest of each key runs */
     struct journal *journal;
     int journal_file;
@@ -28,6 +28,7 @@ struct team_health {
     struct team team;
     size_t requests;     /* made and not finalized; a destroyed team lingers for them */
     struct list running; /* its posts in progress */
+    struct list held;    /* of the owners of those with POST_HELD */
     bool is_strict;
 
     /* For an MPI: see client.h. */
@@ -53,10 +54,12 @@ enum post_flags {
     POST_TAGGED = 1 << 1,
     POST_TIMEOUT = 1 << 2,
     POST_STANDS_BY = 1 << 3, /* the watchdog leaves it in peace until somebody waits for it */
+    POST_LIMITED = 1 << 4,   /* its members may hold it back */
     /* For one run. */
-    POST_QUEUED = 1 << 4,     /* its task has not started */
-    POST_WATCHED = 1 << 5,    /* the watchdog has set `watch` */
-    POST_OWNER_FLAG = 1 << 6, /* this and the higher bits are its owner's */
+    POST_QUEUED = 1 << 5,     /* its task has not started */
+    POST_HELD = 1 << 6,       /* with the last, for want of scratch; task.done starts it */
+    POST_WATCHED = 1 << 7,    /* the watchdog has set `watch` */
+    POST_OWNER_FLAG = 1 << 8, /* this and the higher bits are its owner's */
 };
 
 /* A run of a request. To end it early, cancel its task and call task.done. */

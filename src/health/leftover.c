@@ -51,6 +51,8 @@ bool fabric_keeps_early(const struct fabric *fabric, rank_t peer, const struct e
     bool past;
     struct team *team = fabric_find_team(fabric, peer, theirs->team, &past);
     struct group *group = group_to_examine(team, theirs);
+    if (team && unlikely(!list_empty(&team_health(team)->held)))
+        held_release(watchdog_find(team, theirs));
     if (group && team_health(team)->requests <= FEW_REQUESTS && unlikely(has_passed(group, theirs)))
         examine(group, peer, theirs);
     return team ? team->status == UCC_OK : !past;
@@ -62,6 +64,8 @@ static void examine_unclaimed(const struct match_entry *entry, void *fabric)
     bool past;
     struct team *team = fabric_find_team(fabric, entry->peer, theirs->team, &past);
     struct group *group = group_to_examine(team, theirs);
+    if (team)
+        held_release(watchdog_find(team, theirs));
     if (!group)
         return;
     if (has_passed(group, theirs)) {
@@ -81,6 +85,8 @@ void leftovers_search(struct fabric *fabric)
 {
     for (unsigned id = 0; id < MOST_COMPONENTS; id++) {
         if (fabric->tl_state[id] && fabric->early[id])
-            match_sample(fabric->early[id], MESSAGES_PER_SEARCH, examine_unclaimed, fabric);
+            match_sample(fabric->early[id], fabric->has_held ? SIZE_MAX : MESSAGES_PER_SEARCH, examine_unclaimed,
+                         fabric);
     }
+    fabric->has_held = false;
 }

@@ -95,6 +95,7 @@ static enum probe_answer examine(struct team *team, rank_t rank, const struct pr
         return ANSWER_ABSENT;
     refusal_repeat(team, rank, theirs);
     struct post *running = watchdog_find(team, theirs);
+    (probe->is_held ? held_below : held_release)(running);
     struct finding found =
         theirs->set & ENVELOPE_TAGGED ? find_tagged(group, probe, running) : find_numbered(group, probe, running);
     if (found.signature && !envelope_agrees(found.signature, theirs))

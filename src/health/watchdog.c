@@ -67,8 +67,10 @@ struct post *watchdog_find(const struct team *team, const struct envelope *key)
     return oldest ? container_of(oldest, struct post, key) : NULL;
 }
 
-static void begin_watching(struct post *post, double now)
+void watchdog_begin(struct post *post, double now)
 {
+    if (post->flags & POST_WATCHED)
+        return;
     if (!(post->flags & POST_TAGGED)) {
         post->key = (struct match_entry){post->task.envelope};
         post->key.envelope.team = post->team->serial;
@@ -76,15 +78,14 @@ static void begin_watching(struct post *post, double now)
     }
     post->flags |= POST_WATCHED;
     post->watch.since = now;
-    post->watch.next_probe = now + probe_interval;
+    post->watch.next_probe = post->flags & POST_LIMITED ? now : now + probe_interval;
     post->watch.suspected_since = INFINITY;
 }
 
 bool post_suspect(struct post *post)
 {
     double now = clock_coarse();
-    if (!(post->flags & POST_WATCHED))
-        begin_watching(post, now);
+    watchdog_begin(post, now);
     if (now < post->watch.suspected_since)
         post->watch.suspected_since = now;
     return now - post->watch.suspected_since >= suspicion_time;
@@ -138,11 +139,15 @@ static bool inspect(struct post *post, double now, size_t *work)
     if (stands_by && now >= post->watch.until)
         return false;
     if (!(post->flags & POST_WATCHED)) {
-        begin_watching(post, now);
+        watchdog_begin(post, now);
         return true;
     }
     struct inspection inspection = {post, now >= post->watch.next_probe && !(post->flags & POST_QUEUED)};
     refusal_check(post);
+    if (post->flags & POST_HELD && now >= post->watch.next_probe) {
+        post->watch.next_probe = now + probe_interval;
+        held_inspect(post);
+    }
     visit_awaited(post, inspect_peer, &inspection);
     if (inspection.probing)
         *work += send_probes(post, now);

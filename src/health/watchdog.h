@@ -15,6 +15,7 @@ extern const struct setting_table watchdog_setting_table;
 
 void watchdog_look(struct ucc_context *context);
 void watchdog_check_deadlines(struct ucc_context *context);
+void watchdog_begin(struct post *post, double now);
 void watchdog_forget(struct post *post);
 
 /* The oldest running request with this key, or NULL. An untagged one is found once it is watched. */
@@ -29,6 +30,12 @@ bool probe_ask(struct group *group, rank_t rank, const struct probe *question);
 struct probe probe_about(const struct post *post);
 void probe_heard(struct team *team, rank_t rank, union control *probe);
 void answer_heard(struct team *team, rank_t rank, const union control *answer);
+
+/* In held.c. The two in the middle take any post, and NULL. */
+void held_begin(struct post *post);
+void held_release(struct post *post);
+void held_below(struct post *post);
+void held_inspect(struct post *post);
 
 /* In refusal.c: this rank's init has refused a collective, it posts a tag after all, or a member asks about one. */
 void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status);

@@ -109,6 +109,7 @@ static ALWAYS_INLINE struct frame *frame_open(struct task *task, size_t index, s
         return NULL;
     }
 
+    group->pool->scratch_bytes += plan->scratch_bytes;
     frame->task = task;
     frame->plan = plan;
     frame->next = plan->steps;
@@ -148,6 +149,7 @@ static ALWAYS_INLINE void frame_close(struct frame *frame)
         task->choice.algorithm->release(task, buffer_address(frame->spaces[SPACE_SCRATCH]));
     if (unlikely(frame->on_device.address))
         staging_put_scratch(staging_of(frame->spaces[SPACE_SCRATCH]), &frame->on_device, frame->plan->scratch_bytes);
+    pool->scratch_bytes -= frame->plan->scratch_bytes;
     plan_release(frame->plan, pool);
     pool_put(pool, frame, frame->allocated);
 }

@@ -12,12 +12,14 @@ struct context_requests {
     struct list streams;   /* of the requests that are ordered with a stream */
     struct progress_thread *thread;
     size_t engines;
+    size_t charged, scratch_limit; /* see admission.h */
 };
 
 struct team_requests {
     struct team_health health;
-    unsigned request_flags;                         /* that each of its requests starts with */
-    bool is_freed;                                  /* by an MPI: it ends with its last request */
+    unsigned request_flags; /* that each of its requests starts with */
+    bool is_freed;          /* by an MPI: it ends with its last request */
+    size_t charged;
     struct cached_args *cached_args[COLL_KINDS][2]; /* for a root, and for any other rank */
 };
 

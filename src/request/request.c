@@ -5,6 +5,7 @@
 #include "collective/describe.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
+#include "request/admission.h"
 #include "request/cached_args.h"
 #include "request/engine.h"
 #include "request/progress.h"
@@ -100,6 +101,11 @@ static ALWAYS_INLINE ucc_status_t note_start(struct request *request, ucc_status
     return status;
 }
 
+static ALWAYS_INLINE ucc_status_t start_task(struct request *request)
+{
+    return unlikely(request->post.flags & POST_LIMITED) ? admission_start(request) : task_start(&request->post.task);
+}
+
 /* UCC_INPROGRESS, or the result. */
 static ALWAYS_INLINE ucc_status_t start(struct request *request)
 {
@@ -112,7 +118,7 @@ static ALWAYS_INLINE ucc_status_t start(struct request *request)
         list_init(&request->post.task.finished);
         status = UCC_INPROGRESS;
     } else if (likely(status == UCC_OK)) {
-        status = task_start(&request->post.task);
+        status = start_task(request);
     }
     if (note_start(request, status) != UCC_INPROGRESS && unlikely(request->post.flags & REQUEST_HAS_LAYOUT))
         for_each_layout(request, datatype_end);
@@ -128,13 +134,15 @@ static void start_successor(struct ucc_context *context, struct request *request
     if (next == request || request->post.team->status != UCC_OK)
         return;
     next->post.flags &= ~POST_QUEUED;
-    if (task_start(&next->post.task) == UCC_OK)
+    if (start_task(next) == UCC_OK)
         task_finish(&next->post.task);
 }
 
 void request_complete(struct task *task)
 {
     struct request *request = container_of(task, struct request, post.task);
+    if (unlikely(request->post.flags & POST_LIMITED) && !admission_end(request))
+        return;
     ucc_status_t result = request->post.team->status;
     struct ucc_context *context = request->post.team->context;
     journal_update(context_health(context)->journal, request->journal_number, result);
@@ -258,7 +266,7 @@ static NOINLINE ucc_status_t post_with_care(struct request *request)
 
 ucc_status_t pucc_collective_post(ucc_coll_req_h handle)
 {
-    const unsigned needs_care = POST_TAGGED | REQUEST_HAS_CALLBACK | REQUEST_PREPARED;
+    const unsigned needs_care = POST_TAGGED | POST_LIMITED | REQUEST_HAS_CALLBACK | REQUEST_PREPARED;
     struct request *request = request_of(handle);
     if (unlikely(!request || !request->post.team || request->post.team->context->locking ||
                  request->post.flags & needs_care || request->handle.status != UCC_OPERATION_INITIALIZED ||

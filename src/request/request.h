@@ -51,6 +51,8 @@ struct request {
         struct trigger *trigger;
         struct stream_post *on_stream;
     };
+    size_t charge; /* with POST_LIMITED: the scratch that it is taken to hold */
+    struct list in_held;
     struct block_table *table; /* with REQUEST_HAS_BLOCKS */
     struct buffer bound[2];    /* as datatype_bind gave them */
 };

@@ -1,5 +1,6 @@
 /* Makes a request: from its team's cache where the arguments repeat, and else afresh. */
 #include "health/watchdog.h"
+#include "request/admission.h"
 #include "request/cached_args.h"
 #include "request/request.h"
 #include "util/log.h"
@@ -40,6 +41,7 @@ static unsigned read_flags(const struct team *team, const ucc_coll_args_t *args,
 static ALWAYS_INLINE void read_options(struct request *request, const ucc_coll_args_t *args)
 {
     request->callback = args->cb;
+    request->charge = 0;
     request->post.timeout = args->timeout;
 }
 
@@ -100,6 +102,8 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
         request->post.task.choice = (struct choice){&strict_algorithm};
     if (status == UCC_OK && (buffer_on_device(coll->src) || buffer_on_device(coll->dst)))
         request->post.task.choice = (struct choice){&staged_algorithm};
+    else if (status == UCC_OK && admission_applies(&request->post.task))
+        request->post.flags |= POST_LIMITED;
     return status;
 }
 
@@ -145,7 +149,8 @@ static ALWAYS_INLINE ucc_status_t init_from_cache(ucc_coll_args_t *args, ucc_col
                                                   const struct cached_args *cached, struct block_table *table)
 {
     unsigned flags = cached->request_flags;
-    bool is_plain = !(flags & (POST_TAGGED | REQUEST_HAS_CALLBACK | POST_TIMEOUT | REQUEST_NUMBERED_AT_POST));
+    bool is_plain =
+        !(flags & (POST_TAGGED | REQUEST_HAS_CALLBACK | POST_TIMEOUT | POST_LIMITED | REQUEST_NUMBERED_AT_POST));
     if (!is_plain && flags & POST_TIMEOUT && !(args->timeout >= 0))
         return init_afresh(args, handle, team);
     struct request *request = pool_take(&team->context->pool, sizeof *request);

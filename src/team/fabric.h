@@ -42,9 +42,9 @@ struct fabric {
     unsigned started;            /* a bit for the id of each transport that has a state */
     bool (*polls[MOST_COMPONENTS + 1])(struct fabric *); /* the `progress` of those, and then NULL */
 
-    uint64_t id; /* the same on all its ranks */
-    bool has_awaited;
-    bool is_private; /* see SHARED_FABRICS */
+    uint64_t id;                /* the same on all its ranks */
+    bool has_awaited, has_held; /* as the watchdog has found */
+    bool is_private;            /* see SHARED_FABRICS */
     struct list in_context;
     struct list early_notices;  /* for teams that are not ready here */
     struct fabric_setup *setup; /* until it is ready */

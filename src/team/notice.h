@@ -31,6 +31,7 @@ struct probe {
     uint64_t tag_sum;
     uint32_t later_posts; /* of the sender, with this key */
     uint8_t is_persistent, is_for_report;
+    uint8_t is_held;      /* by the sender and all members below it */
     uint8_t is_last_word; /* of a sender that has got a message of a later use of the tag */
 };
 

@@ -15,6 +15,7 @@ struct pool_class {
 
 struct pool {
     struct pool_class classes[POOL_CLASSES];
+    size_t scratch_bytes; /* how much of what is out serves as scratch, as its users count */
 };
 
 void pool_init(struct pool *pool);

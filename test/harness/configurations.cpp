@@ -17,8 +17,10 @@ const std::vector<Configuration> &configurations()
     static const Options ucp = plain.with({{"UCC_TLS", "ucp,self"}});
     static const Options tcp = ucp.with({{"UCX_TLS", "tcp,self"}});
     static const Options no_single_copy = plain.with({{"UCC_TL_SHM_SINGLE_COPY", "never"}});
-    static const std::vector<Setting> starved_ucp = {
-        {"UCC_TL_UCP_MESSAGE_IDS", "2"}, {"UCC_TL_UCP_EAGER_BYTES", "64"}, {"UCC_TL_UCP_CREDIT_BYTES", "256"}};
+    static const std::vector<Setting> starved_ucp = {{"UCC_TL_UCP_MESSAGE_IDS", "2"},
+                                                     {"UCC_TL_UCP_EAGER_BYTES", "64"},
+                                                     {"UCC_TL_UCP_CREDIT_BYTES", "256"},
+                                                     {"UCC_SCRATCH_LIMIT", "0"}};
     // A core for each rank, and caches that the tests' messages outgrow.
     static const char small_caches[] = "l3:1(size=512KB) l2:64(size=128KB) core:1 pu:1";
     static const std::vector<Configuration> all = {

@@ -160,6 +160,12 @@ void reset_peak()
     }
 }
 
+size_t heap_in_use()
+{
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
+}
+
 void keep_freed_memory()
 {
     mallopt(M_MMAP_THRESHOLD, 16 << 20);

@@ -39,6 +39,7 @@ struct Footprint {
 };
 Footprint footprint();
 void reset_peak();
+size_t heap_in_use(); // 0 under a sanitizer
 
 // Has malloc keep large buffers for reuse, which saves most of a test's page faults.
 void keep_freed_memory();

@@ -3,7 +3,6 @@
 #include "harness/configurations.h"
 
 #include <gtest/gtest.h>
-#include <malloc.h>
 #include <ucc/api/tutti.h>
 
 #include <algorithm>
@@ -269,12 +268,6 @@ TEST(Hier, ACallbackGetsItsOperandsInRankOrder)
             EXPECT_EQ(std::count(result.begin(), result.end(), 123456), 500) << hosts << " gave " << result[0];
     }
     ucc_dt_destroy(type);
-}
-
-size_t heap_in_use()
-{
-    struct mallinfo2 heap = mallinfo2();
-    return heap.uordblks + heap.hblkhd;
 }
 
 TEST(Hier, ScratchDoesNotGrowWithTheMessage)
