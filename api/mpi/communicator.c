@@ -120,14 +120,14 @@ __attribute__((noinline)) struct communicator *communicator_attached(MPI_Comm co
     int found;
     if (!communicator && (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found))
         return NULL;
-    if (communicator->comm == MPI_COMM_NULL) /* an heir */
+    if (communicator->comm == MPI_COMM_NULL) /* the result of MPI_Comm_idup */
         communicator->comm = comm;
     return communicator;
 }
 
 int communicators_start(void)
 {
-    int error = PMPI_Comm_create_keyval(name_bequeath, forget, &key, NULL);
+    int error = PMPI_Comm_create_keyval(name_copy_attribute, forget, &key, NULL);
     if (error || !(world = communicator_attach(MPI_COMM_WORLD)))
         return MPI_ERR_NO_MEM;
     world->named = true;

@@ -29,14 +29,14 @@ int name_agree(struct communicator *communicator)
 }
 
 /* MPI_Comm_idup's result may not be touched yet, so it gets this as the copy of its parent's attribute. */
-static _Thread_local struct communicator *heir;
+static _Thread_local struct communicator *duplicate;
 
-int name_bequeath(MPI_Comm comm, int keyval, void *unused, void *attribute, void *copy, int *copied)
+int name_copy_attribute(MPI_Comm comm, int keyval, void *unused, void *attribute, void *copy, int *copied)
 {
     (void)comm, (void)keyval, (void)unused, (void)attribute;
-    *(struct communicator **)copy = heir;
-    *copied = heir != NULL;
-    heir = NULL;
+    *(struct communicator **)copy = duplicate;
+    *copied = duplicate != NULL;
+    duplicate = NULL;
     return MPI_SUCCESS;
 }
 
@@ -56,7 +56,7 @@ static struct communicator *count_child(MPI_Comm comm)
     return parent;
 }
 
-static int christen(struct communicator *child, const struct communicator *parent)
+static int name_after(struct communicator *child, const struct communicator *parent)
 {
     if (!child)
         return report_error(parent->comm, MPI_ERR_NO_MEM);
@@ -69,7 +69,7 @@ static int christen(struct communicator *child, const struct communicator *paren
 static int name_child(int error, MPI_Comm comm, const MPI_Comm *child)
 {
     struct communicator *parent = error ? NULL : count_child(comm);
-    return parent && *child != MPI_COMM_NULL ? christen(communicator_attach(*child), parent) : error;
+    return parent && *child != MPI_COMM_NULL ? name_after(communicator_attach(*child), parent) : error;
 }
 
 static int agree_at_once(int error, MPI_Comm comm, const MPI_Comm *child)
@@ -81,24 +81,24 @@ static int agree_at_once(int error, MPI_Comm comm, const MPI_Comm *child)
     return outcome > 0 ? report_error(comm, outcome) : MPI_SUCCESS;
 }
 
-static int appoint_heir(MPI_Comm comm)
+static int begin_duplicate(MPI_Comm comm)
 {
     struct communicator *parent = count_child(comm);
-    return parent ? christen(heir = communicator_new(MPI_COMM_NULL), parent) : MPI_SUCCESS;
+    return parent ? name_after(duplicate = communicator_new(MPI_COMM_NULL), parent) : MPI_SUCCESS;
 }
 
-static int dismiss_heir(int error)
+static int end_duplicate(int error)
 {
-    if (heir)
-        communicator_release(heir);
-    heir = NULL;
+    if (duplicate)
+        communicator_release(duplicate);
+    duplicate = NULL;
     return error;
 }
 
 int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *child, MPI_Request *request)
 {
-    int error = appoint_heir(comm);
-    return error ? error : dismiss_heir(PMPI_Comm_idup(comm, child, request));
+    int error = begin_duplicate(comm);
+    return error ? error : end_duplicate(PMPI_Comm_idup(comm, child, request));
 }
 
 #if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
@@ -110,8 +110,8 @@ int MPI_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session
 
 int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI_Request *request)
 {
-    int error = appoint_heir(comm);
-    return error ? error : dismiss_heir(PMPI_Comm_idup_with_info(comm, info, child, request));
+    int error = begin_duplicate(comm);
+    return error ? error : end_duplicate(PMPI_Comm_idup_with_info(comm, info, child, request));
 }
 #endif
 

@@ -111,7 +111,7 @@ void communicator_release(struct communicator *communicator);
 /* ---- name.c ---- */
 
 int name_agree(struct communicator *communicator);
-MPI_Comm_copy_attr_function name_bequeath;
+MPI_Comm_copy_attr_function name_copy_attribute;
 
 /* ---- error.c ---- */
 

@@ -123,14 +123,9 @@ static bool tell_open_mpi(const char *function)
     return call && call(poll_all) == 0;
 }
 
-static bool hook(void)
+bool requests_start(void)
 {
     return tell_open_mpi("opal_progress_register");
-}
-
-static void unhook(void)
-{
-    tell_open_mpi("opal_progress_unregister");
 }
 
 static int make_handle(struct mpi_request *request)
@@ -190,7 +185,7 @@ static int note_poll(void *polled, MPI_Status *status)
 }
 
 /* In older versions MPI_Request_get_status does not poll, so a loop around it would never end. */
-static bool hook(void)
+bool requests_start(void)
 {
     MPI_Request trial;
     bool polled = false;
@@ -204,10 +199,6 @@ static bool hook(void)
     return polls;
 }
 
-static void unhook(void)
-{
-}
-
 static int make_handle(struct mpi_request *request)
 {
     request->turns = 0;
@@ -216,14 +207,11 @@ static int make_handle(struct mpi_request *request)
 
 #endif
 
-bool requests_start(void)
-{
-    return hook();
-}
-
 void requests_stop(void)
 {
-    unhook();
+#if defined(OPEN_MPI)
+    tell_open_mpi("opal_progress_unregister");
+#endif
     for (struct mpi_request *next; unused; unused = next) {
         next = unused->next;
         free(unused);

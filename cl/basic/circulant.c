@@ -120,44 +120,48 @@ static void reduce_blocks(struct builder *b, const struct blocks *blocks, struct
     }
 }
 
-static void circulant_reduce_scatter(struct builder *b)
-{
-    struct blocks blocks = plan_blocks(b, SIDE_SRC);
-    reduce_blocks(b, &blocks, DST);
-}
-
-static struct cost circulant_reduce_scatter_cost(const struct workload *load)
+static struct cost reduce_blocks_cost(const struct workload *load)
 {
     unsigned rounds = ceil_log(load->size, 2);
     rank_t packed = load->size > 2 ? load->size / 2 : 0;
     return (struct cost){rounds, rounds, (load->size - 1) * load->partial, (load->size - 1 + packed) * load->partial};
 }
 
-void allreduce_by_shares(struct builder *b, block_reducer *reduce)
+void reduce_by_blocks(struct builder *b, block_reducer *reduce)
 {
-    struct blocks blocks = plan_shares(b);
-    reduce(b, &blocks, place_of_block(b, DST, &blocks, b->rank));
-    allgather_in_dst(b, &blocks, one_block);
+    bool scatters = form_has_blocks(coll_kinds[b->coll->kind].src);
+    struct blocks blocks = scatters ? plan_blocks(b, SIDE_SRC) : plan_shares(b);
+    if (scatters) {
+        reduce(b, &blocks, DST);
+    } else if (coll_has_root(b->coll->kind)) {
+        tree_gather_reduced(b, &blocks, reduce);
+    } else {
+        reduce(b, &blocks, place_of_block(b, DST, &blocks, b->rank));
+        allgather_in_dst(b, &blocks, one_block);
+    }
 }
 
-static void circulant_allreduce(struct builder *b)
+struct cost cost_by_blocks(const struct workload *load, cost_formula *reduce, cost_formula *allgather)
 {
-    allreduce_by_shares(b, reduce_blocks);
-}
-
-static struct cost circulant_allreduce_cost(const struct workload *load)
-{
-    return cost_by_shares(load, circulant_reduce_scatter_cost, circulant_allgather_cost);
+    if (form_has_blocks(coll_kinds[load->kind].src))
+        return reduce(load);
+    bool has_root = coll_has_root(load->kind);
+    struct workload share = {load->size, load->radix, load->bytes / load->size, load->partial / load->size};
+    struct cost first = reduce(&share), second = (has_root ? tree_blocks_cost : allgather)(&share);
+    /* The shares are reduced into their places, so nothing is copied. But unlike the root of a tree, this one also
+     * sends its operands, which takes about as long as a copy. */
+    return (struct cost){first.rounds + second.rounds, first.messages + second.messages, first.bytes + second.bytes,
+                         first.local + (has_root ? (load->size - 1) * share.bytes : 0)};
 }
 
 static void circulant_reduce(struct builder *b)
 {
-    reduce_by_shares(b, reduce_blocks);
+    reduce_by_blocks(b, reduce_blocks);
 }
 
 static struct cost circulant_reduce_cost(const struct workload *load)
 {
-    return reduce_by_shares_cost(load, circulant_reduce_scatter_cost);
+    return cost_by_blocks(load, reduce_blocks_cost, circulant_allgather_cost);
 }
 
 /* Scatters shares down a tree and then allgathers them. Each rank receives each byte once, and the root none. */
@@ -171,17 +175,17 @@ static void circulant_bcast(struct builder *b)
 static struct cost circulant_bcast_cost(const struct workload *load)
 {
     unsigned rounds = 2 * ceil_log(load->size, 2);
-    return (struct cost){rounds, rounds, 2 * (load->size - 1) * job_of_share(load).bytes};
+    return (struct cost){rounds, rounds, 2 * (load->size - 1) * (load->bytes / load->size)};
 }
 
 const struct candidate circulant_algorithms[] = {
     {FLAT("circulant", circulant_allgather), COLL_ALLGATHER, circulant_allgather_cost, CUT_NEVER},
     {FLAT("bruck", bruck_allgather), COLL_ALLGATHER, bruck_allgather_cost, CUT_BLOCKS},
     {FLAT("bruck", bruck_allgather), COLL_ALLGATHERV, bruck_allgather_cost, CUT_BLOCKS},
-    {FLAT("circulant", circulant_allreduce), COLL_ALLREDUCE, circulant_allreduce_cost, CUT_SHARES},
+    {FLAT("circulant", circulant_reduce), COLL_ALLREDUCE, circulant_reduce_cost, CUT_SHARES},
     {FLAT("sag_knomial", circulant_bcast), COLL_BCAST, circulant_bcast_cost, CUT_NEVER},
     {FLAT("srg", circulant_reduce), COLL_REDUCE, circulant_reduce_cost, CUT_SHARES},
-    {FLAT("circulant", circulant_reduce_scatter), COLL_REDUCE_SCATTER, circulant_reduce_scatter_cost, CUT_BLOCKS},
-    {FLAT("circulant", circulant_reduce_scatter), COLL_REDUCE_SCATTERV, circulant_reduce_scatter_cost, CUT_BLOCKS},
+    {FLAT("circulant", circulant_reduce), COLL_REDUCE_SCATTER, circulant_reduce_cost, CUT_BLOCKS},
+    {FLAT("circulant", circulant_reduce), COLL_REDUCE_SCATTERV, circulant_reduce_cost, CUT_BLOCKS},
     {{NULL}},
 };

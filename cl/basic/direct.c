@@ -75,37 +75,21 @@ static void reduce_blocks(struct builder *b, const struct blocks *blocks, struct
     plan_reduce_among(b, result, place_at(b, SRC, mine.offset), b->rank, arrived, b->size - 1, mine.bytes);
 }
 
-static void direct_reduce_scatter(struct builder *b)
-{
-    struct blocks blocks = plan_blocks(b, SIDE_SRC);
-    reduce_blocks(b, &blocks, DST);
-}
-
-static struct cost direct_reduce_scatter_cost(const struct workload *load)
+static struct cost reduce_blocks_cost(const struct workload *load)
 {
     struct cost cost = linear_cost(load);
     cost.local = cost.bytes;
     return cost;
 }
 
-static void direct_allreduce(struct builder *b)
-{
-    allreduce_by_shares(b, reduce_blocks);
-}
-
-static struct cost direct_allreduce_cost(const struct workload *load)
-{
-    return cost_by_shares(load, direct_reduce_scatter_cost, circulant_allgather_cost);
-}
-
 static void direct_reduce(struct builder *b)
 {
-    reduce_by_shares(b, reduce_blocks);
+    reduce_by_blocks(b, reduce_blocks);
 }
 
 static struct cost direct_reduce_cost(const struct workload *load)
 {
-    return reduce_by_shares_cost(load, direct_reduce_scatter_cost);
+    return cost_by_blocks(load, reduce_blocks_cost, circulant_allgather_cost);
 }
 
 const struct candidate linear_algorithms[] = {
@@ -119,11 +103,9 @@ const struct candidate linear_algorithms[] = {
 };
 
 const struct candidate direct_algorithms[] = {
-    {FLAT("direct", direct_allreduce), COLL_ALLREDUCE, direct_allreduce_cost, CUT_SHARES, IN_RANK_ORDER | ALL_PAIRS},
+    {FLAT("direct", direct_reduce), COLL_ALLREDUCE, direct_reduce_cost, CUT_SHARES, IN_RANK_ORDER | ALL_PAIRS},
     {FLAT("direct", direct_reduce), COLL_REDUCE, direct_reduce_cost, CUT_SHARES, IN_RANK_ORDER | ALL_PAIRS},
-    {FLAT("direct", direct_reduce_scatter), COLL_REDUCE_SCATTER, direct_reduce_scatter_cost, CUT_BLOCKS,
-     IN_RANK_ORDER | ALL_PAIRS},
-    {FLAT("direct", direct_reduce_scatter), COLL_REDUCE_SCATTERV, direct_reduce_scatter_cost, CUT_BLOCKS,
-     IN_RANK_ORDER | ALL_PAIRS},
+    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTER, direct_reduce_cost, CUT_BLOCKS, IN_RANK_ORDER | ALL_PAIRS},
+    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTERV, direct_reduce_cost, CUT_BLOCKS, IN_RANK_ORDER | ALL_PAIRS},
     {{NULL}},
 };

@@ -66,7 +66,8 @@ static struct cost exchange_allreduce_cost(const struct workload *load)
                          bytes + 2 * paired * load->bytes};
 }
 
-/* After round i a rank has heard, through others, from the k^i - 1 ranks before it. */
+/* After round i a rank has heard, through others, from the k^i - 1 ranks before it. It has as many partners as
+ * the root of a tree has children, and so the same cost. */
 static void dissemination_barrier(struct builder *b)
 {
     for (rank_t span = 1; span < b->size; span *= b->radix) {
@@ -79,15 +80,9 @@ static void dissemination_barrier(struct builder *b)
     }
 }
 
-/* Every rank has as many partners as the root of a tree has children. */
-static struct cost dissemination_barrier_cost(const struct workload *load)
-{
-    return tree_bcast_cost(load);
-}
-
 const struct candidate exchange_algorithms[] = {
     {FLAT("knomial", exchange_allreduce), COLL_ALLREDUCE, exchange_allreduce_cost, CUT_MESSAGES,
      HAS_RADIX | IN_RANK_ORDER},
-    {FLAT("dissemination", dissemination_barrier), COLL_BARRIER, dissemination_barrier_cost, CUT_NEVER, HAS_RADIX},
+    {FLAT("dissemination", dissemination_barrier), COLL_BARRIER, tree_bcast_cost, CUT_NEVER, HAS_RADIX},
     {{NULL}},
 };

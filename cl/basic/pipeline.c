@@ -13,27 +13,6 @@ static rank_t distance_from_root(const struct builder *b)
     return (b->rank + b->size - b->root) % b->size;
 }
 
-static struct node chain_node(const struct builder *b)
-{
-    return (struct node){rank_before(b, 1), {rank_after(b, 1)}, distance_from_root(b) + 1 < b->size};
-}
-
-/* Positions are those of a heap: 0 is the root, 1 its only child, and i has the children 2i and 2i + 1. Odd segments
- * take the other ranks in reverse, so a rank that has children in one tree is a leaf in the other. */
-static rank_t mirrored(const struct builder *b, rank_t position)
-{
-    return b->segment % 2 ? (b->size - position) % b->size : position;
-}
-
-static struct node double_tree_node(const struct builder *b)
-{
-    rank_t position = mirrored(b, distance_from_root(b));
-    struct node node = {(b->root + mirrored(b, position / 2)) % b->size};
-    for (rank_t child = position ? 2 * position : 1; child <= 2 * position + 1 && child < b->size; child++)
-        node.children[node.child_count++] = (b->root + mirrored(b, child)) % b->size;
-    return node;
-}
-
 static void pass_down(struct builder *b, struct node node)
 {
     if (b->rank != b->root)
@@ -57,63 +36,51 @@ static void reduce_up(struct builder *b, struct node node)
         plan_send(b, node.parent, plan_as_partial(b, sum, b->bytes), b->bytes);
 }
 
-static struct cost pipeline_cost(const struct workload *load, unsigned rounds, unsigned stages, bool reduces)
+static struct cost pipeline_cost(const struct workload *load, unsigned rounds, unsigned stages)
 {
+    bool reduces = coll_reduces(load->kind);
     double bytes = load->size == 1 ? 0 : reduces ? load->partial : load->bytes;
     return (struct cost){rounds, 1, bytes, reduces ? bytes : 0, stages};
 }
 
+static void chain(struct builder *b)
+{
+    struct node node = {rank_before(b, 1), {rank_after(b, 1)}, distance_from_root(b) + 1 < b->size};
+    (coll_reduces(b->coll->kind) ? reduce_up : pass_down)(b, node);
+}
+
+static struct cost chain_cost(const struct workload *load)
+{
+    return pipeline_cost(load, load->size - 1, load->size - 1);
+}
+
+/* Positions are those of a heap: 0 is the root, 1 its only child, and i has the children 2i and 2i + 1. Odd segments
+ * take the other ranks in reverse, so a rank that has children in one tree is a leaf in the other. */
+static rank_t mirrored(const struct builder *b, rank_t position)
+{
+    return b->segment % 2 ? (b->size - position) % b->size : position;
+}
+
+static void double_tree(struct builder *b)
+{
+    rank_t position = mirrored(b, distance_from_root(b));
+    struct node node = {(b->root + mirrored(b, position / 2)) % b->size};
+    for (rank_t child = position ? 2 * position : 1; child <= 2 * position + 1 && child < b->size; child++)
+        node.children[node.child_count++] = (b->root + mirrored(b, child)) % b->size;
+    (coll_reduces(b->coll->kind) ? reduce_up : pass_down)(b, node);
+}
+
 /* Over two segments a rank sends two messages, but it sends both for the same one. */
-static struct cost double_tree_cost(const struct workload *load, bool reduces)
+static struct cost double_tree_cost(const struct workload *load)
 {
     unsigned depth = ceil_log(load->size, 2);
-    return pipeline_cost(load, depth, depth ? 2 * depth - 1 : 0, reduces);
-}
-
-static void chain_bcast(struct builder *b)
-{
-    pass_down(b, chain_node(b));
-}
-
-static struct cost chain_bcast_cost(const struct workload *load)
-{
-    return pipeline_cost(load, load->size - 1, load->size - 1, false);
-}
-
-static void chain_reduce(struct builder *b)
-{
-    reduce_up(b, chain_node(b));
-}
-
-static struct cost chain_reduce_cost(const struct workload *load)
-{
-    return pipeline_cost(load, load->size - 1, load->size - 1, true);
-}
-
-static void double_tree_bcast(struct builder *b)
-{
-    pass_down(b, double_tree_node(b));
-}
-
-static struct cost double_tree_bcast_cost(const struct workload *load)
-{
-    return double_tree_cost(load, false);
-}
-
-static void double_tree_reduce(struct builder *b)
-{
-    reduce_up(b, double_tree_node(b));
-}
-
-static struct cost double_tree_reduce_cost(const struct workload *load)
-{
-    return double_tree_cost(load, true);
+    return pipeline_cost(load, depth, depth ? 2 * depth - 1 : 0);
 }
 
 const struct candidate pipeline_algorithms[] = {
-    {FLAT("chain", chain_bcast), COLL_BCAST, chain_bcast_cost, CUT_PIPELINE},
-    {FLAT("dbt", double_tree_bcast, true), COLL_BCAST, double_tree_bcast_cost, CUT_PIPELINE},
-    {FLAT("chain", chain_reduce), COLL_REDUCE, chain_reduce_cost, CUT_PIPELINE},
-    {FLAT("dbt", double_tree_reduce, true), COLL_REDUCE, double_tree_reduce_cost, CUT_PIPELINE},
+    {FLAT("chain", chain), COLL_BCAST, chain_cost, CUT_PIPELINE},
+    {FLAT("dbt", double_tree, true), COLL_BCAST, double_tree_cost, CUT_PIPELINE},
+    {FLAT("chain", chain), COLL_REDUCE, chain_cost, CUT_PIPELINE},
+    {FLAT("dbt", double_tree, true), COLL_REDUCE, double_tree_cost, CUT_PIPELINE},
     {{NULL}},
 };

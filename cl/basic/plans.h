@@ -19,7 +19,7 @@ typedef struct cost cost_formula(const struct workload *load);
 
 /* The parts that other algorithms are built from. */
 
-cost_formula linear_cost, tree_bcast_cost, circulant_allgather_cost;
+cost_formula linear_cost, tree_bcast_cost, tree_blocks_cost, circulant_allgather_cost;
 
 /* How many ranks, from this one on, lie in its subtree; all of them for the root. */
 rank_t tree_subtree_size(const struct builder *b, rank_t rank);
@@ -30,25 +30,11 @@ void tree_scatter_blocks(struct builder *b, const struct blocks *blocks, struct 
 /* Reduces this rank's block of SRC over all ranks, into `result`. */
 typedef void block_reducer(struct builder *b, const struct blocks *blocks, struct place result);
 
-/* Reduces a share of the vector on each rank, and then collects the shares: up a tree, or everywhere. */
-void reduce_by_shares(struct builder *b, block_reducer *reduce);
-void allreduce_by_shares(struct builder *b, block_reducer *reduce);
-struct cost reduce_by_shares_cost(const struct workload *load, cost_formula *reduce);
+/* Reduces a block on each rank, and collects the blocks up a tree. */
+void tree_gather_reduced(struct builder *b, const struct blocks *blocks, block_reducer *reduce);
 
-/* The job of one rank's share of a vector. */
-static inline struct workload job_of_share(const struct workload *load)
-{
-    return (struct workload){load->size, load->radix, load->bytes / load->size, load->partial / load->size};
-}
-
-/* The cost of reducing a share of the vector on each rank, and then of collecting the shares. */
-static inline struct cost cost_by_shares(const struct workload *load, cost_formula *reduce, cost_formula *collect)
-{
-    struct workload share = job_of_share(load);
-    struct cost first = reduce(&share), second = collect(&share);
-    /* The shares are reduced into their places, so nothing is copied. */
-    return (struct cost){first.rounds + second.rounds, first.messages + second.messages, first.bytes + second.bytes,
-                         first.local, 0};
-}
+/* That is all of a reduce_scatter(v). A reduce or an allreduce shares its vector out, and then collects the shares. */
+void reduce_by_blocks(struct builder *b, block_reducer *reduce);
+struct cost cost_by_blocks(const struct workload *load, cost_formula *reduce, cost_formula *allgather);
 
 #endif

@@ -53,8 +53,7 @@ static void reduce_blocks(struct builder *b, const struct blocks *blocks, struct
 
 static void ring_reduce_scatter(struct builder *b)
 {
-    struct blocks blocks = plan_blocks(b, SIDE_SRC);
-    reduce_blocks(b, &blocks, DST);
+    reduce_by_blocks(b, reduce_blocks);
 }
 
 static struct cost ring_reduce_scatter_cost(const struct workload *load)
@@ -73,7 +72,7 @@ static void ring_allreduce(struct builder *b)
 
 static struct cost ring_allreduce_cost(const struct workload *load)
 {
-    return cost_by_shares(load, ring_reduce_scatter_cost, ring_allgather_cost);
+    return cost_by_blocks(load, ring_reduce_scatter_cost, ring_allgather_cost);
 }
 
 const struct candidate ring_algorithms[] = {

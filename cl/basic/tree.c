@@ -199,27 +199,18 @@ static void tree_scatter(struct builder *b)
     plan_copy(b, DST, b->rank == b->root ? place_of_block(b, SRC, &blocks, b->rank) : held, b->bytes);
 }
 
-static struct cost tree_blocks_cost(const struct workload *load)
+struct cost tree_blocks_cost(const struct workload *load)
 {
     /* The root's largest subtree has forwarded or must still forward about as much as the root: count it as local. */
     return (struct cost){ceil_log(load->size, load->radix), root_children(load), (load->size - 1) * load->bytes,
                          load->size * load->bytes};
 }
 
-void reduce_by_shares(struct builder *b, block_reducer *reduce)
+void tree_gather_reduced(struct builder *b, const struct blocks *blocks, block_reducer *reduce)
 {
-    struct blocks blocks = plan_shares(b);
-    struct place held = b->rank == b->root ? DST : plan_scratch(b, subtree_bytes(b, &blocks));
-    reduce(b, &blocks, own_block(b, &blocks, held));
-    gather_blocks(b, &blocks, held);
-}
-
-struct cost reduce_by_shares_cost(const struct workload *load, cost_formula *reduce)
-{
-    struct cost cost = cost_by_shares(load, reduce, tree_blocks_cost);
-    /* Unlike the root of a tree, this one also sends its operands, which takes about as long as a copy. */
-    cost.local += (load->size - 1) * job_of_share(load).bytes;
-    return cost;
+    struct place held = b->rank == b->root ? DST : plan_scratch(b, subtree_bytes(b, blocks));
+    reduce(b, blocks, own_block(b, blocks, held));
+    gather_blocks(b, blocks, held);
 }
 
 const struct candidate tree_algorithms[] = {

@@ -1,7 +1,8 @@
 #include "cl/basic/tune.h"
 
+#include "util/ascii.h"
+
 #include <ctype.h>
-#include <strings.h>
 
 struct text {
     const char *begin, *end;
@@ -37,12 +38,12 @@ static struct text take(struct text *list, char separator)
 
 static bool is_word(struct text text, const char *word)
 {
-    return length_of(text) == strlen(word) && !strncasecmp(text.begin, word, length_of(text));
+    return length_of(text) == strlen(word) && ascii_equal(text.begin, word, length_of(text));
 }
 
 static bool read_number(struct text text, bool with_unit, uint64_t *value)
 {
-    static const char units[] = "kmgt";
+    static const char units[] = "KMGT";
     *value = UINT64_MAX;
     if (is_word(text, "inf"))
         return true;
@@ -52,7 +53,7 @@ static bool read_number(struct text text, bool with_unit, uint64_t *value)
             return false;
     if (at == text.begin)
         return false;
-    const char *unit = with_unit && at < text.end ? strchr(units, tolower((unsigned char)*at)) : NULL;
+    const char *unit = with_unit && at < text.end ? strchr(units, ascii_upper(*at)) : NULL;
     if (unit && __builtin_mul_overflow(*value, UINT64_C(1) << 10 * (unit - units + 1), value))
         return false;
     struct text rest = {unit ? at + 1 : at, text.end};
@@ -99,7 +100,7 @@ static const char *read_algorithm(struct text name, char algorithm[TUNE_MAX_NAME
     if (!length_of(name) || length_of(name) >= TUNE_MAX_NAME)
         return "names no algorithm";
     for (size_t i = 0; i < length_of(name); i++)
-        algorithm[i] = (char)tolower((unsigned char)name.begin[i]);
+        algorithm[i] = (char)(name.begin[i] >= 'A' && name.begin[i] <= 'Z' ? name.begin[i] - 'A' + 'a' : name.begin[i]);
     return NULL;
 }
 
@@ -181,11 +182,6 @@ bool tune_is_rule(const char *text)
     return is_rule && !strpbrk(rule.algorithm, " \t");
 }
 
-uint64_t tune_message_bytes(const struct shape *shape)
-{
-    return coll_counts_one_block(shape->kind) ? shape->bytes * shape->traits.size : shape->bytes;
-}
-
 static bool within(const struct tune_ranges *ranges, uint64_t value)
 {
     for (unsigned i = 0; i < ranges->count; i++)
@@ -197,6 +193,8 @@ static bool within(const struct tune_ranges *ranges, uint64_t value)
 /* The memory type is local to a rank, so it cannot steer a choice: all data counts as host data. */
 bool tune_rule_matches(const struct tune_rule *rule, const struct shape *shape)
 {
-    return (rule->kinds & 1U << shape->kind) && rule->for_host && within(&rule->bytes, tune_message_bytes(shape)) &&
+    /* All blocks together, or 0 where ranks do not share that number. */
+    uint64_t bytes = coll_counts_one_block(shape->kind) ? shape->bytes * shape->traits.size : shape->bytes;
+    return (rule->kinds & 1U << shape->kind) && rule->for_host && within(&rule->bytes, bytes) &&
            within(&rule->sizes, shape->traits.size);
 }

@@ -35,9 +35,6 @@ bool tune_next_rule(struct tune_parser *parser, struct tune_rule *rule);
 /* Whether the text is surely a rule, and no remark such as "2025" or "bcast: @ring was slower". */
 bool tune_is_rule(const char *text);
 
-/* What byte ranges are compared with: all blocks together, or 0 where ranks do not share that number. */
-uint64_t tune_message_bytes(const struct shape *shape);
-
 bool tune_rule_matches(const struct tune_rule *rule, const struct shape *shape);
 
 #endif

@@ -40,7 +40,7 @@ struct allocation allocation_at(const void *address)
 }
 
 /* The highest priority, so that a collective does not queue behind the computation that it overlaps. */
-static bool furnish(struct device_side *side)
+static bool prepare_side(struct device_side *side)
 {
     int least, greatest;
     return succeeded(kernels_load()) && succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
@@ -67,7 +67,7 @@ static bool start(struct device *device, int ordinal)
         return false;
     memcpy(&device->identity, uuid.bytes, sizeof device->identity);
     pthread_mutex_init(&device->lock, NULL);
-    return enter(side->context) && leave((side->stream || furnish(side)) && allocate_words(device));
+    return enter(side->context) && leave((side->stream || prepare_side(side)) && allocate_words(device));
 }
 
 /* Half of a context's memory is stacks, which the driver grows again as far as our kernels need. */
@@ -81,7 +81,7 @@ bool open_own_side(struct device *device)
 #endif
     if (!succeeded(created))
         return false;
-    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && furnish(&side)))
+    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && prepare_side(&side)))
         device->own = side;
     else
         cuCtxDestroy(side.context);

@@ -9,17 +9,11 @@ static bool can_be_reused(const struct plan *plan, struct segment segment)
 struct plan *plan_cache_miss(struct segment segment, unsigned slot)
 {
     struct group *group = segment.task->group;
-    if (!group->plans) {
-        group->plans = pool_get(group->pool, sizeof *group->plans);
-        if (!group->plans)
-            return NULL;
-        memset(group->plans, 0, sizeof *group->plans);
-    }
     struct plan *plan = plan_build(segment);
     if (!plan || !can_be_reused(plan, segment))
         return plan;
 
-    struct plan **kept = &group->plans->plans[slot];
+    struct plan **kept = &group->plans[slot];
     if (*kept)
         plan_release(*kept, group->pool);
     *kept = plan;
@@ -29,11 +23,7 @@ struct plan *plan_cache_miss(struct segment segment, unsigned slot)
 
 void plan_cache_destroy(struct group *group)
 {
-    struct plan_cache *cache = group->plans;
-    if (!cache)
-        return;
-    for (size_t i = 0; i < ARRAY_LENGTH(cache->plans); i++)
-        if (cache->plans[i])
-            plan_release(cache->plans[i], group->pool);
-    pool_put(group->pool, cache, sizeof *cache);
+    for (size_t i = 0; i < ARRAY_LENGTH(group->plans); i++)
+        if (group->plans[i])
+            plan_release(group->plans[i], group->pool);
 }

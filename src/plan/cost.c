@@ -45,6 +45,7 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
     size_t segments = choice->segment_bytes ? max_size(divide_up(extent, choice->segment_bytes), 1) : 1;
     struct workload load = {shape->traits.size, choice->radix ? choice->radix : 2, (double)extent / (double)segments};
     const struct reduction *reduction = shape->reduction;
+    load.kind = shape->kind;
     load.partial = load.bytes;
     if (reduction && reduction->wide)
         load.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;

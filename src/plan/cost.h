@@ -21,6 +21,7 @@ struct workload {
     rank_t size, radix;
     double bytes;   /* of the vector, or of one block */
     double partial; /* the same elements in the accumulator type */
+    enum coll_kind kind;
 };
 
 /* What one segment costs. */

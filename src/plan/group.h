@@ -19,6 +19,8 @@ struct member {
     rank_t peer; /* the fabric rank */
 };
 
+enum { PLAN_CACHE_BITS = 5 };
+
 /* The last choice for one kind of collective. */
 struct cached_choice {
     size_t bytes;
@@ -45,7 +47,6 @@ struct group {
     struct shape shape;      /* what all its collectives have in common */
     size_t link_state_bytes; /* the most that a link to a member needs */
     void *state[MOST_COMPONENTS];
-    struct plan_cache *plans;
 
     /* In a group that requests name. */
     uint64_t set;      /* as in struct envelope */
@@ -54,6 +55,7 @@ struct group {
     uint64_t members_hash; /* the same on all members, for tools */
 
     struct cached_choice cached[COLL_KINDS];
+    struct plan *plans[1 << PLAN_CACHE_BITS]; /* see cache.h */
     struct member members[];
 };
 

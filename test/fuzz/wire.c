@@ -51,7 +51,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
         } else if (choice % 8 == 2) {
             mock_cancel(&transfers[i]);
             mock.ranks[0].ended[1] |= i == 1;
-            protocol_purge(&mock.ranks[0].protocol);
+            receive_purge(&mock.ranks[0].protocol);
         } else if (choice % 8 == 3) {
             mock.ranks[0].worker.to[1].in_kernel.count = 0;
         } else if (choice % 8 == 4) {

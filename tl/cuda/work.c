@@ -131,7 +131,7 @@ static struct block share_of(const struct cuda_task *self, rank_t rank)
     return block_share(coll->bytes, coll->reduction->element_size, self->task->group->size, rank);
 }
 
-static bool map_contact(struct cuda_task *self, rank_t rank)
+static bool map_peer(struct cuda_task *self, rank_t rank)
 {
     const struct task *task = self->task;
     const struct exports *imported = &self->imported[rank];
@@ -165,7 +165,7 @@ bool work_map(struct cuda_task *self)
         }
     }
     for (rank_t rank = 0; rank < task->group->size; rank++) {
-        if (!map_contact(self, rank))
+        if (!map_peer(self, rank))
             return false;
     }
     return true;

@@ -41,6 +41,12 @@ bool channel_connect(struct channel *channel)
     return !failure;
 }
 
+/* Connects if need be. False for a peer that is lost. */
+static bool channel_reach(struct channel *channel)
+{
+    return channel->state == CHANNEL_OPEN && (channel->endpoint.handle || channel_connect(channel));
+}
+
 void channel_touched(struct channel *channel)
 {
     channel->in_touch = true;
@@ -110,16 +116,6 @@ static enum take_result dispatch_headless(struct channel *channel, const struct 
         fabric_notice_arrived(channel->protocol->fabric, channel->peer,
                               memcpy(&notice, arrival->op.data, sizeof notice));
     return TAKE_OK;
-}
-
-/* With an endpoint, a rank sees the peer's end and can say goodbye. But connecting after the peer's exit makes UCX
- * print an error, so this waits until all has been read, and for a message that shows UCX still to have the peer's own
- * connection. A process that can be seen needs neither. */
-static COLD void connect_back(struct channel *channel)
-{
-    channel->may_connect_back = false;
-    if (channel->state == CHANNEL_OPEN && !channel->endpoint.handle)
-        channel_connect(channel);
 }
 
 static bool is_visible(const struct channel *channel)
@@ -246,8 +242,12 @@ static void serve_busy(struct protocol *protocol)
         struct channel *channel = container_of(node, struct channel, in_busy);
         receive_lease(channel);
         take_arrivals(channel);
+        /* With an endpoint, a rank sees the peer's end and can say goodbye. But connecting after the peer's exit makes
+         * UCX print an error, so this waits until all has been read, and for a message that shows UCX still to have the
+         * peer's own connection. A process that can be seen needs neither. */
         if (channel->may_connect_back)
-            connect_back(channel);
+            channel_reach(channel);
+        channel->may_connect_back = false;
         if (channel->state == CHANNEL_LOST && clock_now() - channel->lost_at > DRAIN_SECONDS)
             declare_gone(channel);
         else if (channel->state == CHANNEL_LOST)
@@ -307,33 +307,23 @@ bool protocol_progress(struct protocol *protocol)
     return moved;
 }
 
-static bool is_connected(struct channel *channel)
-{
-    return channel->state == CHANNEL_OPEN && (channel->endpoint.handle || channel_connect(channel));
-}
-
 static void post(struct channel *channel, enum message_kind kind, const void *bytes, size_t length)
 {
     struct protocol *protocol = channel->protocol;
-    if (is_connected(channel))
+    if (channel_reach(channel))
         protocol->wire->post(&channel->endpoint, make_tag(kind, 0, protocol->fabric->rank, 0), bytes, length);
 }
 
-void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice)
+void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
-    post(channel_to(protocol, peer), MESSAGE_NOTICE, notice, sizeof *notice);
+    post(channel_to(ucp_of(fabric), peer), MESSAGE_NOTICE, notice, sizeof *notice);
 }
 
-void protocol_inquire(struct protocol *protocol, rank_t peer, const struct notice *question)
+void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
 {
-    struct channel *channel = channel_to(protocol, peer);
-    if (is_connected(channel))
-        protocol->wire->ask(&channel->endpoint, question, sizeof *question);
-}
-
-void protocol_purge(struct protocol *protocol)
-{
-    receive_purge(protocol, false);
+    struct channel *channel = channel_to(ucp_of(fabric), peer);
+    if (channel_reach(channel))
+        channel->protocol->wire->ask(&channel->endpoint, question, sizeof *question);
 }
 
 void protocol_watch(struct protocol *protocol, rank_t peer)
@@ -353,11 +343,6 @@ unsigned protocol_echo(struct protocol *protocol)
     if (!protocol->echo_calls)
         send_update(own);
     return protocol->echo_calls++;
-}
-
-void protocol_lose(struct protocol *protocol, rank_t peer)
-{
-    channel_lose(channel_to(protocol, peer));
 }
 
 void protocol_leave(struct protocol *protocol)
@@ -386,7 +371,8 @@ ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, con
 
 void protocol_destroy(struct protocol *protocol)
 {
-    receive_purge(protocol, true);
+    protocol->leaving = true;
+    receive_purge(protocol);
     list_for_each (node, &protocol->used)
         channel_shut(container_of(node, struct channel, in_used));
     if (protocol->worker)

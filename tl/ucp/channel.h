@@ -134,6 +134,7 @@ enum take_result { TAKE_OK, TAKE_NO_MEMORY, TAKE_MALFORMED };
 /* channel.c */
 void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer) COLD;
 bool channel_connect(struct channel *channel);
+/* Sends it nothing more. fabric_peer_gone follows once what it had sent has been taken in. */
 void channel_lose(struct channel *channel);
 void channel_touched(struct channel *channel);
 void channel_owe(struct channel *channel, size_t freed);
@@ -150,8 +151,7 @@ static inline struct channel *channel_to(struct protocol *protocol, rank_t peer)
  */
 bool device_suits(const struct task *task, struct buffer buffer, size_t bytes);
 struct scratch device_scratch(struct protocol *protocol, struct ucp_transfer *transfer, size_t bytes);
-bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes);
-bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes);
+bool device_copy(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes, bool stores);
 void device_release(struct protocol *protocol, struct scratch *scratch, bool wire_has_let_go);
 bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op);
 void device_receive(struct protocol *protocol, uint64_t tag, struct wire_op *op);
@@ -175,7 +175,7 @@ void receive_lease(struct channel *channel);
 void receive_ended(struct wire_op *op);
 const struct envelope *receive_granted_envelope(struct flow *flow);
 void receive_detach(struct channel *channel, struct ucp_transfer *transfer);
-void receive_purge(struct protocol *protocol, bool everything);
+void receive_purge(struct protocol *protocol);
 void receive_abandon(struct channel *channel);
 void receive_release(struct channel *channel);
 

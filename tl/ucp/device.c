@@ -27,27 +27,17 @@ void device_release(struct protocol *protocol, struct scratch *scratch, bool wir
         scratch_put(scratch);
 }
 
-static bool copy(struct ucp_transfer *transfer, size_t offset, const char *scratch, size_t bytes, bool stores)
+bool device_copy(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes, bool stores)
 {
     const struct transfer *base = base_of(transfer);
     struct staging *staging = staging_of(base->buffer);
-    struct buffer users = buffer_at(base->buffer, offset), ours = staging_plain(staging, scratch);
+    struct buffer users = buffer_at(base->buffer, offset), ours = staging_plain(staging, scratch.address);
     ucc_status_t status = stores ? staging_copy(users, ours, bytes) : staging_copy(ours, users, bytes);
     if (status == UCC_OK)
         status = staging_wait(staging);
     if (status != UCC_OK)
         task_fail(base->task, status, "cannot copy device memory");
     return status == UCC_OK;
-}
-
-bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
-{
-    return copy(transfer, offset, scratch.address, bytes, false);
-}
-
-bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
-{
-    return copy(transfer, offset, scratch.address, bytes, true);
 }
 
 /* UCX works in the calling thread's CUDA context, and a thread that only makes progress has none. */

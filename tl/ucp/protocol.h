@@ -69,17 +69,13 @@ void protocol_leave(struct protocol *protocol);
 void protocol_destroy(struct protocol *protocol);
 
 bool protocol_progress(struct protocol *protocol);
-void protocol_notify(struct protocol *protocol, rank_t peer, const struct notice *notice);
-void protocol_inquire(struct protocol *protocol, rank_t peer, const struct notice *question);
-void protocol_purge(struct protocol *protocol);
+void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
+void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
 
 /* Sees to it that the peer's end is noticed: by its process, its connection or its goodbye. */
 void protocol_watch(struct protocol *protocol, rank_t peer);
 
 /* Sends this rank a message, unless one is under way. Returns how many calls in a row have found it missing. */
 unsigned protocol_echo(struct protocol *protocol);
-
-/* Sends it nothing more. fabric_peer_gone follows once what it had sent has been taken in. */
-void protocol_lose(struct protocol *protocol, rank_t peer);
 
 #endif

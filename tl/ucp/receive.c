@@ -190,7 +190,7 @@ static void inflow_advance(struct inflow *inflow)
     }
     if (flow->transfer && inflow->staging && !write_destination(flow->transfer, flow->offset, inflow->staging, bytes))
         flow->transfer = NULL;
-    if (flow->transfer && flow->on_device && !device_store(flow->transfer, flow->offset, inflow->scratch, bytes))
+    if (flow->transfer && flow->on_device && !device_copy(flow->transfer, flow->offset, inflow->scratch, bytes, true))
         flow->transfer = NULL;
     flow->offset += bytes;
     flow->chunks++;
@@ -364,15 +364,10 @@ void receive_detach(struct channel *channel, struct ucp_transfer *transfer)
     }
 }
 
-static bool team_has_ended(const struct match_entry *entry, void *protocol)
+static bool is_unwanted(const struct match_entry *entry, void *argument)
 {
-    return fabric_team_ended(((struct protocol *)protocol)->fabric, entry->peer, entry->envelope.team);
-}
-
-static bool always(const struct match_entry *entry, void *protocol)
-{
-    (void)entry, (void)protocol;
-    return true;
+    const struct protocol *protocol = argument;
+    return protocol->leaving || fabric_team_ended(protocol->fabric, entry->peer, entry->envelope.team);
 }
 
 static void drop_early(struct match_entry *entry, void *protocol)
@@ -381,10 +376,10 @@ static void drop_early(struct match_entry *entry, void *protocol)
     consume_early(channel, NULL, container_of(entry, struct early, entry));
 }
 
-void receive_purge(struct protocol *protocol, bool everything)
+void receive_purge(struct protocol *protocol)
 {
     if (protocol->early.count)
-        match_sweep(&protocol->early, everything ? always : team_has_ended, drop_early, protocol);
+        match_sweep(&protocol->early, is_unwanted, drop_early, protocol);
 }
 
 void receive_abandon(struct channel *channel)

@@ -239,7 +239,7 @@ static struct outgoing *load_data(struct channel *channel, const struct flow *fl
     if (scratch.address) {
         outgoing->scratch = scratch;
         outgoing->op.data = scratch.address;
-        outgoing->op.bytes = device_load(transfer, flow->offset, scratch, bytes) ? bytes : 0;
+        outgoing->op.bytes = device_copy(transfer, flow->offset, scratch, bytes, false) ? bytes : 0;
     } else if (transfer && !base_of(transfer)->buffer.accessor) {
         outgoing->op.data = buffer_address(base_of(transfer)->buffer) + flow->offset;
         outgoing->lender = transfer;

@@ -57,7 +57,7 @@ struct handshake {
     struct listeners listeners;
 };
 
-enum { LONGEST_ADDRESS = 64 * KIB };
+enum { LONGEST_ADDRESS = 64 * KIB, CHUNKS_PER_LEASE = 64 };
 
 struct endpoints {
     struct protocol protocol; /* first, for `ucp_link` */
@@ -197,17 +197,10 @@ static void agree_on_limits(struct limits *limits, const struct handshake *their
     limits->chunk = (uint32_t)min_size(limits->chunk, theirs->chunk);
 }
 
-static void derive_limits(struct limits *limits)
-{
-    enum { CHUNKS_PER_LEASE = 64 };
-    limits->inlined = INLINE_BYTES;
-    limits->segment = limits->chunk * CHUNKS_PER_LEASE;
-}
-
 static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange)
 {
     struct endpoints *self = ucp_of(fabric);
-    struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, .chunk = UINT32_MAX};
+    struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, INLINE_BYTES, UINT32_MAX};
     size_t longest = 0;
     bool has_other_user = false; /* on this host, which may not attach our shared memory */
     if (!self || !self->mine.address_bytes)
@@ -226,7 +219,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
         process_adopt(&self->processes[rank], &self->mine.process);
         sockets_add(&self->sockets, rank, &theirs.listeners);
     }
-    derive_limits(&limits);
+    limits.segment = limits.chunk * CHUNKS_PER_LEASE;
     self->protocol.limits = limits;
     self->protocol.processes = self->processes;
 
@@ -292,7 +285,7 @@ static void ucp_close(struct fabric *fabric)
 
 static void lose_silent(rank_t peer, void *protocol)
 {
-    protocol_lose(protocol, peer);
+    channel_lose(channel_to(protocol, peer));
 }
 
 static COLD void tend_sockets(struct endpoints *self)
@@ -318,16 +311,6 @@ static bool ucp_progress(struct fabric *fabric)
     return moved;
 }
 
-static void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
-{
-    protocol_notify(ucp_of(fabric), peer, notice);
-}
-
-static void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question)
-{
-    protocol_inquire(ucp_of(fabric), peer, question);
-}
-
 static bool ucp_is_in_touch(const struct fabric *fabric, rank_t peer)
 {
     const struct channel *channel = &((const struct protocol *)ucp_of(fabric))->channels[peer];
@@ -346,7 +329,7 @@ static void check_shared_queue(struct endpoints *self, const struct fabric *fabr
     log_message(LOG_ERROR, "a rank died while writing to UCX's shared memory, which cuts this rank off from its host");
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (self->processes[rank].space && rank != fabric->rank)
-            protocol_lose(&self->protocol, rank);
+            channel_lose(channel_to(&self->protocol, rank));
     }
 }
 
@@ -363,7 +346,7 @@ static void ucp_watch(struct fabric *fabric, rank_t peer)
 
 static void ucp_purge(struct fabric *fabric)
 {
-    protocol_purge(ucp_of(fabric));
+    receive_purge(ucp_of(fabric));
 }
 
 static const struct tl tl = {

@@ -58,7 +58,7 @@ void expect_formula(const Scenario &scenario, const Measures &measures)
         bytes /= scenario.size;
     if (kind == COLL_BARRIER || kind == COLL_FANIN || kind == COLL_FANOUT)
         bytes = 0;
-    job one = {scenario.size, scenario.algorithm->flags & HAS_RADIX ? scenario.radix : 2, bytes, bytes};
+    workload one = {scenario.size, scenario.algorithm->flags & HAS_RADIX ? scenario.radix : 2, bytes, bytes, kind};
     cost formula = scenario.algorithm->cost(&one);
     EXPECT_EQ(measures.rounds, formula.rounds) << scenario.describe();
     EXPECT_EQ(measures.bytes, formula.bytes * segments) << scenario.describe();

@@ -328,14 +328,11 @@ void device_release(struct protocol *protocol, struct scratch *scratch, bool wir
     pool_put(protocol->pool, scratch->address, protocol->limits.segment);
 }
 
-bool device_load(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
+bool device_copy(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes, bool stores)
 {
-    return buffer_read(buffer_at(base_of(transfer)->buffer, offset), scratch.address, bytes) == UCC_OK;
-}
-
-bool device_store(struct ucp_transfer *transfer, size_t offset, struct scratch scratch, size_t bytes)
-{
-    return buffer_write(buffer_at(base_of(transfer)->buffer, offset), scratch.address, bytes) == UCC_OK;
+    struct buffer users = buffer_at(base_of(transfer)->buffer, offset);
+    return (stores ? buffer_write(users, scratch.address, bytes) : buffer_read(users, scratch.address, bytes)) ==
+           UCC_OK;
 }
 
 bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op)

@@ -232,7 +232,7 @@ static bool take_step(rank_t rank)
             if (scenario->steps[rank][i].flags & TEAM_1)
                 mock_cancel(&world.transfers[rank][i]);
         }
-        protocol_purge(&mock.ranks[rank].protocol);
+        receive_purge(&mock.ranks[rank].protocol);
         return true;
     }
     for (size_t at = 0; step->verb == SEND && at < step->bytes; at++)

@@ -13,11 +13,12 @@ enum { LONG_NAP_NS = 25000000, SHORT_NAP_NS = 200000, SECOND_NS = 1000000000, MO
 /* For a goodbye to a peer that is owed nothing else, and between looks at the processes of peers. */
 static const double COURTESY_SECONDS = 0.1;
 
-static pthread_mutex_t kept_lock = PTHREAD_MUTEX_INITIALIZER;
-static struct list kept = {&kept, &kept};
+static pthread_mutex_t workers_lock = PTHREAD_MUTEX_INITIALIZER;
+static struct list workers = {&workers, &workers};
 
-static bool progress_until_idle(struct wire_worker *worker)
+bool worker_drain(struct wire_worker *worker)
 {
+    detached_free(&worker->spent_detached);
     int round = 0;
     while (round < MOST_ROUNDS && !worker->device_ops && ucp_worker_progress(worker->worker))
         round++;
@@ -25,23 +26,16 @@ static bool progress_until_idle(struct wire_worker *worker)
     return round;
 }
 
-void worker_drain(struct wire_worker *worker)
-{
-    detached_free(&worker->spent_detached);
-    progress_until_idle(worker);
-}
-
 static bool stand_in(struct wire_worker *worker)
 {
     if (atomic_exchange_explicit(&worker->used, false, memory_order_relaxed) || !worker_try_lock(worker))
         return false;
-    detached_free(&worker->spent_detached);
-    bool moved = progress_until_idle(worker);
+    bool moved = worker_drain(worker);
     worker_unlock(worker);
     return moved;
 }
 
-static void *keep(void *argument)
+static void *run(void *argument)
 {
     struct wire_worker *worker = argument;
     worker->async_thread_id = (int)syscall(SYS_gettid);
@@ -62,26 +56,26 @@ static void *keep(void *argument)
     return NULL;
 }
 
-static void lock_kept(void)
+static void lock_workers(void)
 {
-    pthread_mutex_lock(&kept_lock);
+    pthread_mutex_lock(&workers_lock);
 }
 
-static void unlock_kept(void)
+static void unlock_workers(void)
 {
-    pthread_mutex_unlock(&kept_lock);
+    pthread_mutex_unlock(&workers_lock);
 }
 
 /* A forked child has no async threads, and the connections are still its parent's. */
 static void forget_in_child(void)
 {
-    list_init(&kept);
-    unlock_kept();
+    list_init(&workers);
+    unlock_workers();
 }
 
 __attribute__((constructor)) static void handle_forks(void)
 {
-    pthread_atfork(lock_kept, unlock_kept, forget_in_child);
+    pthread_atfork(lock_workers, unlock_workers, forget_in_child);
 }
 
 bool async_thread_start(struct wire_worker *worker)
@@ -94,12 +88,12 @@ bool async_thread_start(struct wire_worker *worker)
     sigset_t all, old;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &old);
-    bool started = pthread_create(&worker->async_thread, NULL, keep, worker) == 0;
+    bool started = pthread_create(&worker->async_thread, NULL, run, worker) == 0;
     pthread_sigmask(SIG_SETMASK, &old, NULL);
-    lock_kept();
+    lock_workers();
     if (started)
-        list_append(&kept, &worker->in_process);
-    unlock_kept();
+        list_append(&workers, &worker->in_process);
+    unlock_workers();
     return started;
 }
 
@@ -115,10 +109,10 @@ static void dismiss(struct wire_worker *worker)
 
 void async_thread_stop(struct wire_worker *worker)
 {
-    lock_kept();
+    lock_workers();
     if (!list_empty(&worker->in_process))
         dismiss(worker);
-    unlock_kept();
+    unlock_workers();
 }
 
 /* A peer that has gone needs nothing, and on RDMA it would take UCX many seconds to find that out. */
@@ -181,11 +175,11 @@ void worker_leave(struct wire_worker *worker)
  * async threads of the other workers go on meanwhile, as their peers may be waiting in the same way. */
 __attribute__((destructor)) static void leave_at_exit(void)
 {
-    lock_kept();
-    list_for_each (node, &kept) {
+    lock_workers();
+    list_for_each (node, &workers) {
         struct wire_worker *worker = container_of(node, struct wire_worker, in_process);
         worker_leave(worker);
         dismiss(worker);
     }
-    unlock_kept();
+    unlock_workers();
 }

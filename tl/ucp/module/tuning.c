@@ -1,5 +1,5 @@
 /* Our UCX settings. They go through ucp_config_modify, since the environment would also reach the MPI's own UCX. */
-#include "tl/ucp/module/tuning.h"
+#include "tl/ucp/module/worker.h"
 
 #include <math.h>
 #include <stdbool.h>

@@ -2,12 +2,12 @@
 #ifndef TUTTI_TL_UCP_MODULE_WORKER_H
 #define TUTTI_TL_UCP_MODULE_WORKER_H
 
-#include "tl/ucp/module/tuning.h"
 #include "tl/ucp/wire.h"
 
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <ucp/api/ucp.h>
 
 struct wire_worker {
     atomic_bool locked, used; /* `used` since the async thread last looked */
@@ -101,13 +101,17 @@ ucs_status_t worker_answer_questions(struct wire_worker *worker);
 void detached_free(struct list *ops);
 
 /* Takes in what has arrived. A send to a peer that has exited makes UCX close the socket, read or not. */
-void worker_drain(struct wire_worker *worker);
+bool worker_drain(struct wire_worker *worker);
 
 /* connection.c */
 ucs_status_t connection_open(struct connection *connection);
 void connection_close(struct connection *connection);
 bool connection_keeps_unsent(struct wire_op *op);  /* which has failed */
 void worker_reconnect(struct wire_worker *worker); /* gives one of its reconnects a turn */
+
+/* tuning.c. The context has our settings where the user has made none. */
+ucs_status_t open_tuned_context(struct wire_needs needs, ucp_context_h *context);
+bool supports_cuda(ucp_context_h context);
 
 /* ucx.c */
 void connection_send_again(struct wire_op *op);
