@@ -10,6 +10,7 @@ set(TUTTI_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,un
 
 include(cmake/Targets.cmake)
 include(cmake/Cuda.cmake)
+include(cmake/Component.cmake)
 
 # Each folder adds its sources to tutti_objects, and its modules.
 foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tl/cuda tools)

@@ -6,7 +6,7 @@ file(STRINGS ${PROJECT_SOURCE_DIR}/api/ucc/api/ucc_version.h version_line REGEX 
 string(REGEX MATCH "[0-9]+[.][0-9]+[.][0-9]+" UCC_VERSION "${version_line}")
 
 set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/ucc)
-install(TARGETS ucc EXPORT ucc-targets)
+install(TARGETS ucc tutti_component EXPORT ucc-targets)
 install(EXPORT ucc-targets NAMESPACE ucc:: DESTINATION ${package_folder})
 configure_package_config_file(cmake/ucc-config.cmake.in package/ucc-config.cmake INSTALL_DESTINATION ${package_folder}
                               PATH_VARS CMAKE_INSTALL_INCLUDEDIR CMAKE_INSTALL_LIBDIR)
@@ -18,8 +18,10 @@ foreach(folder PREFIX FULL_LIBDIR FULL_INCLUDEDIR)
   cmake_path(RELATIVE_PATH CMAKE_INSTALL_${folder} BASE_DIRECTORY ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig
              OUTPUT_VARIABLE PC_TO_${folder})
 endforeach()
-configure_file(cmake/ucc.pc.in package/ucc.pc @ONLY)
-install(FILES ${PROJECT_BINARY_DIR}/package/ucc.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+foreach(name ucc tutti-component)
+  configure_file(cmake/${name}.pc.in package/${name}.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/${name}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY docs/ TYPE DOC)

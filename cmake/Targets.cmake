@@ -42,7 +42,7 @@ target_compile_definitions(tutti_internal INTERFACE _GNU_SOURCE TUTTI_BIN_TO_LIB
 
 add_library(tutti_objects OBJECT)
 target_link_libraries(tutti_objects PUBLIC tutti_internal Threads::Threads ${CMAKE_DL_LIBS} m)
-target_compile_options(tutti_objects PRIVATE -fvisibility=hidden -fno-semantic-interposition)
+target_compile_options(tutti_objects PRIVATE -fvisibility=hidden -fno-semantic-interposition -fno-plt)
 # -O3 triples the build time, and only makes the short paths longer.
 target_compile_options(tutti_objects PRIVATE $<$<CONFIG:Release>:-O2>)
 

@@ -56,6 +56,10 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     }
     if (tuning.score <= to_beat || shape->traits.size == 1)
         return SCORE_NONE;
+    *choice = (struct choice){tuning.algorithm};
+    if (tuning.outside && tuning.outside->offer(shape, config, SCORE_NONE, choice) &&
+        choice->algorithm == tuning.algorithm)
+        return tuning.score;
     if (tuning.named && candidate_time(tuning.named, shape, &values->model, choice) < INFINITY)
         return tuning.score;
 
@@ -72,5 +76,4 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     return best < INFINITY ? tuning.score : SCORE_NONE;
 }
 
-struct component cl_basic = {COMPONENT_VERSION, "cl/basic",   "any group, as one level",
-                             &setting_table,    algorithm_at, offer};
+struct component cl_basic = {"cl/basic", "any group, as one level", &setting_table, algorithm_at, offer};

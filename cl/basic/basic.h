@@ -27,6 +27,8 @@ struct tuning {
     int score;
     const struct candidate *named; /* or NULL */
     bool is_onesided;
+    const struct component *outside; /* or NULL; else it is its `algorithm` that is named */
+    const struct algorithm *algorithm;
 };
 
 /* A bad `tune` is ignored as a whole. That, and each name that stands for another, is logged once in a process.

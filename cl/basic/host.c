@@ -208,5 +208,4 @@ static void forget_group(struct group *group)
     free(group->state[cl_basic_host.id]);
 }
 
-struct component cl_basic_host = {COMPONENT_VERSION, "cl/basic", NULL,        &setting_table,
-                                  algorithm_at,      offer,      forget_group};
+struct component cl_basic_host = {"cl/basic", NULL, &setting_table, algorithm_at, offer, forget_group};

@@ -1,6 +1,7 @@
 /* Applies the rules of the TUNE setting to the catalogue. */
 #include "cl/basic/basic.h"
 #include "cl/basic/tune.h"
+#include "util/ascii.h"
 #include "util/log.h"
 
 #include <stdatomic.h>
@@ -48,11 +49,28 @@ static const struct candidate *find_candidate(enum coll_kind kind, const char *n
     return candidate;
 }
 
+/* Among the components that have a bit in `usable`. */
+static bool find_outside(enum coll_kind kind, const char *name, unsigned usable, struct tuning *tuning)
+{
+    for (const struct component **each = components; *each; each++) {
+        const struct algorithm *algorithm;
+        bool has_any = (*each)->is_outside && (*each)->algorithm_at && (*each)->offer && usable >> (*each)->id & 1;
+        for (unsigned i = 0; has_any && (algorithm = (*each)->algorithm_at(kind, i)); i++) {
+            if (ascii_same(algorithm->name, name)) {
+                *tuning = (struct tuning){tuning->score, .outside = *each, .algorithm = algorithm};
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 /* A rule for several collectives may name an algorithm that only some of them have. */
 static bool names_known_algorithm(const struct tune_rule *rule)
 {
     for (unsigned kind = 0; kind < COLL_KINDS; kind++)
-        if ((rule->kinds & 1U << kind) && find_candidate(kind, rule->algorithm))
+        if ((rule->kinds & 1U << kind) &&
+            (find_candidate(kind, rule->algorithm) || find_outside(kind, rule->algorithm, ~0U, &(struct tuning){0})))
             return true;
     return false;
 }
@@ -113,11 +131,11 @@ static void apply(const struct tune_rule *rule, const struct shape *shape, struc
     if (rule->score != TUNE_NO_SCORE)
         tuning->score = rule->score;
     const struct candidate *named = *rule->algorithm ? find_candidate(shape->kind, rule->algorithm) : NULL;
-    if (!named)
-        return;
-    const struct alias *alias = find_alias(shape->kind, rule->algorithm);
-    tuning->named = named;
-    tuning->is_onesided = alias && !strcmp(alias->theirs, "onesided");
+    const struct alias *alias = named ? find_alias(shape->kind, rule->algorithm) : NULL;
+    if (named)
+        *tuning = (struct tuning){tuning->score, named, alias && !strcmp(alias->theirs, "onesided")};
+    else if (*rule->algorithm)
+        find_outside(shape->kind, rule->algorithm, shape->components, tuning);
 }
 
 struct tuning rules_apply(const char *tune, const struct shape *shape)

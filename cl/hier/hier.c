@@ -78,5 +78,5 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     return SCORE_LEVELS;
 }
 
-struct component cl_hier = {
-    COMPONENT_VERSION, "cl/hier", "within hosts and between them", &setting_table, algorithm_at, offer, levels_forget};
+struct component cl_hier = {"cl/hier",    "within hosts and between them", &setting_table, algorithm_at, offer,
+                            levels_forget};

@@ -30,15 +30,7 @@ struct reduction {
 extern const struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
 
 /* Only a user's callback may fail to commute. It has no `pair`, and is no predefined average. */
-static inline bool exec_needs_rank_order(const struct reduction *reduction)
-{
-    if (!reduction || reduction->pair)
-        return false;
-    for (size_t i = 0; i < UCC_DT_PREDEFINED_LAST; i++)
-        if (exec_reductions[i][UCC_OP_AVG] == reduction)
-            return false;
-    return true;
-}
+bool exec_needs_rank_order(const struct reduction *reduction) EXPORTED(exec_needs_rank_order);
 
 extern const uint8_t exec_element_sizes[UCC_DT_PREDEFINED_LAST];
 extern const char *const exec_datatype_names[UCC_DT_PREDEFINED_LAST]; /* "int8" ... "float128_complex" */

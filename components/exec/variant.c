@@ -78,3 +78,13 @@ const char *exec_variant_name(void)
 {
     return variant_for_long->name;
 }
+
+bool exec_needs_rank_order(const struct reduction *reduction)
+{
+    if (!reduction || reduction->pair)
+        return false;
+    for (size_t i = 0; i < UCC_DT_PREDEFINED_LAST; i++)
+        if (exec_reductions[i][UCC_OP_AVG] == reduction)
+            return false;
+    return true;
+}

@@ -53,7 +53,7 @@ static inline bool blocks_have_piece(const struct blocks *blocks, rank_t index)
 }
 
 /* Whether each block's stretch is known to begin where the one before ends. */
-bool blocks_are_gapless(const struct blocks *blocks);
+bool blocks_are_gapless(const struct blocks *blocks) EXPORTED(blocks_are_gapless);
 
 /* Neighbouring blocks that are also neighbours in memory. */
 struct block_run {
@@ -62,9 +62,9 @@ struct block_run {
 };
 
 /* Ranges wrap around after the last rank, and `first` is below twice the count. */
-struct block_run blocks_first_run(const struct blocks *blocks, rank_t first, rank_t count);
-size_t blocks_bytes(const struct blocks *blocks, rank_t first, rank_t count);
+struct block_run blocks_first_run(const struct blocks *blocks, rank_t first, rank_t count) EXPORTED(blocks_first_run);
+size_t blocks_bytes(const struct blocks *blocks, rank_t first, rank_t count) EXPORTED(blocks_bytes);
 
-size_t blocks_longest(const struct blocks *blocks);
+size_t blocks_longest(const struct blocks *blocks) EXPORTED(blocks_longest);
 
 #endif

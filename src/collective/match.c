@@ -118,6 +118,8 @@ void match_sweep(struct match_table *table, bool (*doomed)(const struct match_en
             }
         }
     }
-    while (!list_empty(&removed))
-        dispose(container_of(list_pop(&removed), struct match_entry, same_key), argument);
+    while (!list_empty(&removed)) {
+        struct match_entry *entry = container_of(list_pop(&removed), struct match_entry, same_key);
+        dispose ? dispose(entry, argument) : free(entry);
+    }
 }

@@ -1,10 +1,11 @@
 /* The one place that lists the built-in components, and the loading of others. */
 #include "entry/lib.h"
 #include "health/watchdog.h"
-#include "plan/component.h"
+#include "team/tl.h"
 #include "util/ascii.h"
 #include "util/log.h"
 
+#include <component_version.h>
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
@@ -49,14 +50,36 @@ unsigned components_allowed(const struct config *config)
     return allowed;
 }
 
+/* What it lacks, or NULL. */
+static const char *find_lack(const struct component *component)
+{
+    const struct tl *tl = component->tl;
+    if (!component->name || strncmp(component->name, tl ? "tl/" : "cl/", 3) != 0)
+        return "a name that begins with tl/ if it has `tl`, and else with cl/";
+    if (tl ? !tl->connect || !tl->close || !tl->progress || !component->reaches : component->link || component->reaches)
+        return "`reaches`, and a `tl` with `connect`, `close` and `progress`, to be a transport";
+    if (tl && tl->notify && (!tl->inquire || !tl->watch || !component->link))
+        return "`inquire`, `watch` and a link, to carry notices";
+    return component->settings ? "to do without `settings`, which only built-in components have" : NULL;
+}
+
 static ucc_status_t load(const char *path, unsigned *loaded)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
-    struct component *component = handle ? dlsym(handle, "tutti_component") : NULL;
+    const char *version = handle ? dlsym(handle, "tutti_component_version") : NULL;
+    struct component *component = version ? dlsym(handle, "tutti_component") : NULL;
     if (!component)
-        return log_failure(UCC_ERR_NOT_FOUND, "cannot load the component %s: %s", path, dlerror());
+        return log_failure(UCC_ERR_NOT_FOUND, "UCC_COMPONENTS: cannot load %s as a component of Tutti %s: %s", path,
+                           COMPONENT_VERSION, dlerror());
+    if (strcmp(version, COMPONENT_VERSION) != 0)
+        return log_failure(UCC_ERR_NOT_SUPPORTED, "UCC_COMPONENTS: %s was built for Tutti %s; build it again for %s",
+                           path, version, COMPONENT_VERSION);
+    if (find_lack(component))
+        return log_failure(UCC_ERR_INVALID_PARAM, "UCC_COMPONENTS: %s needs %s", path, find_lack(component));
     pthread_mutex_lock(&lock);
+    if (!component->is_outside) /* other threads may be reading it */
+        component->is_outside = true;
     ucc_status_t status = component_register(component, path);
     pthread_mutex_unlock(&lock);
     if (status == UCC_OK)

@@ -6,7 +6,8 @@
 #include "team/fabric.h"
 
 /* For a transport with a message that no receive awaits: whether to keep it, as by fabric_team_ended. */
-bool fabric_keeps_early(const struct fabric *fabric, rank_t peer, const struct envelope *theirs);
+bool fabric_keeps_early(const struct fabric *fabric, rank_t peer, const struct envelope *theirs)
+    EXPORTED(fabric_keeps_early);
 
 /* Fails the teams that have a message which no collective will take. */
 void leftovers_search(struct fabric *fabric);

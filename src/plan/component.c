@@ -6,20 +6,17 @@ const struct component *components[MOST_COMPONENTS + 1];
 
 ucc_status_t component_register(struct component *component, const char *origin)
 {
-    if (component->version != COMPONENT_VERSION)
-        return log_failure(UCC_ERR_NOT_SUPPORTED,
-                           "%s was built for version %u of the components' interface, and this library has %d", origin,
-                           component->version, COMPONENT_VERSION);
-    if (!component->name || !component->tl != !component->reaches)
-        return log_failure(UCC_ERR_INVALID_PARAM, "%s needs a name, and as a transport both `tl` and `reaches`",
-                           origin);
     unsigned id = 0;
     for (; components[id]; id++) {
         if (components[id] == component)
             return UCC_OK;
+        if (component->is_outside && !strcmp(components[id]->name, component->name))
+            return log_failure(UCC_ERR_INVALID_PARAM, "%s calls itself %s, and that name is taken", origin,
+                               component->name);
     }
     if (id == MOST_COMPONENTS)
-        return log_failure(UCC_ERR_NO_RESOURCE, "no room for %s: the limit is %d components", origin, id);
+        return log_failure(UCC_ERR_NO_RESOURCE, "no room for %s: the limit is %d components, built-in ones included",
+                           origin, id);
     component->id = id;
     components[id] = component;
     return UCC_OK;

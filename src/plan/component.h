@@ -7,9 +7,6 @@
 
 struct fabric;
 
-/* Counts the changes to any header that ucc/api/tutti/component.h includes. */
-enum { COMPONENT_VERSION = 1 };
-
 enum { MOST_COMPONENTS = 16 };
 
 /* All that may steer the choice of an algorithm: it is the same on every member. */
@@ -36,9 +33,8 @@ enum {
     SCORE_FORCED = INT32_MAX
 };
 
-/* All but the first two members may be NULL. */
+/* All but the name may be NULL. */
 struct component {
-    unsigned version;                     /* COMPONENT_VERSION */
     const char *name;                     /* "cl/hier", "tl/shm" */
     const char *purpose;                  /* for ucc_info */
     const struct setting_table *settings; /* only a built-in component has them */
@@ -47,7 +43,7 @@ struct component {
     const struct algorithm *(*algorithm_at)(enum coll_kind kind, unsigned index);
 
     /* A pure function of its arguments, so ucc_info can ask too. Returns the score, and need not set *choice unless
-     * that is above `to_beat`. */
+     * that is above `to_beat`. An outside one finds in choice->algorithm the one that TUNE names, or NULL. */
     int (*offer)(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice);
 
     /* Frees group->state[id], which it has made on first use. */
@@ -59,7 +55,8 @@ struct component {
     const struct link *link;
     bool works_on_devices; /* its shortcuts have work for a stream that waits for them */
 
-    unsigned id; /* set by component_register */
+    bool is_outside; /* set by the loader */
+    unsigned id;     /* set by component_register */
 };
 
 /* By id, and NULL past the last. Entries are only ever added. */

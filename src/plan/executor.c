@@ -160,7 +160,7 @@ static void start_transfer(struct frame *frame, const struct step *step)
     const struct link *link = link_to(frame->task, step->peer);
     slot->frame = frame;
     slot->transfer = (struct transfer){frame->task, step_buffer(step, frame->spaces), step->length, step->peer,
-                                       (uint16_t)(frame->label | step->label << frame->label_bits)};
+                                       (uint16_t)(frame->label | step->label << frame->label_bits), step->kind == STEP_SEND};
     if ((step->kind == STEP_SEND ? link->send : link->receive)(&slot->transfer) != UCC_OK) {
         frame->used++;
         frame->pending++;

@@ -15,6 +15,7 @@ struct transfer {
     size_t bytes;         /* any length, 0 too; the link fails the task if the two sides differ */
     rank_t peer;          /* a rank of task->group, never the caller's */
     uint16_t label;
+    bool is_send;
 };
 
 /* Where the link's own state lies: `state_bytes` of uninitialised room, aligned to 8, right after the transfer. */

@@ -64,14 +64,15 @@ struct notice {
 };
 
 /* What transports tell the core. None of these calls back into a transport. `peer` is a fabric rank. */
-void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct notice *notice);
+void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct notice *notice)
+    EXPORTED(fabric_notice_arrived);
 
 /* The peer has died, exited or become unreachable, and all that it sent and that will ever arrive has been taken
  * in. That is no failure yet: the core fails the teams whose tasks still await it. */
-void fabric_peer_gone(struct fabric *fabric, rank_t peer);
+void fabric_peer_gone(struct fabric *fabric, rank_t peer) EXPORTED(fabric_peer_gone);
 
 /* Whether a message with this envelope.team belongs to a team that has failed or been destroyed here, and so must
  * be dropped. False for a team that does not exist yet. */
-bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token);
+bool fabric_team_ended(const struct fabric *fabric, rank_t peer, uint64_t token) EXPORTED(fabric_team_ended);
 
 #endif

@@ -31,7 +31,11 @@ struct tl {
      * task must not finish while its peers still need this rank to call progress. */
     bool (*progress)(struct fabric *fabric);
 
-    /* The rest may be NULL, all together. One with notices starts unless an earlier such one reaches all ranks. */
+    /* A team has ended: drop the unmatched messages for which fabric_team_ended now holds. May be NULL. */
+    void (*purge)(struct fabric *fabric);
+
+    /* The rest may be NULL, all together. One with notices starts unless an earlier such one reaches all ranks.
+     * One without must not be overtaken by them: once a send is complete, the peer's next `progress` takes it in. */
 
     /* Never waits, and needs no further call: the notice arrives even if this rank computes or exits. It comes after
      * the earlier notices to that peer, and after the messages of the tasks that have finished. */
@@ -45,9 +49,6 @@ struct tl {
 
     /* Called every 100 ms or so for a peer that is awaited: see to it that fabric_peer_gone comes if it is. */
     void (*watch)(struct fabric *fabric, rank_t peer);
-
-    /* A team has ended: drop the unmatched messages for which fabric_team_ended now holds. */
-    void (*purge)(struct fabric *fabric);
 };
 
 /* For envelope.team, in a message to and from a member. */

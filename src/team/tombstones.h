@@ -29,6 +29,6 @@ void tombstones_add(const struct team *team, enum team_end end);
 void tombstones_ask(const struct team *team, rank_t rank, enum team_end end);
 
 /* If this is true, the question goes back to the asker as that notice. */
-bool tombstones_answer(const struct tombstones *tombstones, const struct notice *question);
+bool tombstones_answer(const struct tombstones *tombstones, const struct notice *question) EXPORTED(tombstones_answer);
 
 #endif

@@ -7,7 +7,7 @@
 enum log_level { LOG_FATAL, LOG_ERROR, LOG_WARN, LOG_DIAG, LOG_INFO, LOG_DEBUG, LOG_TRACE };
 
 /* Writes one line if LOG_LEVEL admits it. */
-void log_message(enum log_level level, const char *format, ...) PRINTF_LIKE(2) COLD;
+void log_message(enum log_level level, const char *format, ...) EXPORTED(log_message) PRINTF_LIKE(2) COLD;
 
 /* Writes one line whatever LOG_LEVEL is, for output that another setting asked for. */
 void log_always(const char *format, ...) PRINTF_LIKE(1) COLD;

@@ -27,8 +27,8 @@ void pool_widen(struct pool *pool, size_t size, size_t count);
 /* Allocates ahead, as far as memory allows, so that `count` blocks of this size are at hand. */
 void pool_fill(struct pool *pool, size_t size, size_t count);
 
-void *pool_allocate(unsigned class_index);
-void pool_free(void *block);
+void *pool_allocate(unsigned class_index) EXPORTED(pool_allocate);
+void pool_free(void *block) EXPORTED(pool_free);
 
 static inline unsigned pool_class_of(size_t size)
 {

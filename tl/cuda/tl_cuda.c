@@ -85,7 +85,6 @@ static const struct tl tl = {
 };
 
 struct component tl_cuda = {
-    COMPONENT_VERSION,
     "tl/cuda",
     "device memory on one host, through CUDA IPC",
     .settings = &setting_table,

@@ -28,4 +28,4 @@ static int self_offer(const struct shape *shape, const struct config *config, in
     return shape->traits.size == 1 ? SCORE_ALONE : SCORE_NONE;
 }
 
-struct component tl_self = {COMPONENT_VERSION, "tl/self", "teams of one rank", NULL, self_algorithm_at, self_offer};
+struct component tl_self = {"tl/self", "teams of one rank", NULL, self_algorithm_at, self_offer};

@@ -75,7 +75,6 @@ static const struct tl tl = {
 };
 
 struct component tl_shm = {
-    COMPONENT_VERSION,
     "tl/shm",
     "ranks on one host, through shared memory",
     .settings = &shm_setting_table,

@@ -361,6 +361,6 @@ static const struct tl tl = {
 };
 
 struct component tl_ucp = {
-    COMPONENT_VERSION,      "tl/ucp",  "any ranks, through UCX", .settings = &setting_table,
-    .reaches = ucp_reaches, .tl = &tl, .link = &ucp_link,
+    "tl/ucp",  "any ranks, through UCX", .settings = &setting_table, .reaches = ucp_reaches,
+    .tl = &tl, .link = &ucp_link,
 };

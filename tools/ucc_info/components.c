@@ -124,7 +124,7 @@ static json_t *list_by_number(void)
 
 static json_t *collect_algorithms(const struct config *config)
 {
-    usable_components(config);
+    (void)config;
     json_t *facts = json_object();
     for (const struct component **each = components; *each; each++)
         json_object_set_new(facts, (*each)->name, json_object());

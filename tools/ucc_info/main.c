@@ -1,4 +1,5 @@
 /* ucc_info: what this build of Tutti is, how it is set, and what it would do. */
+#include "entry/lib.h"
 #include "entry/settings.h"
 #include "util/standard_descriptors.h"
 #include "view.h"
@@ -168,7 +169,8 @@ static bool collect_views(const bool wanted[VIEWS], json_t *all)
     int output = dup(STDOUT_FILENO);
     dup2(STDERR_FILENO, STDOUT_FILENO);
     ucc_lib_config_h config = NULL;
-    bool fine = pucc_lib_config_read(env_prefix, NULL, &config) == UCC_OK;
+    bool fine = pucc_lib_config_read(env_prefix, NULL, &config) == UCC_OK &&
+                components_load(config->config, &(unsigned){0}) == UCC_OK;
     for (size_t i = 0; fine && i < VIEWS; i++)
         if (wanted[i])
             fine = json_object_set_new(all, views[i]->flag.name, views[i]->collect(config->config)) == 0;

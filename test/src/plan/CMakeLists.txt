@@ -4,7 +4,7 @@ target_compile_options(plan_test PRIVATE -std=gnu++17) # clang-tidy 14 assumes C
 # Nothing here calls the registry, which registers the components and their settings as it loads.
 target_link_options(plan_test PRIVATE LINKER:--undefined=components_allowed)
 # The test stands in for malloc, under the pool and beside it.
-target_link_options(plan_test PRIVATE LINKER:--wrap=pool_allocate,--wrap=malloc,--wrap=calloc)
+target_link_options(plan_test PRIVATE LINKER:--wrap=tutti_component_pool_allocate,--wrap=malloc,--wrap=calloc)
 if(NOT TUTTI_SANITIZE)
   set_source_files_properties(checker.cpp PROPERTIES COMPILE_OPTIONS -O2)
 endif()

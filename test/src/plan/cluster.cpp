@@ -15,7 +15,7 @@ namespace
 const component *mock_transport()
 {
     static const struct link shared = {0, 0, true};
-    static component transport = {COMPONENT_VERSION, "tl/mock"};
+    static component transport = {"tl/mock"};
     if (!transport.link) {
         transport.link = &shared;
         transport.tl = reinterpret_cast<const tl *>(&shared);

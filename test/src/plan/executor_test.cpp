@@ -365,15 +365,17 @@ TEST(Executor, AllocatesNothingForARepeatedCall)
 } // namespace
 
 extern "C" {
-void *__real_pool_allocate(unsigned class_index);
+void *__real_tutti_component_pool_allocate(unsigned class_index);
 void *__real_malloc(size_t bytes);
 void *__real_calloc(size_t count, size_t bytes);
 
-void *__wrap_pool_allocate(unsigned class_index)
+void *__wrap_tutti_component_pool_allocate(unsigned class_index)
 {
     counters.largest_class = std::max(counters.largest_class, class_index);
     bool counts_malloc = std::exchange(counters.counts_malloc, false);
-    void *block = counters.allocations++ == counters.failing_allocation ? nullptr : __real_pool_allocate(class_index);
+    void *block = counters.allocations++ == counters.failing_allocation
+                      ? nullptr
+                      : __real_tutti_component_pool_allocate(class_index);
     counters.counts_malloc = counts_malloc;
     return block;
 }

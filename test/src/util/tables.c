@@ -23,10 +23,7 @@ const struct setting_table hier_sample_table = {"cl/hier", "CL_HIER_", sizeof(st
 
 __attribute__((constructor)) static void register_samples(void)
 {
-    static struct component known[] = {{COMPONENT_VERSION, "tl/self"},
-                                       {COMPONENT_VERSION, "tl/ucp"},
-                                       {COMPONENT_VERSION, "cl/basic"},
-                                       {COMPONENT_VERSION, "cl/hier"}};
+    static struct component known[] = {{"tl/self"}, {"tl/ucp"}, {"cl/basic"}, {"cl/hier"}};
     for (size_t i = 0; i < ARRAY_LENGTH(known); i++)
         component_register(&known[i], known[i].name);
     config_register(&lib_setting_table);
