@@ -2,3 +2,7 @@ set(environment CMAKE=${CMAKE_COMMAND} CPACK=${CMAKE_CPACK_COMMAND} BUILD=${PROJ
 tutti_add_python_test(package_installed package_test.py CASES Installed Deb LABELS ci ENVIRONMENT ${environment})
 tutti_add_python_test(package_fetched package_test.py CASES Fetched LABELS long TIMEOUT 400 ENVIRONMENT ${environment})
 set_tests_properties(package_fetched PROPERTIES COST 50)
+
+tutti_add_python_test(package_components components_test.py LABELS ci ENVIRONMENT ${environment})
+# That test builds its own copies. These are for the compiler's warnings and the linters.
+add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples/components components)
