@@ -159,8 +159,9 @@ static void start_transfer(struct frame *frame, const struct step *step)
     struct slot *slot = slot_at(frame, frame->used);
     const struct link *link = link_to(frame->task, step->peer);
     slot->frame = frame;
+    uint16_t label = (uint16_t)(frame->label | step->label << frame->label_bits);
     slot->transfer = (struct transfer){frame->task, step_buffer(step, frame->spaces), step->length, step->peer,
-                                       (uint16_t)(frame->label | step->label << frame->label_bits), step->kind == STEP_SEND};
+                                       label,       step->kind == STEP_SEND};
     if ((step->kind == STEP_SEND ? link->send : link->receive)(&slot->transfer) != UCC_OK) {
         frame->used++;
         frame->pending++;

@@ -6,3 +6,4 @@ set_tests_properties(package_fetched PROPERTIES COST 50)
 tutti_add_python_test(package_components components_test.py LABELS ci ENVIRONMENT ${environment})
 # That test builds its own copies. These are for the compiler's warnings and the linters.
 add_subdirectory(${PROJECT_SOURCE_DIR}/docs/examples/components components)
+add_library(count_sends OBJECT count_sends.c)

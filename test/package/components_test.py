@@ -79,6 +79,17 @@ class Components(unittest.TestCase):
         run(BIN / "conformance", "--gtest_filter=Collectives.*:Tags.*:Order.*:ActiveSets.*:Completion.*:Disagreement.*:"
             "Aborts.*-*PowerOfTwo", env={"UCC_COMPONENTS": self.link} | PLANS_ONLY)
 
+    def test_the_link_conforms_between_processes(self):
+        run(BIN / "tutti_run", "-n", 3, BIN / "conformance", "--launched",
+            "--gtest_filter=Collectives.*:Property.*-*PowerOfTwo", env={"UCC_COMPONENTS": self.link} | PLANS_ONLY)
+
+    def test_a_rank_dies_behind_the_link(self):
+        client = self.folder / "survivors"
+        run("cc", SOURCE / "docs/examples/survivors.c", "-o", client, *self.flags)
+        job = run(self.bin / "tutti_run", "--keep-going", "-n", 5, client,
+                  env={"UCC_COMPONENTS": self.link} | PLANS_ONLY)
+        self.assertEqual(job.stdout.count("2 of 5 ranks are left after 100 steps"), 2)
+
     def test_ucc_info_lists_them(self):
         env = {"UCC_COMPONENTS": f"{self.doubling}, {self.link},{self.doubling}"}
         facts = json.loads(run(self.bin / "ucc_info", "-A", "-t", "--json", env=env).stdout)

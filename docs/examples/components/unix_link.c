@@ -1,4 +1,4 @@
-/* A link from outside: Unix datagram sockets between the ranks of a host. docs/internals/extending.md has its limits. */
+/* A link from outside: Unix datagram sockets within a host. docs/internals/extending.md has its limits. */
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/socket.h>

@@ -1,5 +1,5 @@
 /* For an algorithm or a link that is built outside Tutti, in C11, and loaded by UCC_COMPONENTS: see
- * docs/internals/extending.md. It needs the flags of the CMake target ucc::component or of `pkg-config tutti-component`.
+ * docs/internals/extending.md. It needs the flags of CMake's ucc::component or of `pkg-config tutti-component`.
  *
  * These are the headers that the built-in components use, and they are no stable interface: a component loads only
  * into a library that was built with the very same ones. Of their functions, it may call those that are inline or
