@@ -13,7 +13,7 @@
 #define HASH_NONFATAL_OOM 1
 #include <uthash.h>
 
-enum { KINDS = 16, SIZE_CLASSES = 63, WINDOWS = 128 };
+enum { KINDS = 32 /* the bits of a type */, SIZE_CLASSES = 63, WINDOWS = 128 };
 
 static const uint64_t needs_every_rank = UCC_COLL_TYPE_ALLGATHER | UCC_COLL_TYPE_ALLGATHERV | UCC_COLL_TYPE_ALLREDUCE |
                                          UCC_COLL_TYPE_ALLTOALL | UCC_COLL_TYPE_ALLTOALLV | UCC_COLL_TYPE_BARRIER |

@@ -97,7 +97,7 @@ static size_t list_cells(const struct options *options, uint32_t ranks, struct c
     for (unsigned kind = 0; kind < COLL_KINDS; kind++) {
         if (!is_tunable(kind) || !(options->kinds & 1U << kind))
             continue;
-        bool is_vector = kind == COLL_ALLREDUCE || kind == COLL_BCAST || kind == COLL_REDUCE;
+        bool is_vector = coll_kinds[kind].src == BLOCKS_WHOLE && coll_kinds[kind].dst == BLOCKS_WHOLE;
         size_t bytes = kind == COLL_BARRIER ? 0 : sizeof(float) * (is_vector ? 1 : ranks);
         do {
             cells[count++] = (struct cell){kind, bytes, count_contenders(kind)};

@@ -107,8 +107,15 @@ void ucc_dt_destroy(ucc_datatype_t datatype);
 
 /* ---- Library ---- */
 
+/* Without it, C++ allows an enum no value far above its last, such as the collectives that tutti.h adds. */
+#if defined(__cplusplus) && __cplusplus >= 201103L
+#define TUTTI_ANY_INT : int
+#else
+#define TUTTI_ANY_INT
+#endif
+
 /* N is the team's size, s is src.info and d is dst.info; sv and dv are the info_v forms. */
-typedef enum {
+typedef enum TUTTI_ANY_INT {
     UCC_COLL_TYPE_ALLGATHER = UCC_BIT(0),        /* s: one block; d: all N. In place: my block is in d */
     UCC_COLL_TYPE_ALLGATHERV = UCC_BIT(1),       /* s, dv. In place: my block is at my displacement */
     UCC_COLL_TYPE_ALLREDUCE = UCC_BIT(2),        /* s, d; the count is d's. In place: d is also the input */
