@@ -90,6 +90,35 @@ static void build_reduce(struct builder *b)
         plan_receive(b, host_map_rank(at->map, at->me.host, at->leader), result, piece.bytes);
 }
 
+/* Also for exscan. A result is made of the hosts before this one, the ranks before this one on its host, and in a scan
+ * its own operand. */
+static void build_scan(struct builder *b)
+{
+    struct piece piece;
+    if (!find_piece(b, &piece))
+        return;
+    struct position me = piece.at.me;
+    size_t bytes = piece.bytes;
+    struct place earlier = plan_partials(b, 2 * bytes), of_ranks = place_at(b, earlier, bytes);
+    struct place mine = travels_wide(b) ? of_ranks : piece.src;
+    /* Nobody needs the operand of the last rank, or the sum of the last host. */
+    if (travels_wide(b) && b->rank + 1 < b->size)
+        plan_copy(b, mine, piece.src, bytes);
+    if (me.host + 1 < piece.at.map->hosts)
+        on_host(b, &piece, COLL_REDUCE, piece.at.leader, mine, earlier);
+    on_host(b, &piece, COLL_EXSCAN, 0, mine, of_ranks);
+    on_lane(b, &piece, COLL_EXSCAN, earlier, earlier);
+    if (me.host > 0)
+        on_host(b, &piece, COLL_BCAST, piece.at.leader, earlier, earlier);
+
+    struct place first = me.host > 0 ? earlier : of_ranks;
+    rank_t parts = (me.host > 0) + (me.index > 0);
+    if (b->coll->kind == COLL_SCAN)
+        plan_reduce_among(b, piece.dst, piece.src, parts, first, parts, bytes);
+    else if (parts)
+        plan_reduce_among(b, piece.dst, first, 0, of_ranks, parts - 1, bytes);
+}
+
 const struct two_level vector_algorithms[] = {
     {TWO_LEVEL(build_allreduce), COLL_ALLREDUCE, COLL_ALLREDUCE},
     {TWO_LEVEL(build_allreduce), COLL_BARRIER, COLL_BARRIER},
@@ -97,5 +126,7 @@ const struct two_level vector_algorithms[] = {
     {TWO_LEVEL(build_bcast), COLL_FANOUT, COLL_FANOUT},
     {TWO_LEVEL(build_reduce), COLL_REDUCE, COLL_REDUCE},
     {TWO_LEVEL(build_reduce), COLL_FANIN, COLL_FANIN},
+    {TWO_LEVEL(build_scan), COLL_SCAN, COLL_EXSCAN},
+    {TWO_LEVEL(build_scan), COLL_EXSCAN, COLL_EXSCAN},
     {{NULL}},
 };

@@ -22,11 +22,13 @@ enum coll_kind {
     COLL_REDUCE_SCATTERV,
     COLL_SCATTER,
     COLL_SCATTERV,
+    COLL_SCAN,
+    COLL_EXSCAN,
     COLL_KINDS
 };
 
 /* Whose data, or whose arrival, reaches whom: see coll_reaches. */
-enum coll_pattern { TO_ROOT, FROM_ROOT, ALL_TO_ALL };
+enum coll_pattern { TO_ROOT, FROM_ROOT, ALL_TO_ALL, TO_SELF_AND_HIGHER, TO_HIGHER };
 
 /* What a source holds for each reader, or a destination from each sender. */
 enum block_form {
@@ -64,6 +66,8 @@ static const struct coll_traits coll_kinds[COLL_KINDS] = {
     {ALL_TO_ALL, BLOCKS_PACKED, BLOCKS_OWN, true, "reduce_scatterv"},
     {FROM_ROOT, BLOCKS_EQUAL, BLOCKS_WHOLE, false, "scatter"},
     {FROM_ROOT, BLOCKS_LISTED, BLOCKS_OWN, false, "scatterv"},
+    {TO_SELF_AND_HIGHER, BLOCKS_WHOLE, BLOCKS_WHOLE, true, "scan"},
+    {TO_HIGHER, BLOCKS_WHOLE, BLOCKS_WHOLE, true, "exscan"},
 };
 
 static ALWAYS_INLINE bool coll_reaches(enum coll_kind kind, rank_t root, rank_t from, rank_t to)
@@ -71,6 +75,8 @@ static ALWAYS_INLINE bool coll_reaches(enum coll_kind kind, rank_t root, rank_t 
     switch (coll_kinds[kind].pattern) {
     case TO_ROOT: return to == root;
     case FROM_ROOT: return from == root;
+    case TO_SELF_AND_HIGHER: return from <= to;
+    case TO_HIGHER: return from < to;
     default: return true;
     }
 }
@@ -78,8 +84,7 @@ static ALWAYS_INLINE bool coll_reaches(enum coll_kind kind, rank_t root, rank_t 
 /* How many operands this rank's result of a reduction has. */
 static inline rank_t coll_operands(enum coll_kind kind, rank_t size, rank_t rank)
 {
-    (void)kind, (void)rank;
-    return size;
+    return coll_kinds[kind].pattern <= ALL_TO_ALL ? size : rank + coll_reaches(kind, 0, rank, rank);
 }
 
 static ALWAYS_INLINE const char *coll_name(enum coll_kind kind)

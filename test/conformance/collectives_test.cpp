@@ -7,8 +7,9 @@
 #include <malloc.h>
 #include <sys/mman.h>
 
-static const ucc_coll_type_t reduction_kinds[] = {UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_TYPE_REDUCE,
-                                                  UCC_COLL_TYPE_REDUCE_SCATTER, UCC_COLL_TYPE_REDUCE_SCATTERV};
+static const ucc_coll_type_t reduction_kinds[] = {UCC_COLL_TYPE_ALLREDUCE,      UCC_COLL_TYPE_REDUCE,
+                                                  UCC_COLL_TYPE_REDUCE_SCATTER, UCC_COLL_TYPE_REDUCE_SCATTERV,
+                                                  TUTTI_COLL_TYPE_SCAN,         TUTTI_COLL_TYPE_EXSCAN};
 
 // The kinds whose algorithm this configuration forces, or else all.
 static std::vector<ucc_coll_type_t> kinds()
@@ -46,7 +47,7 @@ TEST(Collectives, RunOnTheIntendedTransportAndAlgorithm)
             expect_trace(team, {kind, count}, "tl/ucp/" + algorithm);
         for (ucc_coll_type_t kind : kinds())
             if (config().component != "cl/hier")
-                expect_trace(team, {kind, count}, config().component + "/");
+                expect_trace(team, {kind, count}, is_scan(kind) ? "tl/ucp/" : config().component + "/"); // no shortcut
     }
 }
 
@@ -196,9 +197,10 @@ TEST(Reductions, EveryTypeWithEveryMeaningfulOperation)
                     continue;
                 // Averages and half precision have paths of their own in every algorithm.
                 bool special = op == UCC_OP_AVG || (type.family == Family::real && type.size == 2);
-                for (size_t turn = 0; turn < (special ? 8 : 2); turn++) {
+                for (size_t turn = 0; turn < (special ? 2 * std::size(reduction_kinds) : 2); turn++) {
                     size_t count = turn % 2 ? 20000 / type.size : 5;
-                    Spec spec = varied(reduction_kinds[(turn / 2 + op) % 4], count, team, type.id + op);
+                    Spec spec = varied(reduction_kinds[(turn / 2 + op) % std::size(reduction_kinds)], count, team,
+                                       type.id + op);
                     spec.type = type.id;
                     spec.op = static_cast<ucc_reduction_op_t>(op);
                     ASSERT_RIGHT(run(team, spec));

@@ -12,7 +12,7 @@ class Algorithms(unittest.TestCase):
     def test_each_of_tl_ucp(self):
         listed = json.loads(run(BIN / "ucc_info", "--algorithms", "--json").stdout)["algorithms"]["tl/ucp"]
         rules = [[f"--force={kind}:@{name}" for name in names] for kind, names in listed.items()]
-        self.assertEqual(len(rules), 16)
+        self.assertEqual(len(rules), 18)
         # Small segments make messages of the suite's sizes go through every algorithm's pipeline.
         settings = {"UCC_TL_UCP_SEGMENT_SIZE": "6k", "UCC_TL_UCP_RADIX": 3}
         tests = "Collectives.*:Reductions.*-*PowerOfTwo:*ManySegments"
@@ -26,8 +26,8 @@ class Manual(unittest.TestCase):
         existing = set()
         for program in ("conformance", "failure"):
             listing = run(BIN / program, "--gtest_list_tests").stdout
-            for suite, names in re.findall(r"^(\w+\.)\n((?:  \w+\n)+)", listing, re.MULTILINE):
-                existing.update(suite + name for name in names.split())
+            for suite, names in re.findall(r"^(\w+\.)\n((?:  \w.*\n)+)", listing, re.MULTILINE):
+                existing.update(suite + name for name in re.findall(r"^  (\w+)", names, re.MULTILINE))
         for page in ("semantics.md", "reliability.md"):
             named = set(re.findall(r"`([A-Z]\w+\.[A-Z]\w+)`", (SOURCE / "docs" / page).read_text()))
             self.assertTrue(named, page)

@@ -63,7 +63,8 @@ void Request::load()
     runs_++;
     if (is_reduction(spec_.kind)) {
         size_t count = (layout_.src.inputs.empty() ? layout_.dst : layout_.src).inputs[0].count;
-        reduction_.emplace(spec_.type, spec_.op, members_, count, mix(spec_.seed, runs_));
+        int operands = is_scan(spec_.kind) ? std::max(count_operands(spec_.kind, members_, member_), 1) : 0;
+        reduction_.emplace(spec_.type, spec_.op, members_, count, mix(spec_.seed, runs_), operands);
     }
     for (Side *side : {&layout_.src, &layout_.dst}) {
         if (!side->buffer || side->inputs.empty())

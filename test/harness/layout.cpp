@@ -43,6 +43,10 @@ Layout::Layout(const Spec &spec, int members, int member)
     case UCC_COLL_TYPE_REDUCE_SCATTERV: lay_reduce_scatter(); break;
     default: break;
     }
+    if (is_scan(spec.kind))
+        lay_reduce(true);
+    if (count_operands(spec.kind, members, member) == 0)
+        dst.outputs.clear();
     lay_options();
 }
 

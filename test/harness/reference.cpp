@@ -125,9 +125,9 @@ void fill_stream(uint64_t key, char *to, size_t bytes)
         memcpy(to + done, to, std::min(done, bytes - done));
 }
 
-Reduction::Reduction(ucc_datatype_t type, ucc_reduction_op_t op, int members, size_t count, uint64_t seed)
-    : type_(datatype(type)), op_(op), members_(members), period_(std::clamp<size_t>(count, 1, 131)),
-      rows_((members + 1) * period_ * type_.size)
+Reduction::Reduction(ucc_datatype_t type, ucc_reduction_op_t op, int members, size_t count, uint64_t seed, int operands)
+    : type_(datatype(type)), op_(op), members_(members), operands_(operands ? operands : members), is_scan_(operands),
+      period_(std::clamp<size_t>(count, 1, 131)), rows_((members + 1) * period_ * type_.size)
 {
     for (size_t index = 0; index < period_; index++) {
         if (type_.family < Family::real)
@@ -186,13 +186,14 @@ void Reduction::reduce_integers(size_t index, uint64_t seed)
         Bits value = integer_operand(op_, seed, member, members_) << unused;
         value = is_signed ? static_cast<Bits>(static_cast<Wide>(value) >> unused) : value >> unused;
         // With one operand, a logical operation may as well copy it.
-        if (members_ == 1 && op_ >= UCC_OP_LAND && op_ <= UCC_OP_LXOR)
+        if ((members_ == 1 || (is_scan_ && member == 0)) && op_ >= UCC_OP_LAND && op_ <= UCC_OP_LXOR)
             value = value != 0;
         memcpy(element(member, index), &value, type_.size);
-        total = member ? combine(op_, total, value, is_signed) : value;
+        if (member < operands_)
+            total = member ? combine(op_, total, value, is_signed) : value;
     }
     if (op_ == UCC_OP_AVG)
-        total = static_cast<Bits>(static_cast<Wide>(total) / members_);
+        total = static_cast<Bits>(static_cast<Wide>(total) / operands_);
     memcpy(element(members_, index), &total, type_.size);
 }
 
@@ -214,15 +215,19 @@ void Reduction::reduce_floats(size_t index, uint64_t seed)
         if (is_complex)
             store_real(part_type(type_), imaginary, element(row, index) + type_.size / 2);
     };
-    double real = 0, imaginary = 0;
+    double real = 0, imaginary = 0, sum[2] = {};
     for (int member = 0; member < members_; member++) {
         double a = float_operand(op_, mix(seed, member), member, members_);
         double b = is_complex && member < 9 ? float_operand(op_, mix(seed, member, 1), member, members_) : 0;
-        if (op_ == UCC_OP_AVG && member == members_ - 1) {
-            a -= fmod(real + a, members_);
-            b -= fmod(imaginary + b, members_);
+        if (op_ == UCC_OP_AVG && (is_scan_ || member == members_ - 1)) {
+            a -= fmod(sum[0] + a, member + 1);
+            b -= fmod(sum[1] + b, member + 1);
         }
+        sum[0] += a;
+        sum[1] += b;
         put(member, a, b);
+        if (member >= operands_)
+            continue;
         if (member == 0 || op_ == UCC_OP_SUM || op_ == UCC_OP_AVG) {
             real += a;
             imaginary += b;
@@ -234,7 +239,7 @@ void Reduction::reduce_floats(size_t index, uint64_t seed)
             real = op_ == UCC_OP_MAX ? std::max(real, a) : std::min(real, a);
         }
     }
-    int divisor = op_ == UCC_OP_AVG ? members_ : 1;
+    int divisor = op_ == UCC_OP_AVG ? operands_ : 1;
     put(members_, real / divisor, imaginary / divisor);
 }
 

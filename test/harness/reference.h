@@ -28,11 +28,12 @@ long double load_real(ucc_datatype_t type, const void *from);
 // Bytes that differ for every key.
 void fill_stream(uint64_t key, char *to, size_t bytes);
 
-// A reduction whose inputs are chosen so that the result is exact in any order of operands.
+// A reduction whose inputs are chosen so that the result is exact in any order of operands. For a scan, `operands`
+// says how many of the first members make this result; it is 0 for other reductions.
 class Reduction
 {
 public:
-    Reduction(ucc_datatype_t type, ucc_reduction_op_t op, int members, size_t count, uint64_t seed);
+    Reduction(ucc_datatype_t type, ucc_reduction_op_t op, int members, size_t count, uint64_t seed, int operands = 0);
 
     void input(int member, char *to, size_t count) const;
     void result(size_t first, char *to, size_t count) const;
@@ -48,7 +49,8 @@ private:
 
     const Datatype &type_;
     ucc_reduction_op_t op_;
-    int members_;
+    int members_, operands_;
+    bool is_scan_;
     size_t period_;          // vectors repeat after a prime number of elements, so that long ones are cheap
     std::vector<char> rows_; // one period of each member's input, then of the result
 };

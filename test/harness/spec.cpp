@@ -10,7 +10,7 @@ namespace harness
 const std::vector<ucc_coll_type_t> &all_kinds()
 {
     static const std::vector<ucc_coll_type_t> kinds = [] {
-        std::vector<ucc_coll_type_t> list(16);
+        std::vector<ucc_coll_type_t> list(18);
         for (size_t bit = 0; bit < list.size(); bit++)
             list[bit] = static_cast<ucc_coll_type_t>(1 << bit);
         return list;
@@ -20,16 +20,27 @@ const std::vector<ucc_coll_type_t> &all_kinds()
 
 const char *kind_name(ucc_coll_type_t kind)
 {
-    static const char *const names[] = {
-        "allgather", "allgatherv", "allreduce", "alltoall", "alltoallv",      "barrier",         "bcast",   "fanin",
-        "fanout",    "gather",     "gatherv",   "reduce",   "reduce_scatter", "reduce_scatterv", "scatter", "scatterv"};
+    static const char *const names[] = {"allgather", "allgatherv", "allreduce",      "alltoall",        "alltoallv",
+                                        "barrier",   "bcast",      "fanin",          "fanout",          "gather",
+                                        "gatherv",   "reduce",     "reduce_scatter", "reduce_scatterv", "scatter",
+                                        "scatterv",  "scan",       "exscan"};
     return names[__builtin_ctz(kind)];
+}
+
+bool is_scan(ucc_coll_type_t kind)
+{
+    return kind & (TUTTI_COLL_TYPE_SCAN | TUTTI_COLL_TYPE_EXSCAN);
+}
+
+int count_operands(ucc_coll_type_t kind, int members, int member)
+{
+    return is_scan(kind) ? member + (kind == TUTTI_COLL_TYPE_SCAN) : members;
 }
 
 bool is_reduction(ucc_coll_type_t kind)
 {
-    return kind & (UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
-                   UCC_COLL_TYPE_REDUCE_SCATTERV);
+    return is_scan(kind) || kind & (UCC_COLL_TYPE_ALLREDUCE | UCC_COLL_TYPE_REDUCE | UCC_COLL_TYPE_REDUCE_SCATTER |
+                                    UCC_COLL_TYPE_REDUCE_SCATTERV);
 }
 
 bool is_rooted(ucc_coll_type_t kind)

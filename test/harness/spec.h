@@ -5,6 +5,7 @@
 #include "harness/memory.h"
 
 #include <optional>
+#include <ucc/api/tutti.h>
 
 namespace harness
 {
@@ -52,6 +53,8 @@ struct Spec {
 
 const std::vector<ucc_coll_type_t> &all_kinds();
 const char *kind_name(ucc_coll_type_t kind);
+bool is_scan(ucc_coll_type_t kind);
+int count_operands(ucc_coll_type_t kind, int members, int member); // of that member's result
 bool is_reduction(ucc_coll_type_t kind);
 bool is_rooted(ucc_coll_type_t kind);
 bool is_v(ucc_coll_type_t kind);

@@ -11,4 +11,9 @@
 #include <ucc/api/tutti/view.h>
 #include <ucc/api/tutti/world.h>
 
+/* Two more values of ucc_coll_type_t, with the arguments of an allreduce. Rank r gets the reduction of the operands of
+ * ranks 0 to r from a scan, and of ranks 0 to r - 1 from an exscan, which leaves rank 0's dst as it was. */
+#define TUTTI_COLL_TYPE_SCAN ((ucc_coll_type_t)UCC_BIT(16))
+#define TUTTI_COLL_TYPE_EXSCAN ((ucc_coll_type_t)UCC_BIT(17))
+
 #endif

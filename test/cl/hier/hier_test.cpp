@@ -118,6 +118,8 @@ TEST(Hier, ObeysTheUsersChoice)
     EXPECT_TRUE(is_layered("aab", {}, {{"UCC_TLS", "ucp"}}));
     // The lanes of an allgather run allgatherv.
     EXPECT_FALSE(is_layered("aab", {UCC_COLL_TYPE_ALLGATHER}, {{"UCC_TL_UCP_TUNE", "allgatherv:0"}}));
+    EXPECT_TRUE(is_layered("aab", {TUTTI_COLL_TYPE_SCAN}, {}));
+    EXPECT_FALSE(is_layered("aba", {TUTTI_COLL_TYPE_EXSCAN}, {}));
 }
 
 // Each team is a random choice of the ranks, in random order.
@@ -256,16 +258,22 @@ TEST(Hier, ACallbackGetsItsOperandsInRankOrder)
     ops.reduce.cb = append_digits;
     ucc_datatype_t type;
     ASSERT_EQ(ucc_dt_create_generic(&ops, nullptr, &type), UCC_OK);
-    for (const char *hosts : {"aaabcc", "abcaba"}) {
+    const std::pair<ucc_coll_type_t, std::vector<uint64_t>> results[] = {
+        {UCC_COLL_TYPE_ALLREDUCE, std::vector<uint64_t>(6, 123456)},
+        {TUTTI_COLL_TYPE_SCAN, {1, 12, 123, 1234, 12345, 123456}},
+        {TUTTI_COLL_TYPE_EXSCAN, {1, 1, 12, 123, 1234, 12345}}};
+    for (const char *hosts : {"aaabcc", "abcaba", "aabbcc"}) {
         Cluster cluster(hosts, {tiny_segments});
         std::vector<std::vector<uint64_t>> data(6);
-        Call call(cluster.team, UCC_COLL_TYPE_ALLREDUCE, [&](ucc_coll_args_t &args, int rank) {
-            data[rank].assign(500, rank + 1);
-            allreduce_in_place(args, whole(data[rank], type), UCC_OP_SUM);
-        });
-        EXPECT_EQ(call.run(), Statuses(6, UCC_OK));
-        for (const auto &result : data)
-            EXPECT_EQ(std::count(result.begin(), result.end(), 123456), 500) << hosts << " gave " << result[0];
+        for (const auto &[kind, expected] : results) {
+            Call call(cluster.team, kind, [&](ucc_coll_args_t &args, int rank) {
+                data[rank].assign(500, rank + 1);
+                allreduce_in_place(args, whole(data[rank], type), UCC_OP_SUM);
+            });
+            EXPECT_EQ(call.run(), Statuses(6, UCC_OK));
+            for (size_t rank = 0; rank < data.size(); rank++)
+                EXPECT_EQ(data[rank], std::vector(500, expected[rank])) << kind_name(kind) << " on " << hosts;
+        }
     }
     ucc_dt_destroy(type);
 }

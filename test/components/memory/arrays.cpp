@@ -292,11 +292,11 @@ private:
                 sent.push_back(array.values);
         }
         for (int to = 0; to < ranks_; to++) {
-            for (int from = 0; from < ranks_; from++) {
+            for (int from = 0, operands = count_operands(kind_, ranks_, to); from < operands; from++) {
                 const int *in = sent[from].data() + sources_[from].offsets[to] * words;
                 int *out = destinations_[to].array->values.data() + destinations_[to].offsets[from] * words;
                 bool adds = is_reduction(kind_) && from > 0;
-                int divisor = is_reduction(kind_) && average_ && from == ranks_ - 1 ? ranks_ : 1;
+                int divisor = is_reduction(kind_) && average_ && from == operands - 1 ? operands : 1;
                 for (size_t i = 0, end = count(from, to) * words; i < end; i++)
                     out[i] = (in[i] + (adds ? out[i] : 0)) / divisor;
             }

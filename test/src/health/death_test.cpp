@@ -33,8 +33,9 @@ static std::vector<int> failed_ranks(ucc_team_h team)
 // Whether this rank's part cannot finish without the victim's, when the root is rank 0.
 static bool depends_on_every_rank(ucc_coll_type_t kind, int rank)
 {
-    return !is_v(kind) && (!is_rooted(kind) ||
-                           (rank == 0 && kind & (UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_REDUCE)));
+    return !is_v(kind) && !is_scan(kind) &&
+           (!is_rooted(kind) ||
+            (rank == 0 && kind & (UCC_COLL_TYPE_FANIN | UCC_COLL_TYPE_GATHER | UCC_COLL_TYPE_REDUCE)));
 }
 
 TEST(Death, EverySurvivorOfEveryCollectiveLearnsOfItInTime)

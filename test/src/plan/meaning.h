@@ -96,6 +96,16 @@ inline const Meaning &meaning_of(coll_kind kind)
         {COLL_REDUCE_SCATTERV, all, Holds::COUNTED, Holds::OWN, true},
         {COLL_SCATTER, the_root, Holds::EQUAL, Holds::ONE},
         {COLL_SCATTERV, the_root, Holds::COUNTED, Holds::OWN},
+        {COLL_SCAN,
+         [](Seat me) {
+             return Range{0, me.rank + 1};
+         },
+         Holds::ONE, Holds::ONE, true},
+        {COLL_EXSCAN,
+         [](Seat me) {
+             return Range{0, me.rank};
+         },
+         Holds::ONE, Holds::ONE, true},
     };
     for (const Meaning &meaning : meanings)
         if (meaning.kind == kind)

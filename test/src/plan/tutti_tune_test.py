@@ -27,7 +27,7 @@ class TuttiTune(unittest.TestCase):
         config = self.folder / "both.conf"
         result = tune("--max-bytes", "1k", "--output", config)
         self.assertIn("100%", result.stderr)
-        self.assertRegex(result.stdout, r"within 15% of the best algorithm in \d+ of 44 cells")
+        self.assertRegex(result.stdout, r"within 15% of the best algorithm in \d+ of 54 cells")
         tune("--max-bytes", 16, "--collectives", "bcast,Reduce", "--append", "--output", config, ranks=3)
         text = config.read_text()
         self.assertEqual(re.findall(r"^\[.*", text, re.M), ["[team_size=2 nnodes=1]", "[team_size=3 nnodes=1]"])
