@@ -133,7 +133,7 @@ bool case_check(const struct test_case *test, uint64_t round)
     const struct bench *bench = test->bench;
     const struct collective *collective = bench->options.collective;
     const struct side *side = &test->received;
-    if (!side->buffer)
+    if (!side->buffer || (collective->type == TUTTI_COLL_TYPE_EXSCAN && bench->world->rank == 0))
         return true;
     if (bench->options.memory->download)
         bench->options.memory->download(side->buffer->host, side->buffer->address, side->buffer->bytes);

@@ -119,15 +119,18 @@ static void prepare_reduction(struct reference *reference, const struct options 
 {
     const struct datatype *type = options->datatype;
     uint32_t stride = (size + CONTRIBUTORS - 1) / CONTRIBUTORS;
+    ucc_coll_type_t kind = options->collective->type;
+    uint32_t operands = kind == TUTTI_COLL_TYPE_SCAN ? rank + 1 : kind == TUTTI_COLL_TYPE_EXSCAN ? rank : size;
     for (size_t position = 0; position < PERIOD; position++) {
         double complex mine = neutral(options->op), result = mine;
         for (uint32_t peer = position % stride; peer < size; peer += stride) {
             double complex value = operand(options, peer, position);
-            result = combine(options->op, result, value);
+            result = peer < operands ? combine(options->op, result, value) : result;
             mine = peer == rank ? value : mine;
         }
         store(type, reference->sent + position * type->size, mine);
-        store(type, reference->expected + position * type->size, options->op == UCC_OP_AVG ? result / size : result);
+        store(type, reference->expected + position * type->size,
+              options->op == UCC_OP_AVG && operands ? result / operands : result);
     }
     /* An average may be a quotient, or a product with the reciprocal. */
     if (options->op == UCC_OP_AVG)

@@ -28,6 +28,11 @@ class Collectives(unittest.TestCase):
         for name in "barrier", "fanin", "fanout":
             self.passes("-c", name, "-r", 1)
 
+    def test_scans(self):
+        for name in "scan", "exscan":
+            self.passes("-c", name, "-o", "avg")
+            self.passes("-c", name, "-i", "-o", "max", "-d", "int16")
+
     def test_every_operation_and_kind_of_number(self):
         for op in "sum prod min max avg land lor lxor band bor bxor".split():
             self.passes("-o", op, "-d", "uint128" if op == "sum" else "int8")
