@@ -14,7 +14,8 @@ static size_t total_bytes(const struct task *task)
 
 bool admission_applies(const struct task *task)
 {
-    return !task->group->shape.shares_memory && task->coll.kind != COLL_BCAST && total_bytes(task) >= LEAST_BYTES;
+    return task->group->size > 1 && !task->group->shape.shares_memory && task->coll.kind != COLL_BCAST &&
+           total_bytes(task) >= LEAST_BYTES;
 }
 
 /* Each team may run one, so that it never waits for another team's late rank. */

@@ -124,6 +124,22 @@ TEST(Admission, AHeldCollectiveFailsWithItsTeam)
         EXPECT_EQ(each->finish(UCC_ERR_NO_RESOURCE), "");
 }
 
+TEST(Admission, AGroupOfOneIsNeverHeld)
+{
+    Job job(2, limited("ucp", "0"));
+    Team team(job, 2);
+    Collectives waiting = make(team, UCC_COLL_TYPE_ALLREDUCE, 40000, 2);
+    post(waiting, 0);
+    Spec alone{UCC_COLL_TYPE_ALLREDUCE, 40000};
+    alone.set = {0, 1, 1};
+    alone.tag = 9;
+    Request request(team, 0, alone);
+    ASSERT_EQ(request.init_and_post(), UCC_OK);
+    EXPECT_EQ(request.test(), UCC_OK);
+    post(waiting, 1);
+    finish(waiting);
+}
+
 INSTANTIATE_TEST_SUITE_P(Kinds, Held,
                          testing::Values(UCC_COLL_TYPE_ALLREDUCE, UCC_COLL_TYPE_REDUCE, UCC_COLL_TYPE_SCATTER));
 
