@@ -1,7 +1,6 @@
 #include "memory/staging.h"
 
 #include "util/log.h"
-#include "util/try.h"
 
 enum {
     /* An extent is cut into at least four pages, if they can be of a size at which a copy is near its full speed. */

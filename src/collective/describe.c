@@ -1,17 +1,11 @@
 #include "collective/describe.h"
 
+#include "util/log.h"
+
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stdio.h>
 
-static PRINTF_LIKE(2) void append(struct phrase *phrase, const char *format, ...)
-{
-    size_t length = strlen(phrase->text);
-    va_list values;
-    va_start(values, format);
-    (void)vsnprintf(phrase->text + length, sizeof phrase->text - length, format, values);
-    va_end(values);
-}
+#define append(phrase, ...) text_append((phrase)->text, sizeof(phrase)->text, __VA_ARGS__)
 
 static const char *datatype_name(uint16_t what)
 {

@@ -6,7 +6,6 @@
 #include "util/config_store.h"
 #include "util/module.h"
 #include "util/standard_descriptors.h"
-#include "util/try.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -56,15 +55,12 @@ static ucc_status_t read_lib_sources(struct config *config, const char *filename
     const struct lib_settings *settings = config_values(config, &lib_setting_table);
     ucc_status_t status = config_read_environment(config);
     log_configure_early(settings->log_level, settings->log_file);
-    if (status == UCC_OK)
-        status = read_site_and_user_files(config, settings);
-    if (status == UCC_OK)
-        status = read_file(config, filename, SOURCE_LIB_FILE);
-    if (status == UCC_OK) {
-        log_configure_early(settings->log_level, settings->log_file);
-        config_warn_of_misspelt_variables(config);
-    }
-    return status;
+    TRY(status);
+    TRY(read_site_and_user_files(config, settings));
+    TRY(read_file(config, filename, SOURCE_LIB_FILE));
+    log_configure_early(settings->log_level, settings->log_file);
+    config_warn_of_misspelt_variables(config);
+    return UCC_OK;
 }
 
 ucc_status_t pucc_lib_config_read(const char *env_prefix, const char *filename, ucc_lib_config_h *config)
@@ -72,16 +68,13 @@ ucc_status_t pucc_lib_config_read(const char *env_prefix, const char *filename, 
     if (!config)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_lib_config_read: the pointer for the config is NULL");
     reserve_standard_descriptors();
-    struct ucc_lib_config *made = calloc(1, sizeof *made);
-    if (!made)
-        return log_failure(UCC_ERR_NO_MEMORY, "no memory for the settings");
-    ucc_status_t status = config_create(env_prefix, &made->config);
+    struct config *made = NULL;
+    TRY(config_create(env_prefix, &made));
+    ucc_status_t status = read_lib_sources(made, filename);
     if (status == UCC_OK)
-        status = read_lib_sources(made->config, filename);
-    if (status == UCC_OK)
-        *config = made;
+        *config = (ucc_lib_config_h)made;
     else
-        pucc_lib_config_release(made);
+        config_release(made);
     return status;
 }
 
@@ -90,34 +83,26 @@ ucc_status_t pucc_context_config_read(ucc_lib_h lib, const char *filename, ucc_c
     if (!lib || !config)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_config_read: the %s is NULL",
                            lib ? "pointer for the config" : "library");
-    struct ucc_context_config *made = calloc(1, sizeof *made);
-    if (made)
-        made->config = config_clone(lib->config);
-    ucc_status_t status = made && made->config ? config_read_environment(made->config)
-                                               : log_failure(UCC_ERR_NO_MEMORY, "no memory for the settings");
-    if (status == UCC_OK) {
-        made->config->of_context = true;
-        status = read_file(made->config, filename, SOURCE_CONTEXT_FILE);
-    }
-    if (status == UCC_OK)
-        *config = made;
+    struct config *made = config_clone(lib->config);
+    if (!made)
+        return log_failure(UCC_ERR_NO_MEMORY, "no memory for the settings");
+    ucc_status_t status = config_read_environment(made);
+    made->of_context = true;
+    if (status == UCC_OK && (status = read_file(made, filename, SOURCE_CONTEXT_FILE)) == UCC_OK)
+        *config = (ucc_context_config_h)made;
     else
-        pucc_context_config_release(made);
+        config_release(made);
     return status;
 }
 
 void pucc_lib_config_release(ucc_lib_config_h config)
 {
-    if (config)
-        config_release(config->config);
-    free(config);
+    config_release(config_of(config));
 }
 
 void pucc_context_config_release(ucc_context_config_h config)
 {
-    if (config)
-        config_release(config->config);
-    free(config);
+    config_release(config_of(config));
 }
 
 static void print(const struct config *config, FILE *stream, const char *title, ucc_config_print_flags_t flags)
@@ -130,13 +115,13 @@ static void print(const struct config *config, FILE *stream, const char *title, 
 
 void pucc_lib_config_print(ucc_lib_config_h config, FILE *stream, const char *title, ucc_config_print_flags_t flags)
 {
-    print(config ? config->config : NULL, stream, title, flags);
+    print(config_of(config), stream, title, flags);
 }
 
 void pucc_context_config_print(ucc_context_config_h config, FILE *stream, const char *title,
                                ucc_config_print_flags_t flags)
 {
-    print(config ? config->config : NULL, stream, title, flags);
+    print(config_of(config), stream, title, flags);
 }
 
 static bool is_component(const char *name)
@@ -174,11 +159,11 @@ static ucc_status_t modify(struct config *config, const char *component, const c
 
 ucc_status_t pucc_lib_config_modify(ucc_lib_config_h config, const char *name, const char *value)
 {
-    return modify(config ? config->config : NULL, NULL, name, value);
+    return modify(config_of(config), NULL, name, value);
 }
 
 ucc_status_t pucc_context_config_modify(ucc_context_config_h config, const char *component, const char *name,
                                         const char *value)
 {
-    return modify(config ? config->config : NULL, component, name, value);
+    return modify(config_of(config), component, name, value);
 }

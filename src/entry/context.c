@@ -63,8 +63,7 @@ static void context_free(struct ucc_context *context)
     team_table_destroy(&context->team_table);
     match_destroy(&context_health(context)->tags);
     pool_destroy(&context->pool);
-    if (context->config)
-        config_release(context->config);
+    config_release(context->config);
     pthread_mutex_destroy(&context->lock);
     atomic_fetch_sub(&context_handle(context)->lib->contexts, 1);
     free(context);
@@ -126,10 +125,14 @@ static ucc_status_t connect_ranks(struct ucc_context *context, const ucc_oob_col
     return status;
 }
 
-static ucc_status_t create(ucc_lib_h lib, const ucc_context_params_t *params, const struct config *config,
-                           ucc_context_h *result)
+ucc_status_t pucc_context_create(ucc_lib_h lib, const ucc_context_params_t *params, ucc_context_config_h config,
+                                 ucc_context_h *result)
 {
-    struct ucc_context *context = context_new(lib, params, config);
+    if (!lib || !params)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: %s is NULL", lib ? "params" : "lib");
+    if (!result)
+        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: the place for the context is NULL");
+    struct ucc_context *context = context_new(lib, params, config ? config_of(config) : lib->config);
     if (!context)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_context_create: no memory");
     const struct context_settings *settings = config_values(context->config, &context_setting_table);
@@ -147,16 +150,6 @@ static ucc_status_t create(ucc_lib_h lib, const ucc_context_params_t *params, co
     else
         context_free(context);
     return status;
-}
-
-ucc_status_t pucc_context_create(ucc_lib_h lib, const ucc_context_params_t *params, ucc_context_config_h config,
-                                 ucc_context_h *result)
-{
-    if (!lib || !params)
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: %s is NULL", lib ? "params" : "lib");
-    if (!result)
-        return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_create: the place for the context is NULL");
-    return create(lib, params, config ? config->config : lib->config, result);
 }
 
 static const char *what_remains(const struct ucc_context *context)
@@ -183,8 +176,7 @@ ucc_status_t pucc_context_destroy(ucc_context_h context)
     context_unlock(context);
     if (!misuse)
         context_free(context);
-    else if (client_is_mpi(
-                 context_client(context))) /* communicators may outlive MPI_Finalize, and so does the context */
+    else if (client_is_mpi(context_client(context))) /* its communicators may outlive MPI_Finalize */
         atomic_fetch_sub(&context_handle(context)->lib->contexts, 1);
     else
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_context_destroy: %s", misuse);

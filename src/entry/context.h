@@ -28,4 +28,9 @@ static inline bool context_is_inherited(const struct ucc_context *context)
     return context_handle(context)->process != getpid();
 }
 
+/* In team.c, under the context's lock: the first and the last step of all ways to make a team. Each logs its failure.
+ * The first leaves room for `size` members; the second needs the fabric, the members and the names. */
+ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **result);
+ucc_status_t team_make_ready(struct team *team);
+
 #endif

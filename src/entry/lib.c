@@ -6,16 +6,18 @@
 
 #include <stdlib.h>
 
-static ucc_status_t read_config(ucc_lib_config_h given, struct config **config)
+static ucc_status_t configure(struct ucc_lib_info *lib, ucc_lib_config_h given)
 {
     ucc_lib_config_h own = NULL;
-    ucc_status_t status = given ? UCC_OK : pucc_lib_config_read(NULL, NULL, &own);
-    if (status != UCC_OK)
-        return status;
-    *config = config_clone((given ? given : own)->config);
-    if (own)
-        pucc_lib_config_release(own);
-    return *config ? UCC_OK : log_failure(UCC_ERR_NO_MEMORY, "ucc_init: no memory for the settings");
+    if (!given)
+        TRY(pucc_lib_config_read(NULL, NULL, &own));
+    lib->config = given ? config_clone(config_of(given)) : config_of(own);
+    if (!lib->config)
+        return log_failure(UCC_ERR_NO_MEMORY, "ucc_init: no memory for the settings");
+    const struct lib_settings *settings = config_values(lib->config, &lib_setting_table);
+    log_configure(settings->log_level, settings->log_file);
+    TRY(components_load(lib->config, &lib->outside_components));
+    return intercept_load_tools(lib->config);
 }
 
 ucc_status_t pucc_init_version(unsigned major, unsigned minor, const ucc_lib_params_t *params, ucc_lib_config_h config,
@@ -29,18 +31,9 @@ ucc_status_t pucc_init_version(unsigned major, unsigned minor, const ucc_lib_par
     struct ucc_lib_info *lib = calloc(1, sizeof *lib);
     if (!lib)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_init: no memory");
-    ucc_status_t status = read_config(config, &lib->config);
-    if (status == UCC_OK) {
-        const struct lib_settings *settings = config_values(lib->config, &lib_setting_table);
-        log_configure(settings->log_level, settings->log_file);
-        status = components_load(lib->config, &lib->outside_components);
-    }
-    if (status == UCC_OK)
-        status = intercept_load_tools(lib->config);
+    ucc_status_t status = configure(lib, config);
     if (status != UCC_OK) {
-        if (lib->config)
-            config_release(lib->config);
-        free(lib);
+        pucc_finalize(lib);
         return status;
     }
     if (major != UCC_API_MAJOR || minor > 9) /* UCC 1.9 added nothing to the API of 1.8 */

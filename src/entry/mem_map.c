@@ -54,9 +54,7 @@ ucc_status_t pucc_mem_map(ucc_context_h context, ucc_mem_map_mode_t mode, const 
 
 ucc_status_t pucc_mem_unmap(ucc_mem_map_mem_h *handle)
 {
-    ucc_status_t status = check_handle(handle ? *handle : NULL, "ucc_mem_unmap");
-    if (status != UCC_OK)
-        return status;
+    TRY(check_handle(handle ? *handle : NULL, "ucc_mem_unmap"));
     free(*handle);
     *handle = NULL;
     return UCC_OK;

@@ -27,13 +27,10 @@ extern const char *const cl_names[], *const tl_names[];
 
 extern const struct setting_table lib_setting_table, context_setting_table;
 
-/* Both config handles of the API hold the values of all tables. */
-struct ucc_lib_config {
-    struct config *config;
-};
-
-struct ucc_context_config {
-    struct config *config;
-};
+/* Both config handles of the API point at a config, which holds the values of all tables. */
+static inline struct config *config_of(void *handle)
+{
+    return (struct config *)handle;
+}
 
 #endif

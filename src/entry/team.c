@@ -1,5 +1,5 @@
 /* A team from its allocation to its end. */
-#include "entry/team.h"
+#include "entry/context.h"
 
 #include "health/failure.h"
 #include "health/watchdog.h"
@@ -48,13 +48,11 @@ static unsigned request_flags_of(const struct team *team)
 
 ucc_status_t team_make_ready(struct team *team)
 {
-    ucc_status_t status = team_open(team, &team_failure_hooks, components_allowed);
-    if (status != UCC_OK)
-        return status;
+    TRY(team_open(team, &team_failure_hooks, components_allowed));
     team_requests(team)->request_flags = request_flags_of(team);
     team_health(team)->is_strict = team_requests(team)->request_flags & REQUEST_STRICT;
     if (team->outstanding_colls != UINT64_MAX)
-        request_reserve(team->context, team->outstanding_colls);
+        pool_reserve(&team->context->pool, sizeof(struct request), team->outstanding_colls);
     journal_add_team(team_journal(team), team);
     notices_replay(team->fabric);
     return UCC_OK;
@@ -127,11 +125,9 @@ ucc_status_t pucc_team_create_from_parent(uint64_t my_ep, uint32_t included, ucc
 {
     (void)my_ep;
     struct team *parent = team_of(handle);
-    ucc_status_t status = check_parent(parent, result, "ucc_team_create_from_parent");
-    if (status != UCC_OK)
-        return status;
+    TRY(check_parent(parent, result, "ucc_team_create_from_parent"));
     context_lock(parent->context);
-    status = make_child(parent, parent->splits, included, result);
+    ucc_status_t status = make_child(parent, parent->splits, included, result);
     parent->splits++;
     context_unlock(parent->context);
     return status;
@@ -179,18 +175,6 @@ ucc_status_t pucc_team_destroy(ucc_team_h handle)
     return status;
 }
 
-static ucc_status_t list_endpoints(struct team *team)
-{
-    if (team->eps)
-        return UCC_OK;
-    team->eps = malloc(team->size * sizeof *team->eps);
-    if (!team->eps)
-        return log_failure(UCC_ERR_NO_MEMORY, "ucc_team_get_attr: no memory for the list of endpoints");
-    for (rank_t rank = 0; rank < team->size; rank++)
-        team->eps[rank] = rank;
-    return UCC_OK;
-}
-
 ucc_status_t pucc_team_get_attr(ucc_team_h handle, ucc_team_attr_t *attr)
 {
     struct team *team = team_of(handle);
@@ -215,8 +199,12 @@ ucc_status_t pucc_team_get_attr(ucc_team_h handle, ucc_team_attr_t *attr)
     if (!(attr->mask & UCC_TEAM_ATTR_FIELD_EPS))
         return UCC_OK;
     context_lock(team->context);
-    ucc_status_t status = list_endpoints(team);
+    if (!team->eps && (team->eps = malloc(team->size * sizeof *team->eps))) {
+        for (rank_t rank = 0; rank < team->size; rank++)
+            team->eps[rank] = rank;
+    }
     attr->eps = team->eps;
     context_unlock(team->context);
-    return status;
+    return attr->eps ? UCC_OK
+                     : log_failure(UCC_ERR_NO_MEMORY, "ucc_team_get_attr: no memory for the list of endpoints");
 }

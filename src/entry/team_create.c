@@ -1,5 +1,5 @@
 /* Reads a team's parameters, and makes the teams that need no communication. */
-#include "entry/team.h"
+#include "entry/context.h"
 #include "team/fabric_setup.h"
 #include "util/log.h"
 
@@ -84,13 +84,12 @@ static ucc_status_t read_attributes(struct team *team, const ucc_team_params_t *
         team->ep_range = UCC_COLLECTIVE_EP_RANGE_NONCONTIG;
     team->ep = given(params, UCC_TEAM_PARAM_FIELD_EP) ? params->ep : team->rank;
 
-    ucc_status_t status = UCC_OK;
     if (given(params, UCC_TEAM_PARAM_FIELD_EP_LIST))
-        status = copy_array(&team->eps, params->ep_list, team->size, sizeof *team->eps, "ep_list");
+        TRY(copy_array(&team->eps, params->ep_list, team->size, sizeof *team->eps, "ep_list"));
     else if (team->size == 1)
-        status = copy_array(&team->eps, &team->ep, 1, sizeof *team->eps, "ep");
-    if (status != UCC_OK || !given(params, UCC_TEAM_PARAM_FIELD_MEM_PARAMS))
-        return status;
+        TRY(copy_array(&team->eps, &team->ep, 1, sizeof *team->eps, "ep"));
+    if (!given(params, UCC_TEAM_PARAM_FIELD_MEM_PARAMS))
+        return UCC_OK;
     team->mem_params.n_segments = params->mem_params.n_segments;
     return copy_array(&team->mem_params.segments, params->mem_params.segments, params->mem_params.n_segments,
                       sizeof(ucc_mem_map_t), "mem_params.segments");
@@ -182,11 +181,9 @@ static ucc_status_t create(struct team *team, ucc_team_params_t *params)
     const struct fabric *fabric = team->context->fabric;
     bool has_map = given(params, UCC_TEAM_PARAM_FIELD_EP_MAP) && fabric;
     bool has_oob = given(params, UCC_TEAM_PARAM_FIELD_OOB);
-    ucc_status_t status = read_attributes(team, params);
-    if (status == UCC_OK && has_map)
-        status = read_map(team, &params->ep_map, fabric);
-    if (status != UCC_OK)
-        return status;
+    TRY(read_attributes(team, params));
+    if (has_map)
+        TRY(read_map(team, &params->ep_map, fabric));
     /* Were it refused, Open MPI would stop calling progress for the other teams. So it lives, only to decline. */
     if (team_health(team)->declined_types) {
         log_warn_once("a communicator has processes of several jobs, so the MPI runs its collectives itself");
@@ -216,13 +213,10 @@ ucc_status_t pucc_team_create_post(ucc_context_h *contexts, uint32_t num_context
     struct ucc_context *context = contexts[0];
     struct team *team = NULL;
     rank_t size = 0, rank = 0;
-    ucc_status_t status = read_size(params, &size);
-    if (status == UCC_OK)
-        status = read_rank(params, size, &rank);
-    if (status != UCC_OK)
-        return status;
+    TRY(read_size(params, &size));
+    TRY(read_rank(params, size, &rank));
     context_lock(context);
-    status = team_new(context, size, &team);
+    ucc_status_t status = team_new(context, size, &team);
     context_unlock(context);
     if (status != UCC_OK)
         return client_check(context_client(context), status, "ucc_team_create_post");

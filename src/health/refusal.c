@@ -32,8 +32,8 @@ struct refused_range {
 };
 
 struct refused_tags {
-    unsigned count, run_count;
-    struct refused_range runs[MOST_REFUSED_TAGS]; /* the latest */
+    unsigned count, range_count;
+    struct refused_range ranges[MOST_REFUSED_TAGS]; /* the latest */
     struct refused_tag at[MOST_REFUSED_TAGS];
 };
 
@@ -56,25 +56,26 @@ static struct refused_tags *tags_of(struct team *team)
 }
 
 /* One that holds this collective, or with `slack` 1, also one that it would continue. */
-static struct refused_range *find_run(struct refused_tags *tags, const struct envelope *key, unsigned slack)
+static struct refused_range *find_range(struct refused_tags *tags, const struct envelope *key, unsigned slack)
 {
-    for (size_t i = 0; tags && i < min_size(tags->run_count, MOST_REFUSED_TAGS); i++) {
-        struct refused_range *run = &tags->runs[i];
-        if (run->set == key->set && run->first <= key->tag && key->tag <= run->last + slack)
-            return run;
+    for (size_t i = 0; tags && i < min_size(tags->range_count, MOST_REFUSED_TAGS); i++) {
+        struct refused_range *range = &tags->ranges[i];
+        if (range->set == key->set && range->first <= key->tag && key->tag <= range->last + slack)
+            return range;
     }
     return NULL;
 }
 
-static void enter_run(struct refused_tags *tags, rank_t rank, const struct envelope *key)
+static void enter_range(struct refused_tags *tags, rank_t rank, const struct envelope *key)
 {
-    if (!tags || find_run(tags, key, 0))
+    if (!tags || find_range(tags, key, 0))
         return;
-    struct refused_range *run = find_run(tags, key, 1);
-    if (run && run->rank == rank)
-        run->last++;
+    struct refused_range *range = find_range(tags, key, 1);
+    if (range && range->rank == rank)
+        range->last++;
     else
-        tags->runs[tags->run_count++ % MOST_REFUSED_TAGS] = (struct refused_range){key->set, key->tag, key->tag, rank};
+        tags->ranges[tags->range_count++ % MOST_REFUSED_TAGS] =
+            (struct refused_range){key->set, key->tag, key->tag, rank};
 }
 
 /* A tag that finds no room never does, so no count is too low. */
@@ -154,7 +155,7 @@ void refusal_heard(struct team *team, rank_t rank, const union control *control)
 {
     const struct envelope *key = &control->probe.envelope;
     if (!(key->set & ENVELOPE_TAGGED)) {
-        enter_run(tags_of(team), rank, key);
+        enter_range(tags_of(team), rank, key);
         struct post *post = watchdog_find(team, key);
         if (post)
             refusal_check(post);
@@ -175,8 +176,8 @@ static rank_t find_refuser(struct post *post)
     const struct team *team = post->team;
     const struct envelope *key = &post->task.envelope;
     if (!(post->flags & POST_TAGGED)) {
-        const struct refused_range *run = find_run(team_health(team)->refused_tags, key, 0);
-        return run ? run->rank : NO_RANK;
+        const struct refused_range *range = find_range(team_health(team)->refused_tags, key, 0);
+        return range ? range->rank : NO_RANK;
     }
     const struct refused_tag *tag = find_tag(team, key);
     if (!tag || tag->out_of_step || tag->its_count <= tag->own_count)

@@ -31,10 +31,9 @@ static void report(const struct post *post, double waited)
         rank_t rank = group->members[member].team_rank;
         if (team_health(team)->arrivals[rank] == MEMBER_WAITING && rank < team->rank)
             return;
-        size_t length = strlen(absentees);
         if (team_health(team)->arrivals[rank] == MEMBER_ABSENT && rank != team->rank && absent++ < NAMED_ABSENTEES)
-            (void)snprintf(absentees + length, sizeof absentees - length, "%srank %u on %s", length ? ", " : "", rank,
-                           fabric_host_name(team->fabric, team->peers[rank]));
+            text_append(absentees, sizeof absentees, "%srank %u on %s", *absentees ? ", " : "", rank,
+                        fabric_host_name(team->fabric, team->peers[rank]));
     }
     log_message(LOG_WARN, "team %u has stalled for %.1f s in %s; %u of %u ranks have not arrived%s%s%s",
                 team_number(team), waited, describe_post(&post->task.envelope, team->rank).text, absent, group->size,

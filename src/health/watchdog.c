@@ -5,6 +5,7 @@
 #include "health/leftover.h"
 #include "team/fabric_setup.h"
 #include "util/clock.h"
+#include "util/log.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -230,11 +231,9 @@ static void time_out(struct post *post)
     struct peer_list list = {NO_RANK};
     char awaited[NOTICE_TEXT] = "";
     visit_awaited(post, list_peer, &list);
-    for (unsigned i = 0; i < list.count; i++) {
-        size_t length = strlen(awaited);
-        (void)snprintf(awaited + length, sizeof awaited - length, "%s rank %u", i ? "," : ", waiting for",
-                       team_rank_of(team, list.peers[i]));
-    }
+    for (unsigned i = 0; i < list.count; i++)
+        text_append(awaited, sizeof awaited, "%s rank %u", i ? "," : ", waiting for",
+                    team_rank_of(team, list.peers[i]));
     team_fail(team, UCC_ERR_TIMED_OUT, "%s timed out after %g s on rank %u%s",
               describe_post(&post->task.envelope, team->rank).text, post->timeout, team->rank, awaited);
 }

@@ -39,9 +39,7 @@ static ucc_status_t stage_inputs(const struct staged_reduction *work, size_t fir
         char *input = buffer_address(from);
         if (from.accessor) {
             input = widen ? work->rooms : room;
-            ucc_status_t status = buffer_read(from, input, count * work->plain->element_size);
-            if (status != UCC_OK)
-                return status;
+            TRY(buffer_read(from, input, count * work->plain->element_size));
         }
         if (widen) {
             work->plain->widen(room, input, count);
@@ -64,10 +62,7 @@ static ucc_status_t reduce_piece(const struct staged_reduction *work, size_t fir
 
     ucc_status_t status = stage_inputs(work, first, count);
     if (status == UCC_OK)
-        status =
-            work->folding->fold(work->folding, folded, work->inputs, step->count, count, narrow ? 1 : work->divisor);
-    if (status != UCC_OK)
-        return status;
+        TRY(work->folding->fold(work->folding, folded, work->inputs, step->count, count, narrow ? 1 : work->divisor));
     if (narrow)
         work->plain->narrow(result, folded, count, work->divisor);
     return to.accessor ? buffer_write(to, result, count * work->plain->element_size) : UCC_OK;

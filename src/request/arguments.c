@@ -4,7 +4,6 @@
 #include "memory/device.h"
 #include "request/request.h"
 #include "util/log.h"
-#include "util/try.h"
 
 #include <inttypes.h>
 

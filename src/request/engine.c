@@ -1,6 +1,4 @@
 /* Execution engines: a triggered post waits until the caller sets its event, or until a CUDA stream comes to it. */
-#include "request/engine.h"
-
 #include "request/progress.h"
 #include "request/stream.h"
 #include "util/log.h"
@@ -42,19 +40,13 @@ ucc_status_t pucc_ee_create(ucc_team_h team, const ucc_ee_params_t *params, ucc_
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_create: unknown engine type %d", (int)params->ee_type);
     if (params->ee_type != UCC_EE_CPU_THREAD && params->ee_type != UCC_EE_CUDA_STREAM)
         return log_failure(UCC_ERR_NOT_SUPPORTED, "ucc_ee_create: this library does not support ROCm streams");
-    struct ucc_ee *engine = calloc(1, sizeof *engine);
+    struct ucc_ee made = {team_of(team)->context, team_of(team), .stream = params->ee_context};
+    if (params->ee_type == UCC_EE_CUDA_STREAM)
+        TRY(stream_attach(made.context, made.stream, "ucc_ee_create", &made.device));
+    struct ucc_ee *engine = malloc(sizeof *engine);
     if (!engine)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_ee_create: no memory");
-    engine->team = team_of(team);
-    engine->context = engine->team->context;
-    engine->stream = params->ee_context;
-    ucc_status_t status = UCC_OK;
-    if (params->ee_type == UCC_EE_CUDA_STREAM)
-        status = stream_attach(engine->context, engine->stream, "ucc_ee_create", &engine->device);
-    if (status != UCC_OK) {
-        free(engine);
-        return status;
-    }
+    *engine = made;
     list_init(&engine->waiting);
     list_init(&engine->running);
     list_init(&engine->events);
@@ -184,9 +176,7 @@ static ucc_status_t arm(struct ucc_ee *engine, const ucc_ev_t *event)
 
 ucc_status_t pucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
 {
-    ucc_status_t status = check_trigger(engine, event, "ucc_collective_triggered_post");
-    if (status != UCC_OK)
-        return status;
+    TRY(check_trigger(engine, event, "ucc_collective_triggered_post"));
     const struct request *request = request_of(event->req);
     if (!request || request->post.team != engine->team)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_triggered_post: the request is %s",
@@ -194,7 +184,7 @@ ucc_status_t pucc_collective_triggered_post(ucc_ee_h engine, ucc_ev_t *event)
     if (engine->device)
         return post_on_stream(engine, event);
     context_lock(engine->context);
-    status = arm(engine, event);
+    ucc_status_t status = arm(engine, event);
     context_unlock(engine->context);
     return status;
 }
@@ -235,9 +225,7 @@ ucc_status_t pucc_ee_get_event(ucc_ee_h engine, ucc_ev_t **event)
 
 ucc_status_t pucc_ee_ack_event(ucc_ee_h engine, ucc_ev_t *event)
 {
-    ucc_status_t status = check_event(engine, event, "ucc_ee_ack_event");
-    if (status != UCC_OK)
-        return status;
+    TRY(check_event(engine, event, "ucc_ee_ack_event"));
     context_lock(engine->context);
     struct list *node = engine->taken.next;
     while (node != &engine->taken && &container_of(node, struct engine_event, link)->event != event)
@@ -263,9 +251,7 @@ static bool expects_event(struct ucc_ee *engine)
 
 ucc_status_t pucc_ee_wait(ucc_ee_h engine, ucc_ev_t *event)
 {
-    ucc_status_t status = check_event(engine, event, "ucc_ee_wait");
-    if (status != UCC_OK)
-        return status;
+    TRY(check_event(engine, event, "ucc_ee_wait"));
     ucc_ev_t *next;
     for (unsigned polls = 0; pucc_ee_get_event(engine, &next) != UCC_OK; polls++) {
         if (!expects_event(engine))

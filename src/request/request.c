@@ -7,7 +7,6 @@
 #include "health/watchdog.h"
 #include "request/admission.h"
 #include "request/cached_args.h"
-#include "request/engine.h"
 #include "request/progress.h"
 #include "util/clock.h"
 #include "util/log.h"

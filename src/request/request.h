@@ -74,13 +74,14 @@ void request_release_arguments(struct request *request);
 
 void request_trace(const struct request *request, const char *event) COLD;
 
-void request_reserve(struct ucc_context *context, uint64_t count);
-
 /* Whether it may be posted now; logs why not. */
 ucc_status_t request_check_postable(const struct request *request, const char *function);
 
 /* Starts a request on behalf of an engine. Even one that finishes at once is completed by progress. */
 void request_start_triggered(struct request *request);
+
+/* Just before the status of such a request is published. */
+void engine_request_completed(struct request *request);
 
 /* The `done` of its task. Takes a running request out of its team, for progress to publish the team's status. */
 void request_complete(struct task *task);

@@ -5,14 +5,6 @@
 #include "request/request.h"
 #include "util/log.h"
 
-enum { MOST_RESERVED = 4096 };
-
-void request_reserve(struct ucc_context *context, uint64_t count)
-{
-    pool_widen(&context->pool, sizeof(struct request), count);
-    pool_fill(&context->pool, sizeof(struct request), min_size(count, MOST_RESERVED));
-}
-
 static ALWAYS_INLINE void read_key(struct envelope *envelope, struct group *group, const ucc_coll_args_t *args,
                                    unsigned request_flags)
 {
@@ -115,9 +107,7 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     if (!group)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
                            team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");
-    ucc_status_t status = args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK;
-    if (status != UCC_OK)
-        return status;
+    TRY(args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK);
     uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
     unsigned request_flags = read_flags(team, args, flags);
     struct envelope envelope = {.set = group->set | (request_flags & POST_TAGGED ? ENVELOPE_TAGGED : 0)};
@@ -133,7 +123,7 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     request->post.task.group = group;
     request->post.task.label_bits = 0;
     request->post.task.done = request_complete;
-    status = read_request(request, args, flags);
+    ucc_status_t status = read_request(request, args, flags);
     if (status != UCC_OK) {
         request_release_arguments(request);
         pool_put(group->pool, request, sizeof *request);

@@ -146,9 +146,7 @@ ucc_status_t stream_post(struct request *request, struct device *device, void *s
 {
     struct ucc_context *context = request->post.team->context;
     struct stream_post *on_stream = NULL;
-    ucc_status_t status = stream_post_new(request, function, &on_stream);
-    if (status != UCC_OK)
-        return status;
+    TRY(stream_post_new(request, function, &on_stream));
     *on_stream = (struct stream_post){.request = request, .choice = request->post.task.choice, .pending = pending};
     bool placed = place_semaphore(on_stream, device, stream);
     context_lock(context);
@@ -198,12 +196,10 @@ ucc_status_t tutti_stream_wait(void *stream, ucc_coll_req_h handle)
 {
     struct request *request = request_of(handle);
     struct device_semaphore semaphore = {0};
-    ucc_status_t status = check_handle(request, __func__);
-    if (status != UCC_OK)
-        return status;
+    TRY(check_handle(request, __func__));
     struct ucc_context *context = request->post.team->context;
     context_lock(context);
-    status = announce_hold(request, &semaphore, __func__);
+    ucc_status_t status = announce_hold(request, &semaphore, __func__);
     context_unlock(context);
     if (semaphore.holds && !device_module()->enqueue_semaphore(&semaphore, stream, false))
         return refuse_stream(UCC_ERR_NO_RESOURCE, __func__);

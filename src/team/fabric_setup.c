@@ -137,9 +137,7 @@ static bool is_crowded(const struct fabric *fabric, const struct identity *all)
 static ucc_status_t read_identities(struct fabric *fabric, const struct identity *all)
 {
     struct fabric_setup *setup = fabric->setup;
-    ucc_status_t status = number_hosts(fabric, all);
-    if (status != UCC_OK)
-        return status;
+    TRY(number_hosts(fabric, all));
     setup->allowed_tls = UINT32_MAX;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (all[rank].protocol != PROTOCOL)
@@ -237,9 +235,9 @@ static void join_context(struct fabric *fabric)
 /* Under the lock. UCC_INPROGRESS: another allgather has been prepared. */
 static ucc_status_t take_round(struct fabric *fabric, struct oob *oob)
 {
-    ucc_status_t status = fabric->setup->introduced ? UCC_OK : read_identities(fabric, oob->all);
-    if (status == UCC_OK)
-        status = connect_transports(fabric, oob->all);
+    if (!fabric->setup->introduced)
+        TRY(read_identities(fabric, oob->all));
+    ucc_status_t status = connect_transports(fabric, oob->all);
     if (status == UCC_OK)
         join_context(fabric);
     if (status != UCC_INPROGRESS)
@@ -275,9 +273,7 @@ ucc_status_t fabric_setup_test(struct fabric *fabric, struct oob *oob)
 {
     ucc_status_t status = UCC_INPROGRESS;
     while (status == UCC_INPROGRESS) {
-        status = oob_test(oob);
-        if (status != UCC_OK)
-            return status;
+        TRY(oob_test(oob));
         context_lock(fabric->context);
         status = take_round(fabric, oob);
         context_unlock(fabric->context);
@@ -291,9 +287,8 @@ ucc_status_t fabric_any(struct ucc_context *context, struct fabric **result)
         *result = container_of(context->fabrics.next, struct fabric, in_context);
         return UCC_OK;
     }
-    struct oob oob;
+    struct oob oob = {.calls.n_oob_eps = 1};
     struct fabric *fabric = NULL;
-    oob_init_alone(&oob);
     ucc_status_t status = fabric_setup_start(context, &oob, &fabric);
     if (status == UCC_OK)
         status = oob_test(&oob);

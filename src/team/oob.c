@@ -19,11 +19,6 @@ ucc_status_t oob_init(struct oob *oob, const ucc_oob_coll_t *calls)
     return UCC_OK;
 }
 
-void oob_init_alone(struct oob *oob)
-{
-    *oob = (struct oob){.calls.n_oob_eps = 1};
-}
-
 ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes)
 {
     size_t result_at = round_up(bytes + 1, sizeof(max_align_t));

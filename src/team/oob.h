@@ -16,9 +16,6 @@ struct oob {
 /* Logs what is wrong with the caller's structure. */
 ucc_status_t oob_init(struct oob *oob, const ucc_oob_coll_t *calls);
 
-/* A channel of one rank, which calls nothing. */
-void oob_init_alone(struct oob *oob);
-
 /* Replaces the last result. Nothing is sent before the next oob_test. */
 ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes);
 

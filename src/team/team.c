@@ -96,20 +96,18 @@ static struct group *create_whole_group(struct team *team, const struct failure_
 ucc_status_t team_open(struct team *team, const struct failure_hooks *hooks,
                        unsigned (*allowed)(const struct config *config))
 {
-    ucc_status_t status = check_settings_agree(team);
-    if (status != UCC_OK)
-        return status;
+    TRY(check_settings_agree(team));
     struct group *group = create_whole_group(team, hooks, allowed(team_config(team)));
-    if (group)
-        status = config_for_team(team->context->config, &group->shape.traits, &team->own_config);
+    ucc_status_t status =
+        group ? config_for_team(team->context->config, &group->shape.traits, &team->own_config) : UCC_OK;
     /* The sections that apply may change which components it has. */
     if (group && (status != UCC_OK || team->own_config)) {
         group_destroy(group);
-        group = status == UCC_OK ? create_whole_group(team, hooks, allowed(team_config(team))) : NULL;
+        TRY(status);
+        group = create_whole_group(team, hooks, allowed(team_config(team)));
     }
     if (!group)
-        return status != UCC_OK ? status
-                                : log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", team->size);
+        return log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", team->size);
     team->group = group;
     team->members_hash = team_hash_members(team);
     team->state = TEAM_READY;
@@ -134,8 +132,7 @@ void team_close(struct team *team)
         fabric_purge(team->fabric);
         fabric_release_if_private(team->fabric);
     }
-    if (team->own_config)
-        config_release(team->own_config);
+    config_release(team->own_config);
     free(team->eps);
     free(team->mem_params.segments);
 }

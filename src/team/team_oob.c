@@ -44,9 +44,7 @@ static ucc_status_t finish(struct team *team, struct fabric *fabric)
 static ucc_status_t set_up_fabric(struct team *team)
 {
     struct fabric *fabric = team->oob_setup->new_fabric;
-    ucc_status_t status = fabric_setup_test(fabric, &team->oob_setup->oob);
-    if (status != UCC_OK)
-        return status;
+    TRY(fabric_setup_test(fabric, &team->oob_setup->oob));
     team->oob_setup->new_fabric = NULL;
     for (rank_t rank = 0; rank < team->size; rank++)
         team->peers[rank] = rank;
@@ -94,12 +92,9 @@ ucc_status_t oob_setup_test(struct team *team)
     struct oob_setup *setup = team->oob_setup;
     if (setup->new_fabric)
         return set_up_fabric(team);
-    ucc_status_t status = oob_test(&setup->oob);
+    TRY(oob_test(&setup->oob));
     const struct member_info *infos = setup->oob.all;
-    if (status == UCC_OK)
-        status = read_endpoints(team, infos);
-    if (status != UCC_OK)
-        return status;
+    TRY(read_endpoints(team, infos));
 
     context_lock(team->context);
     struct fabric *fabric = find_common_fabric(team, infos);
@@ -111,8 +106,8 @@ ucc_status_t oob_setup_test(struct team *team)
     if (fabric)
         return finish(team, fabric);
 
-    status = fabric_setup_start(team->context, &setup->oob, &setup->new_fabric);
-    return status == UCC_OK ? set_up_fabric(team) : status;
+    TRY(fabric_setup_start(team->context, &setup->oob, &setup->new_fabric));
+    return set_up_fabric(team);
 }
 
 ucc_status_t oob_setup_start(struct team *team, const ucc_oob_coll_t *oob)
@@ -120,9 +115,7 @@ ucc_status_t oob_setup_start(struct team *team, const ucc_oob_coll_t *oob)
     team->oob_setup = calloc(1, sizeof *team->oob_setup);
     if (!team->oob_setup)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to find the members of a team");
-    ucc_status_t status = oob_init(&team->oob_setup->oob, oob);
-    if (status != UCC_OK)
-        return status;
+    TRY(oob_init(&team->oob_setup->oob, oob));
 
     struct member_info info = {.ep = team->ep, .serial = team->serial};
     context_lock(team->context);

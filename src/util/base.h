@@ -17,6 +17,14 @@
 #define NOINLINE __attribute__((noinline))
 #define COLD __attribute__((cold))
 
+/* Returns the status of a call that fails. */
+#define TRY(call)                                                                                                      \
+    do {                                                                                                               \
+        ucc_status_t tried = (call);                                                                                   \
+        if (unlikely(tried != UCC_OK))                                                                                 \
+            return tried;                                                                                              \
+    } while (0)
+
 /* A function that outside components call too. Its symbol has the library's prefix, like all that it exports. */
 #define EXPORTED(name) __asm__("tutti_component_" #name) __attribute__((visibility("default")))
 

@@ -42,14 +42,10 @@ static bool set_entry(struct config_entry *entry, const char *text, unsigned str
 
 static bool add_conditional(struct config *config, struct conditional line, const char *text)
 {
-    if (config->conditional_count == config->conditional_capacity) {
-        size_t capacity = 2 * config->conditional_capacity + 8;
-        struct conditional *grown = reallocarray(config->conditionals, capacity, sizeof *grown);
-        if (!grown)
-            return false;
-        config->conditionals = grown;
-        config->conditional_capacity = capacity;
-    }
+    struct conditional *grown = reallocarray(config->conditionals, config->conditional_count + 1, sizeof *grown);
+    if (!grown)
+        return false;
+    config->conditionals = grown;
     line.text = strdup(text);
     if (line.text)
         config->conditionals[config->conditional_count++] = line;

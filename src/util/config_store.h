@@ -53,7 +53,7 @@ struct config {
     char *values;    /* the structs of all tables */
     bool of_context; /* ucc_init has used the library's own settings already */
     struct conditional *conditionals;
-    size_t conditional_count, conditional_capacity, entry_count;
+    size_t conditional_count, entry_count;
     struct config_entry entries[];
 };
 

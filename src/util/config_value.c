@@ -1,6 +1,7 @@
 /* The syntax of each type of setting. Nothing here depends on the locale. */
 #include "util/ascii.h"
 #include "util/config_store.h"
+#include "util/log.h"
 
 #include <inttypes.h>
 #include <locale.h>
@@ -107,13 +108,6 @@ static bool parse_set(const char *const *names, const char *text, uint64_t *set)
     return named_any || empty;
 }
 
-static bool parse_choice(const char *const *names, const char *text, unsigned *choice)
-{
-    int index = find_text(names, text);
-    *choice = (unsigned)index;
-    return index >= 0;
-}
-
 bool setting_parse(const struct setting *setting, const char *text, union setting_value *value)
 {
     memset(value, 0, sizeof *value);
@@ -122,7 +116,7 @@ bool setting_parse(const struct setting *setting, const char *text, union settin
     case SETTING_COUNT:
     case SETTING_BYTES: return parse_number(setting, text, &value->number);
     case SETTING_SECONDS: return parse_seconds(text, &value->seconds);
-    case SETTING_CHOICE: return parse_choice(setting->names, text, &value->choice);
+    case SETTING_CHOICE: return (int)(value->choice = (unsigned)find_text(setting->names, text)) >= 0;
     case SETTING_SET: return parse_set(setting->names, text, &value->number);
     case SETTING_TEXT: value->text = text; break;
     }
@@ -139,25 +133,6 @@ size_t setting_size(const struct setting *setting)
     }
 }
 
-static void append(char *syntax, const char *text)
-{
-    strncat(syntax, text, SETTING_SYNTAX_BYTES - 1 - strlen(syntax));
-}
-
-static void append_range(char *syntax, const struct setting *setting)
-{
-    char range[64] = "";
-    if (setting->most)
-        snprintf(range, sizeof range, " from %" PRIu64 " to %" PRIu64, setting->least, setting->most);
-    else if (setting->least)
-        snprintf(range, sizeof range, " from %" PRIu64, setting->least);
-    append(syntax, range);
-    if (setting->type == SETTING_BYTES)
-        append(syntax, setting->most ? " (with k, m or g)" : " (with k, m or g), or inf");
-    if (takes_auto(setting))
-        append(syntax, ", or auto");
-}
-
 void setting_syntax(const struct setting *setting, char syntax[SETTING_SYNTAX_BYTES])
 {
     static const char *const openings[] = {
@@ -169,12 +144,15 @@ void setting_syntax(const struct setting *setting, char syntax[SETTING_SYNTAX_BY
         [SETTING_CHOICE] = "one of",
         [SETTING_SET] = "all, a list or a ^list of",
     };
-    syntax[0] = '\0';
-    append(syntax, openings[setting->type]);
-    if (setting->type == SETTING_COUNT || setting->type == SETTING_BYTES)
-        append_range(syntax, setting);
-    for (unsigned i = 0; setting->names && setting->names[i]; i++) {
-        append(syntax, i ? ", " : " ");
-        append(syntax, setting->names[i]);
-    }
+    snprintf(syntax, SETTING_SYNTAX_BYTES, "%s", openings[setting->type]);
+    if (setting->least || setting->most)
+        text_append(syntax, SETTING_SYNTAX_BYTES, " from %" PRIu64, setting->least);
+    if (setting->most)
+        text_append(syntax, SETTING_SYNTAX_BYTES, " to %" PRIu64, setting->most);
+    if (setting->type == SETTING_BYTES)
+        text_append(syntax, SETTING_SYNTAX_BYTES, " (with k, m or g)%s", setting->most ? "" : ", or inf");
+    if ((setting->type == SETTING_COUNT || setting->type == SETTING_BYTES) && takes_auto(setting))
+        text_append(syntax, SETTING_SYNTAX_BYTES, ", or auto");
+    for (unsigned i = 0; setting->names && setting->names[i]; i++)
+        text_append(syntax, SETTING_SYNTAX_BYTES, "%s %s", i ? "," : "", setting->names[i]);
 }

@@ -23,18 +23,13 @@ static char file_pattern[PATH_MAX];
 static uint64_t warnings[WARNINGS_REMEMBERED];
 static size_t warning_count;
 
-static void expand_pattern(char *path, size_t capacity, const char *host)
+void text_append(char *text, size_t room, const char *format, ...)
 {
-    size_t length = 0;
-    for (const char *at = file_pattern; *at && length < capacity; at++) {
-        bool field = at[0] == '%' && (at[1] == 'h' || at[1] == 'p');
-        if (!field)
-            length += (size_t)snprintf(path + length, capacity - length, "%c", *at);
-        else if (*++at == 'h')
-            length += (size_t)snprintf(path + length, capacity - length, "%s", host);
-        else
-            length += (size_t)snprintf(path + length, capacity - length, "%d", (int)getpid());
-    }
+    size_t length = strlen(text);
+    va_list arguments;
+    va_start(arguments, format);
+    (void)vsnprintf(text + length, room - length, format, arguments);
+    va_end(arguments);
 }
 
 /* Opened for each line: messages are rare, and so a fork, a rotation or a closed descriptor does no harm. */
@@ -42,8 +37,15 @@ static int open_output(const char *host)
 {
     if (!file_pattern[0])
         return STDOUT_FILENO;
-    char path[PATH_MAX + 1];
-    expand_pattern(path, sizeof path, host);
+    char path[PATH_MAX + 1] = "";
+    for (const char *at = file_pattern; *at; at++) {
+        if (at[0] != '%' || (at[1] != 'h' && at[1] != 'p'))
+            text_append(path, sizeof path, "%c", *at);
+        else if (*++at == 'h')
+            text_append(path, sizeof path, "%s", host);
+        else
+            text_append(path, sizeof path, "%d", (int)getpid());
+    }
     int output = open(path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0666);
     if (output >= 0)
         return output;

@@ -24,6 +24,9 @@ void log_configure_early(enum log_level level, const char *file);
 /* A warning that the process gives only once, however often its text comes up. */
 void log_warn_once(const char *format, ...) PRINTF_LIKE(1) COLD;
 
+/* Adds to a string, as far as it fits. */
+void text_append(char *text, size_t room, const char *format, ...) PRINTF_LIKE(3);
+
 const char *status_text(ucc_status_t status);
 
 #endif

@@ -27,15 +27,13 @@ void pool_init(struct pool *pool)
     }
 }
 
-void pool_widen(struct pool *pool, size_t size, size_t count)
+void pool_reserve(struct pool *pool, size_t size, size_t count)
 {
+    enum { MOST_AHEAD = 4096 };
     struct pool_class *sized = &pool->classes[pool_class_of(size)];
     if (recycle)
         sized->room = max_size(sized->room, min_size(count, SIZE_MAX / 2));
-}
-
-void pool_fill(struct pool *pool, size_t size, size_t count)
-{
+    count = min_size(count, MOST_AHEAD);
     void *taken = NULL;
     for (void *block; count && (block = pool_get(pool, size)); count--) {
         *(void **)block = taken;

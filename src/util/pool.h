@@ -21,11 +21,8 @@ struct pool {
 void pool_init(struct pool *pool);
 void pool_destroy(struct pool *pool);
 
-/* Keeps up to `count` more blocks of this size once they have been used. */
-void pool_widen(struct pool *pool, size_t size, size_t count);
-
-/* Allocates ahead, as far as memory allows, so that `count` blocks of this size are at hand. */
-void pool_fill(struct pool *pool, size_t size, size_t count);
+/* Keeps up to `count` blocks of this size once they have been used, and allocates some of them ahead. */
+void pool_reserve(struct pool *pool, size_t size, size_t count);
 
 void *pool_allocate(unsigned class_index) EXPORTED(pool_allocate);
 void pool_free(void *block) EXPORTED(pool_free);

@@ -170,10 +170,10 @@ static bool collect_views(const bool wanted[VIEWS], json_t *all)
     dup2(STDERR_FILENO, STDOUT_FILENO);
     ucc_lib_config_h config = NULL;
     bool fine = pucc_lib_config_read(env_prefix, NULL, &config) == UCC_OK &&
-                components_load(config->config, &(unsigned){0}) == UCC_OK;
+                components_load(config_of(config), &(unsigned){0}) == UCC_OK;
     for (size_t i = 0; fine && i < VIEWS; i++)
         if (wanted[i])
-            fine = json_object_set_new(all, views[i]->flag.name, views[i]->collect(config->config)) == 0;
+            fine = json_object_set_new(all, views[i]->flag.name, views[i]->collect(config_of(config))) == 0;
     pucc_lib_config_release(config);
     dup2(output, STDOUT_FILENO);
     close(output);

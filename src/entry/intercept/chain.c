@@ -49,12 +49,6 @@ static const tutti_services_t services = {intercept_describe_request, log_tool_e
 #define END(name, parameters, names) .name = end_##name,
 static const tutti_link_t last_link = {.services = &services, .calls = {TUTTI_CALLS(END, END)}};
 
-static void fill_calls(tutti_calls_t *calls, const tutti_calls_t *own)
-{
-#define FILL(name, parameters, names) calls->name = own->name ? own->name : pass_##name;
-    TUTTI_CALLS(FILL, FILL)
-}
-
 static void stop_tools(void)
 {
     for (const tutti_link_t *link = first_link; link && link != &last_link; link = link->next) {
@@ -74,7 +68,8 @@ static ucc_status_t place(const tutti_tool_t *tool, void *state, const char *arg
         return log_failure(UCC_ERR_NO_MEMORY, "no memory for a tool");
     const tutti_link_t *first = first_link;
     *placed = (struct placed_tool){{state, first ? first : &last_link, &services}, tool->stop, getpid()};
-    fill_calls(&placed->link.calls, &tool->calls);
+#define FILL(name, parameters, names) placed->link.calls.name = tool->calls.name ? tool->calls.name : pass_##name;
+    TUTTI_CALLS(FILL, FILL)
     tool_has_explained = false;
     ucc_status_t status = tool->start ? tool->start(&placed->link, argument) : UCC_OK;
     if (status != UCC_OK) {

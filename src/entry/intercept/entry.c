@@ -4,25 +4,14 @@
 #include <stdatomic.h>
 
 /* Acquire, because the link was filled in before it was published. */
-#define CALL(name, names)                                                                                              \
-    (unlikely(first = atomic_load_explicit(&first_link, memory_order_acquire))                                         \
-         ? first->calls.name(first, TUTTI_UNWRAP names)                                                                \
-         : pucc_##name names)
-
-#define STATUS_ENTRY(name, parameters, names)                                                                          \
-    ucc_status_t ucc_##name parameters                                                                                 \
+#define ENTRY(type, give, name, parameters, names)                                                                     \
+    type ucc_##name parameters                                                                                         \
     {                                                                                                                  \
-        const tutti_link_t *first;                                                                                     \
-        return CALL(name, names);                                                                                      \
+        const tutti_link_t *first = atomic_load_explicit(&first_link, memory_order_acquire);                           \
+        give unlikely(first) ? first->calls.name(first, TUTTI_UNWRAP names) : pucc_##name names;                       \
     }
-
-#define VOID_ENTRY(name, parameters, names)                                                                            \
-    void ucc_##name parameters                                                                                         \
-    {                                                                                                                  \
-        const tutti_link_t *first;                                                                                     \
-        CALL(name, names);                                                                                             \
-    }
-
+#define STATUS_ENTRY(name, parameters, names) ENTRY(ucc_status_t, return, name, parameters, names)
+#define VOID_ENTRY(name, parameters, names) ENTRY(void, , name, parameters, names)
 TUTTI_CALLS(STATUS_ENTRY, VOID_ENTRY)
 
 const char *ucc_status_string(ucc_status_t status)

@@ -1,4 +1,4 @@
-#include "entry/world/job.h"
+/* This process's membership of its job, which all of its worlds share. */
 #include "entry/world/launcher.h"
 #include "entry/world/relay.h"
 #include "util/module.h"

@@ -29,4 +29,7 @@ struct launcher {
 
 extern const struct launcher relay_launcher;
 
+/* Finds the launcher, and gives an allgather through it. */
+ucc_status_t job_join(ucc_oob_coll_t *oob);
+
 #endif

@@ -90,7 +90,7 @@ protected:
 
     const sample_settings &ucp()
     {
-        return values(lib->config);
+        return values(config_of(lib));
     }
 
     static uint64_t tls(const config *from)
@@ -102,7 +102,7 @@ protected:
     uint64_t radix_for(team_traits traits)
     {
         config *special = nullptr;
-        EXPECT_EQ(config_for_team(lib->config, &traits, &special), UCC_OK);
+        EXPECT_EQ(config_for_team(config_of(lib), &traits, &special), UCC_OK);
         uint64_t radix = special ? values(special).radix : 0;
         config_release(special);
         return radix;
@@ -140,9 +140,9 @@ TEST_F(Config, ReadsEveryType)
     expect("CHUNK", [&] { return ucp().chunk; },
            {{"0", 0}, {"7b", 7}, {"4K", 4096}, {"3 MiB", 3 << 20}, {"8gb", 0x1p33}, {"inf", 0x1p64}});
     expect("PATIENCE", [&] { return ucp().patience; }, {{"2", 2}, {"1.5ms", 0.0015}, {"20 us", 2e-5}, {"2m", 120}});
-    expect("TLS", [&] { return tls(lib->config); },
+    expect("TLS", [&] { return tls(config_of(lib)); },
            {{"ucp", 4}, {"Self, SHM", 3}, {"^shm", 5}, {"nccl,ucp", 4}, {"^nccl,sharp", 7}, {"all", 7}});
-    expect("CL_BASIC_TLS", [&] { return tls(lib->config); }, {{"shm", 2}});
+    expect("CL_BASIC_TLS", [&] { return tls(config_of(lib)); }, {{"shm", 2}});
     EXPECT_EQ(take(), "");
 }
 
@@ -173,7 +173,7 @@ TEST_F(Config, EachSourceOverridesTheOneBefore)
     EXPECT_EQ(radix(), 4U);
     file("ucc.conf", "UCC_TL_UCP_RADIX=5\nUCC_RADIX=40");
     EXPECT_EQ(radix(), 5U);
-    EXPECT_EQ(values(lib->config, hier_sample_table).radix, 40U);
+    EXPECT_EQ(values(config_of(lib), hier_sample_table).radix, 40U);
     setenv("UCC_CONFIG_FILE", "", 1);
     EXPECT_EQ(radix(), 4U);
     setenv("UCC_CONFIG_FILE", file("other.conf", "UCC_TL_UCP_RADIX=6").c_str(), 1);
@@ -200,15 +200,15 @@ TEST_F(Config, ContextStartsFromTheLibrary)
     setenv("P_UCC_MODE", "pull", 1);
     setenv("UCC_RADIX", "6", 1);
     ASSERT_EQ(read_context_config(lib, file("own.conf", "UCC_CHUNK=2\nUCC_MODE=push").c_str(), &context), UCC_OK);
-    const sample_settings &now = values(context->config);
+    const sample_settings &now = values(config_of(context));
     EXPECT_TRUE(now.eager && now.chunk == 2 && now.mode == 1 && now.radix == 5 && ucp().chunk == 1);
 
     for (const char *name : {"ESTIMATED_NUM_EPS", "ESTIMATED_NUM_PPN", "NODE_LOCAL_ID"})
         EXPECT_EQ(pucc_context_config_modify(context, nullptr, name, "128"), UCC_OK);
     EXPECT_EQ(pucc_context_config_modify(context, "cl/hier", "RADIX", "9"), UCC_OK);
-    EXPECT_TRUE(now.radix == 5 && values(context->config, hier_sample_table).radix == 9);
+    EXPECT_TRUE(now.radix == 5 && values(config_of(context), hier_sample_table).radix == 9);
     EXPECT_EQ(pucc_context_config_modify(context, "cl/basic", "TLS", "ucp"), UCC_OK);
-    EXPECT_EQ(tls(context->config), 4U);
+    EXPECT_EQ(tls(config_of(context)), 4U);
     EXPECT_EQ(pucc_context_config_modify(context, "tl/nccl", "TUNE", "0"), UCC_ERR_NOT_FOUND);
     expect_one_message("no component tl/nccl");
     EXPECT_EQ(pucc_context_config_modify(context, "tl/self", "RADIX", "2"), UCC_ERR_NO_MESSAGE);
@@ -300,7 +300,7 @@ TEST_F(Config, ValuesThatComeTooLateGetAWarning)
     for (const char *line : {"UCC_TLS=ucp", "UCC_PROGRESS_THREAD=y", "UCC_LOG_LEVEL=info"}) {
         ASSERT_EQ(read_text(string("[team_size=2]\nUCC_COLL_TRACE=info\n") + line), UCC_OK);
         expect_one_message("has no effect here: it is needed before there is a team");
-        EXPECT_EQ(tls(lib->config), 7U);
+        EXPECT_EQ(tls(config_of(lib)), 7U);
     }
     ASSERT_EQ(read_text("[model=skylak]\nUCC_RADIX=5"), UCC_OK);
     expect_one_message("given.conf:1: Tutti knows no processor \"skylak\"");
@@ -316,7 +316,7 @@ TEST_F(Config, HeadersAboutTheHostApplyToEverySetting)
     ASSERT_EQ(read_text("[vendor=intel]\nUCC_TLS=ucp\n[vendor=amd]\nUCC_TLS=ucp\n[vendor=arm]\nUCC_TLS=ucp\n"
                         "[model=rome model=milan]\nUCC_TLS=shm"),
               UCC_OK);
-    EXPECT_EQ(tls(lib->config), 4U);
+    EXPECT_EQ(tls(config_of(lib)), 4U);
     EXPECT_EQ(take(), "");
 }
 
@@ -383,15 +383,15 @@ TEST_F(Config, SectionsApplyToMatchingTeams)
 
 TEST_F(Config, SharedHashFollowsWhatSteersTheChoice)
 {
-    auto hash = [&](const char *text) { return read_text(text) == UCC_OK ? config_shared_hash(lib->config) : 0; };
+    auto hash = [&](const char *text) { return read_text(text) == UCC_OK ? config_shared_hash(config_of(lib)) : 0; };
     uint64_t plain = hash("");
     EXPECT_EQ(hash("UCC_CHUNK=16384\nUCC_EAGER=y\nUCC_HOST_NAME=a\n[ppn=1]\nUCC_MODE=pull"), plain);
     std::set<uint64_t> hashes = {0, plain};
     for (const char *text : {"UCC_CHUNK=1", "UCC_TUNE=x", "UCC_TLS=ucp", "[ppn=1]\nUCC_RADIX=2", "[ppn=2]\nUCC_RADIX=2",
                              "[ppn=2]\nUCC_RADIX=3", "[sock=2]\nUCC_RADIX=3"})
         EXPECT_TRUE(hashes.insert(hash(text)).second) << text;
-    config *clone = config_clone(lib->config);
-    EXPECT_EQ(config_shared_hash(clone), config_shared_hash(lib->config));
+    config *clone = config_clone(config_of(lib));
+    EXPECT_EQ(config_shared_hash(clone), config_shared_hash(config_of(lib)));
     config_release(clone);
 }
 

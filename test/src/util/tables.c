@@ -34,6 +34,6 @@ __attribute__((constructor)) static void register_samples(void)
 
 ucc_status_t read_context_config(ucc_lib_config_h lib_config, const char *filename, ucc_context_config_h *config)
 {
-    struct ucc_lib_info lib = {.config = lib_config->config};
+    struct ucc_lib_info lib = {.config = config_of(lib_config)};
     return pucc_context_config_read(&lib, filename, config);
 }
