@@ -96,7 +96,7 @@ static void take_aborts(struct ucc_context *context)
         return;
     list_for_each (node, &context->teams) {
         struct team *team = container_of(node, struct team, in_context);
-        if (team->state == TEAM_READY && atomic_load(&team->troubled))
+        if (team->state == TEAM_READY && atomic_load(&team->is_aborted))
             team_fail_abort(team, team->rank);
     }
 }
@@ -132,6 +132,7 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
     if (!self || self->state != TEAM_READY)
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_team_abort: the team is %s", self ? "not ready" : "NULL");
     struct ucc_context *context = self->context;
+    atomic_store(&self->is_aborted, true);
     if (!atomic_exchange(&self->troubled, true))
         tombstones_add(self, END_ABORTED);
     atomic_store(&context_health(context)->abort_requested, true);

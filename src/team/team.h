@@ -16,6 +16,7 @@ struct team {
     ucc_status_t status; /* UCC_OK until it fails */
     /* Whether a post must look closer: it has failed, is to be aborted, or is freed or destroyed. */
     atomic_bool troubled;
+    atomic_bool is_aborted;
 
     enum team_state state;
     rank_t size, rank;

@@ -422,6 +422,33 @@ TEST(Aborts, FromAnotherThreadEndTheTeamOnAllRanksAndNoOther)
     ASSERT_RIGHT(run(Team(own, team.local(), handles), {UCC_COLL_TYPE_ALLGATHER, large_count}));
 }
 
+TEST(Aborts, SpareATeamThatAnMpiHasFreedWithACollectivePending)
+{
+    NEEDS_ONE_PROCESS();
+    Job own(2, config().options.with({{"UCC_CLIENT", "checked_mpi"}}));
+    Team aborted(own, 2);
+    std::vector<int> members = {0, 1};
+    ucc_team_h freed[2];
+    ucc_coll_req_h barriers[2];
+    for (int rank : members) {
+        ucc_context_h context = own.context(rank);
+        ucc_team_params_t params = mapped_team_params(members, rank, 7);
+        ucc_coll_args_t args{};
+        args.coll_type = UCC_COLL_TYPE_BARRIER;
+        ASSERT_OK(ucc_team_create_post(&context, 1, &params, &freed[rank]));
+        ASSERT_OK(ucc_team_create_test(freed[rank]));
+        ASSERT_OK(ucc_collective_init_and_post(&args, &barriers[rank], freed[rank]));
+        ASSERT_OK(ucc_team_destroy(freed[rank]));
+        ASSERT_OK(tutti_team_abort(aborted.handle(rank)));
+        aborted.progress();
+    }
+    for (ucc_coll_req_h barrier : barriers) {
+        wait_gently(aborted, [&] { return ucc_collective_test(barrier) != UCC_INPROGRESS; });
+        EXPECT_EQ(ucc_collective_test(barrier), UCC_OK);
+        ASSERT_OK(ucc_collective_finalize(barrier));
+    }
+}
+
 TEST(Aborts, LeaveNoMessageForTheNextTeamWithTheId)
 {
     NEEDS_ONE_PROCESS();
