@@ -97,6 +97,16 @@ static ALWAYS_INLINE bool coll_has_root(enum coll_kind kind)
     return coll_kinds[kind].pattern <= FROM_ROOT;
 }
 
+/* A bit for each such kind. It folds to a constant, which is quicker to test than the table. */
+static ALWAYS_INLINE unsigned coll_rooted_types(void)
+{
+    unsigned types = 0;
+#pragma GCC unroll 32
+    for (unsigned kind = 0; kind < COLL_KINDS; kind++)
+        types |= (unsigned)coll_has_root((enum coll_kind)kind) << kind;
+    return types;
+}
+
 static ALWAYS_INLINE bool coll_reduces(enum coll_kind kind)
 {
     return coll_kinds[kind].reduces;

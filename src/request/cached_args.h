@@ -61,7 +61,7 @@ static ALWAYS_INLINE bool side_fits(const struct cached_side *side, ucc_coll_arg
 static ALWAYS_INLINE const struct cached_args *cached_args_find(const struct team *team, ucc_coll_args_t *args)
 {
     enum coll_kind kind = (enum coll_kind)__builtin_ctz(args->coll_type | UCC_BIT(COLL_KINDS - 1));
-    bool has_root = coll_has_root(kind);
+    bool has_root = args->coll_type & coll_rooted_types();
     const struct cached_args *cached = team_requests(team)->cached_args[kind][has_root && args->root != team->rank];
     if (!cached || cached->type != args->coll_type || cached->mask != args->mask ||
         (args->mask & UCC_COLL_ARGS_FIELD_FLAGS && cached->flags != args->flags) ||
@@ -79,7 +79,7 @@ static ALWAYS_INLINE void cached_args_apply(const struct cached_args *cached, st
     /* Without buffers these mean nothing, and nothing reads them. */
     task->coll.src.start = (uintptr_t)side_info(&cached->src, args)->buffer + cached->src.offset;
     task->coll.dst.start = (uintptr_t)side_info(&cached->dst, args)->buffer + cached->dst.offset;
-    if (coll_has_root(task->coll.kind))
+    if (cached->type & coll_rooted_types())
         task->coll.root = task->envelope.root = (rank_t)args->root;
 }
 

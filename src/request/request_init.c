@@ -139,9 +139,9 @@ static ALWAYS_INLINE ucc_status_t init_from_cache(ucc_coll_args_t *args, ucc_col
                                                   const struct cached_args *cached, struct block_table *table)
 {
     unsigned flags = cached->request_flags;
-    bool is_plain =
-        !(flags & (POST_TAGGED | REQUEST_HAS_CALLBACK | POST_TIMEOUT | POST_LIMITED | REQUEST_NUMBERED_AT_POST));
-    if (!is_plain && flags & POST_TIMEOUT && !(args->timeout >= 0))
+    const unsigned options =
+        POST_TAGGED | REQUEST_HAS_CALLBACK | POST_TIMEOUT | POST_LIMITED | REQUEST_NUMBERED_AT_POST;
+    if (unlikely(flags & POST_TIMEOUT) && !(args->timeout >= 0))
         return init_afresh(args, handle, team);
     struct request *request = pool_take(&team->context->pool, sizeof *request);
     if (unlikely(!request))
@@ -149,7 +149,7 @@ static ALWAYS_INLINE ucc_status_t init_from_cache(ucc_coll_args_t *args, ucc_col
     cached_args_apply(cached, request, args);
     if (table)
         request->table = block_table_share(table);
-    if (likely(is_plain)) {
+    if (likely(!(flags & options))) {
         request->post.task.envelope.tag = team->group->sequence++;
     } else {
         read_key(&request->post.task.envelope, team->group, args, flags);
@@ -189,18 +189,19 @@ static NOINLINE ucc_status_t init_locked(ucc_coll_args_t *args, ucc_coll_req_h *
     return status;
 }
 
-static COLD NOINLINE ucc_status_t refuse_init(const ucc_coll_args_t *args, const struct team *team)
+static COLD NOINLINE ucc_status_t refuse_null(const char *argument)
 {
-    return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL",
-                       !team   ? "the team"
-                       : !args ? "args"
-                               : "the place for the request");
+    return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: %s is NULL", argument);
 }
 
 ucc_status_t pucc_collective_init(ucc_coll_args_t *args, ucc_coll_req_h *handle, ucc_team_h team_handle)
 {
     struct team *team = team_of(team_handle);
-    if (unlikely(!args || !handle || !team))
-        return refuse_init(args, team);
+    if (unlikely(!team))
+        return refuse_null("the team");
+    if (unlikely(!args))
+        return refuse_null("args");
+    if (unlikely(!handle))
+        return refuse_null("the place for the request");
     return unlikely(team->context->locking) ? init_locked(args, handle, team) : init(args, handle, team);
 }
