@@ -48,10 +48,7 @@ static bool read_number(struct text text, bool with_unit, uint64_t *value)
     if (is_word(text, "inf"))
         return true;
     const char *at = text.begin;
-    for (*value = 0; at < text.end && isdigit((unsigned char)*at); at++)
-        if (__builtin_mul_overflow(*value, 10, value) || __builtin_add_overflow(*value, *at - '0', value))
-            return false;
-    if (at == text.begin)
+    if (!length_of(text) || !read_decimal(&at, value))
         return false;
     const char *unit = with_unit && at < text.end ? strchr(units, ascii_upper(*at)) : NULL;
     if (unit && __builtin_mul_overflow(*value, UINT64_C(1) << 10 * (unit - units + 1), value))
@@ -193,8 +190,7 @@ static bool within(const struct tune_ranges *ranges, uint64_t value)
 /* The memory type is local to a rank, so it cannot steer a choice: all data counts as host data. */
 bool tune_rule_matches(const struct tune_rule *rule, const struct shape *shape)
 {
-    /* All blocks together, or 0 where ranks do not share that number. */
-    uint64_t bytes = coll_counts_one_block(shape->kind) ? shape->bytes * shape->traits.size : shape->bytes;
+    uint64_t bytes = whole_bytes(shape->kind, shape->bytes, shape->traits.size);
     return (rule->kinds & 1U << shape->kind) && rule->for_host && within(&rule->bytes, bytes) &&
            within(&rule->sizes, shape->traits.size);
 }

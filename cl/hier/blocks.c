@@ -47,9 +47,9 @@ static void build_allgather(struct builder *b)
     struct place mine = place_at(b, SRC, cut.own.offset);
     plan_subtask(b, at->host, (struct subtask){COLL_GATHERV, at->leader, 0, mine, part, NULL, cut.by_rank});
     if (at->lane)
-        plan_subtask(
-            b, at->lane,
-            (struct subtask){COLL_ALLGATHERV, 0, 0, part, all, NULL, cut.by_host, whole_bytes(b->coll, b->size)});
+        plan_subtask(b, at->lane,
+                     (struct subtask){COLL_ALLGATHERV, 0, 0, part, all, NULL, cut.by_host,
+                                      whole_bytes(b->coll->kind, b->coll->bytes, b->size)});
     plan_subtask(b, at->host, (struct subtask){COLL_BCAST, at->leader, cut.bytes, all, all});
     plan_unpack_around(b, all, &cut.spread, at->map->first[at->me.host] + at->me.index, mine);
 }

@@ -1,6 +1,7 @@
 /* cl/hier: for groups that span hosts with several ranks on some of them. A collective is cut into segments, and each
  * goes up to a leader, across the hosts, and down again. Segments take the lanes in turn, and several are in flight at
- * once, so that the hosts and the network work together. */
+ * once, so that the hosts and the network work together. The lanes choose their algorithm for the whole
+ * collective: segments hide each other's latency, and one chosen for a segment would spend bytes to save it. */
 #ifndef TUTTI_CL_HIER_HIER_H
 #define TUTTI_CL_HIER_HIER_H
 
@@ -50,10 +51,6 @@ size_t count_slices(const struct task *task);
 
 /* The whole elements of a block that belong to this segment. The last slices may be empty. */
 struct block slice_of(const struct builder *b, struct block whole);
-
-/* All of the collective that a segment is a part of. The lanes choose their algorithm for that: segments hide each
- * other's latency, and one chosen for a segment would spend bytes to save it. */
-size_t whole_bytes(const struct collective *coll, rank_t size);
 
 /* The same memory, for a result that is final. Partial results that are wider must be concluded elsewhere. */
 static inline struct place as_final(struct place partials)

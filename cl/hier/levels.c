@@ -67,11 +67,6 @@ void levels_forget(struct group *group)
     group->state[cl_hier.id] = NULL;
 }
 
-size_t whole_bytes(const struct collective *coll, rank_t size)
-{
-    return coll->bytes * (coll_counts_one_block(coll->kind) ? size : 1);
-}
-
 /* The type of the partial results. With no `pair` it is AVG, whose partial sums may not fit the element. */
 static const struct reduction *accumulator_of(const struct collective *coll)
 {
@@ -104,7 +99,7 @@ size_t count_slices(const struct task *task)
 {
     const struct collective *coll = &task->coll;
     const struct coll_traits *kind = &coll_kinds[coll->kind];
-    size_t total = whole_bytes(coll, task->group->size), unit = 1;
+    size_t total = whole_bytes(coll->kind, coll->bytes, task->group->size), unit = 1;
     if (coll->reduction) {
         unit = accumulator_of(coll)->element_size;
         total = total / coll->reduction->element_size * unit;

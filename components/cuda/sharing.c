@@ -113,8 +113,7 @@ static bool map(struct device_mapping *mapping)
 
 static struct device_mapping *open_mapping(struct device *device, const struct device_export *range)
 {
-    list_for_each (node, &mappings) {
-        struct device_mapping *old = container_of(node, struct device_mapping, link);
+    list_for_each_item (struct device_mapping, old, &mappings, link) {
         if (mapping_count >= KEPT_MAPPINGS || is_stale(&old->range, range))
             try_to_close(old);
     }

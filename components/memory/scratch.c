@@ -52,8 +52,7 @@ static void shelve(struct slab *slab)
 
 static struct slab *find_free(struct list *shelf, const struct device *device)
 {
-    list_for_each (node, shelf) {
-        struct slab *slab = container_of(node, struct slab, link);
+    list_for_each_item (struct slab, slab, shelf, link) {
         if (!slab->free || slab->pinned || slab->device == device)
             return slab->free ? slab : NULL;
     }
@@ -102,11 +101,10 @@ void scratch_put(struct scratch *scratch)
 
 static void trim_shelf(struct list *shelf)
 {
-    list_for_each (node, shelf) {
-        struct slab *slab = container_of(node, struct slab, link);
+    list_for_each_item (struct slab, slab, shelf, link) {
         if (slab->free == slab->all && device_module()->release(slab->device, slab->pinned, slab->address)) {
             on_devices -= slab->pinned ? 0 : slab->bytes;
-            list_remove(node);
+            list_remove(&slab->link);
             free(slab);
         }
     }

@@ -120,8 +120,7 @@ static struct byte_range span_at(struct staged *staged, struct byte_range wanted
         bytes /= 2;
     struct byte_range span = {at - (at - extent.start) % bytes};
     span.end = min_size(span.start + bytes, extent.end);
-    list_for_each (node, &staged->staging->pages) {
-        const struct page *other = container_of(node, struct page, link);
+    list_for_each_item (const struct page, other, &staged->staging->pages, link) {
         if (other->staged == staged && other->span.start > at)
             span.end = min_size(span.end, other->span.start);
         else if (other->staged == staged)
@@ -273,8 +272,7 @@ void staging_add(struct buffer staged, size_t bytes, bool is_source)
 ucc_status_t staging_end(struct staging *self, bool abandons)
 {
     ucc_status_t status = UCC_OK;
-    list_for_each (node, &self->pages) {
-        struct page *page = container_of(node, struct page, link);
+    list_for_each_item (struct page, page, &self->pages, link) {
         if (abandons || status != UCC_OK || (status = flush(page)) != UCC_OK)
             page->dirty_count = 0;
     }
@@ -305,8 +303,7 @@ struct device *staging_device(struct staging *self)
 /* Before the device works on these bytes. It must find them as they are now, whatever the host writes next. */
 static ucc_status_t expose(struct buffer buffer, size_t bytes, bool changes)
 {
-    list_for_each (node, &staging_of(buffer)->pages) {
-        struct page *page = container_of(node, struct page, link);
+    list_for_each_item (struct page, page, &staging_of(buffer)->pages, link) {
         if (&page->staged->accessor != buffer.accessor || page->span.start >= buffer.start + bytes ||
             page->span.end <= buffer.start)
             continue;
@@ -357,8 +354,7 @@ ucc_status_t staging_wait(struct staging *self)
 
 void staging_put_scratch(struct staging *self, struct scratch *scratch, size_t bytes)
 {
-    list_for_each (node, &self->pages) {
-        struct page *page = container_of(node, struct page, link);
+    list_for_each_item (struct page, page, &self->pages, link) {
         if (page->staged == &self->plain && page->span.start - (uintptr_t)scratch->address < bytes)
             drop(self, page);
     }

@@ -28,6 +28,12 @@ static inline struct block block_share(size_t bytes, size_t element_size, rank_t
                           (each + (index < extra)) * element_size};
 }
 
+/* Of the vector or of all blocks, given the `bytes` of a collective; 0 where ranks do not share that number. */
+static inline size_t whole_bytes(enum coll_kind kind, size_t bytes, rank_t size)
+{
+    return coll_counts_one_block(kind) ? bytes * size : bytes;
+}
+
 static inline struct blocks blocks_listed(const struct block *list, rank_t count)
 {
     return (struct blocks){BLOCKS_LISTED, count, list};

@@ -82,7 +82,6 @@ void notices_read(struct ucc_context *context)
 void notices_replay(struct fabric *fabric)
 {
     struct list *queue = &fabric->context->notices, *newer = queue->next;
-    while (!list_empty(&fabric->early_notices))
-        list_append(newer, list_pop(&fabric->early_notices));
+    list_move_all(newer, &fabric->early_notices);
     notices_read(fabric->context);
 }

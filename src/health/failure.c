@@ -94,8 +94,7 @@ static void take_aborts(struct ucc_context *context)
     /* Each post of a persistent request comes here, and an exchange would wait for all its earlier stores. */
     if (!context_must_abort(context) || !atomic_exchange(&context_health(context)->abort_requested, false))
         return;
-    list_for_each (node, &context->teams) {
-        struct team *team = container_of(node, struct team, in_context);
+    list_for_each_item (struct team, team, &context->teams, in_context) {
         if (team->state == TEAM_READY && atomic_load(&team->is_aborted))
             team_fail_abort(team, team->rank);
     }
@@ -117,8 +116,7 @@ void failures_settle(struct ucc_context *context)
             team_health(team)->journal_slot->status = team->status;
         announce(team);
         client_team_failed(team);
-        list_for_each (node, &team_health(team)->running) {
-            struct post *post = container_of(node, struct post, link);
+        list_for_each_item (struct post, post, &team_health(team)->running, link) {
             if (post->flags & POST_QUEUED || task_cancel(&post->task) == UCC_OK)
                 post->task.done(&post->task);
         }

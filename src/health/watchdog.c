@@ -179,8 +179,7 @@ static void inspect_team(struct team *team, size_t most, double now)
             list_append(&inspected, node);
         }
     }
-    while (!list_empty(&inspected))
-        list_append(&team_health(team)->running, list_pop(&inspected));
+    list_move_all(&team_health(team)->running, &inspected);
 }
 
 static void watch_awaited_peers(struct fabric *fabric)
@@ -246,10 +245,8 @@ void watchdog_check_deadlines(struct ucc_context *context)
     if (now < context_health(context)->next_deadline)
         return;
     context_health(context)->next_deadline = INFINITY;
-    list_for_each (team_node, &context->teams) {
-        struct team *team = container_of(team_node, struct team, in_context);
-        list_for_each (node, &team_health(team)->running) {
-            struct post *post = container_of(node, struct post, link);
+    list_for_each_item (struct team, team, &context->teams, in_context) {
+        list_for_each_item (struct post, post, &team_health(team)->running, link) {
             if (team->status != UCC_OK || (post->flags & (POST_TIMEOUT | POST_STANDS_BY)) != POST_TIMEOUT)
                 continue;
             if (now >= post->deadline)

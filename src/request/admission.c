@@ -9,7 +9,7 @@ enum {
 
 static size_t total_bytes(const struct task *task)
 {
-    return task->coll.bytes * (coll_counts_one_block(task->coll.kind) ? task->group->size : 1);
+    return whole_bytes(task->coll.kind, task->coll.bytes, task->group->size);
 }
 
 bool admission_applies(const struct task *task)

@@ -14,12 +14,6 @@
 
 static const char *const side_names[] = {"src", "dst"};
 
-/* One side of a collective, bound to its buffer. */
-struct operand {
-    struct buffer buffer;
-    size_t bytes;
-};
-
 static bool is_predefined(ucc_datatype_t datatype)
 {
     return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
@@ -70,34 +64,28 @@ static ucc_status_t bind(struct request *request, enum side side, void *address,
     return UCC_OK;
 }
 
-static ucc_status_t read_counted(struct request *request, enum side side, ucc_coll_buffer_info_t *info, uint64_t count,
-                                 bool written, struct operand *operand)
-{
-    size_t each;
-    TRY(element_size(info->datatype, &each));
-    if (unlikely(__builtin_mul_overflow(count, each, &operand->bytes) || operand->bytes >= MAX_BYTES))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", count, side_names[side]);
-    if (unlikely(!info->buffer && operand->bytes))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
-    return bind(request, side, info->buffer, count, info->datatype, &info->mem_type, written, &operand->buffer);
-}
-
-static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side, struct operand *operand)
+static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, enum side side, bool written,
+                              struct buffer *buffer, size_t *bytes)
 {
     ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
-    return read_counted(request, side, info, info->count, side == SIDE_DST, operand);
+    size_t each;
+    TRY(element_size(info->datatype, &each));
+    if (unlikely(__builtin_mul_overflow(info->count, each, bytes) || *bytes >= MAX_BYTES))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", info->count, side_names[side]);
+    if (unlikely(!info->buffer && *bytes))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+    return bind(request, side, info->buffer, info->count, info->datatype, &info->mem_type, written, buffer);
 }
 
 /* For a side that must hold `bytes`, as the other side or the counts say. */
 static ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args, enum side side, size_t bytes,
                                  struct buffer *buffer)
 {
-    struct operand operand;
-    TRY(read_side(request, args, side, &operand));
-    if (unlikely(operand.bytes != bytes))
+    size_t held;
+    TRY(read_side(request, args, side, side == SIDE_DST, buffer, &held));
+    if (unlikely(held != bytes))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, but that of %s calls for %zu",
-                      side_names[side], operand.bytes, side_names[!side], bytes);
-    *buffer = operand.buffer;
+                      side_names[side], held, side_names[!side], bytes);
     return UCC_OK;
 }
 
@@ -105,16 +93,15 @@ static ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args,
 static ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *args, enum side side,
                                     struct buffer *buffer)
 {
-    struct operand operand;
+    size_t held;
     rank_t size = request->post.task.group->size;
-    TRY(read_side(request, args, side, &operand));
+    TRY(read_side(request, args, side, side == SIDE_DST, buffer, &held));
     /* A 64-bit division costs as much as the rest of init on some processors. */
-    size_t block = operand.bytes <= UINT32_MAX ? (uint32_t)operand.bytes / size : operand.bytes / size;
-    if (unlikely(block * size != operand.bytes))
+    size_t block = held <= UINT32_MAX ? (uint32_t)held / size : held / size;
+    if (unlikely(block * size != held))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, which %u ranks cannot share equally",
-                      side_names[side], operand.bytes, size);
+                      side_names[side], held, size);
     request->post.task.coll.bytes = block;
-    *buffer = operand.buffer;
     return UCC_OK;
 }
 
@@ -191,11 +178,11 @@ static bool reaches_null(const void *buffer, const struct block *blocks, rank_t 
 }
 
 static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side side,
-                                struct block **blocks, struct operand *operand)
+                                struct block **blocks, struct buffer *buffer, size_t *total)
 {
     ucc_coll_buffer_info_v_t *info = side == SIDE_SRC ? &args->src.info_v : &args->dst.info_v;
     size_t elements;
-    TRY(read_arrays(request, info, flags, side, blocks, &operand->bytes, &elements));
+    TRY(read_arrays(request, info, flags, side, blocks, total, &elements));
     if (reaches_null(info->buffer, *blocks, request->post.task.group->size))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
     for (rank_t rank = 0; info->mem_type == UCC_MEMORY_TYPE_UNKNOWN && rank < request->post.task.group->size; rank++) {
@@ -203,8 +190,7 @@ static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, 
             info->mem_type =
                 memory_type_at(buffer_address(buffer_at(buffer_plain(info->buffer), (*blocks)[rank].offset)));
     }
-    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == SIDE_DST,
-                &operand->buffer);
+    return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == SIDE_DST, buffer);
 }
 
 static ucc_status_t find_other_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
@@ -248,15 +234,21 @@ static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t 
     return UCC_OK;
 }
 
+/* For a rank that has only one side. */
+static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side, bool written,
+                                   size_t *bytes)
+{
+    TRY(read_side(request, args, side, written, &request->post.task.coll.src, bytes));
+    request->post.task.coll.dst = request->post.task.coll.src;
+    return UCC_OK;
+}
+
 /* The source of a reduction of whole vectors, whose length is that of dst. */
 static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args, bool in_place)
 {
     struct collective *coll = &request->post.task.coll;
-    struct operand operand;
     TRY(read_reduction(request, args->dst.info.datatype, args->op));
-    TRY(read_side(request, args, SIDE_DST, &operand));
-    coll->bytes = operand.bytes;
-    coll->src = coll->dst = operand.buffer;
+    TRY(read_only_side(request, args, SIDE_DST, true, &coll->bytes));
     if (in_place)
         return UCC_OK;
     if (unlikely(args->src.info.datatype != args->dst.info.datatype)) {
@@ -269,43 +261,28 @@ static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args,
                 &args->src.info.mem_type, false, &coll->src);
 }
 
-/* For a rank that has only one side. */
-static ucc_status_t read_only_side(struct request *request, ucc_coll_args_t *args, enum side side, bool written,
-                                   size_t *bytes)
-{
-    struct operand operand;
-    ucc_coll_buffer_info_t *info = side == SIDE_SRC ? &args->src.info : &args->dst.info;
-    TRY(read_counted(request, side, info, info->count, written, &operand));
-    request->post.task.coll.src = request->post.task.coll.dst = operand.buffer;
-    *bytes = operand.bytes;
-    return UCC_OK;
-}
-
 /* For the rank that holds all blocks of a gather, a scatter or an allgather, on side `whole`. */
-static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, enum side whole, bool in_place)
+static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side whole)
 {
     struct collective *coll = &request->post.task.coll;
+    rank_t rank = request->post.task.group->rank;
     struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
                   *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
-    TRY(read_all_blocks(request, args, whole, all));
-    *own = buffer_at(*all, request->post.task.group->rank * coll->bytes);
-    return in_place ? UCC_OK : read_side_of(request, args, !whole, coll->bytes, own);
-}
-
-static ucc_status_t read_v_collection(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side whole)
-{
-    struct collective *coll = &request->post.task.coll;
-    struct buffer *all = whole == SIDE_SRC ? &coll->src : &coll->dst,
-                  *own = whole == SIDE_SRC ? &coll->dst : &coll->src;
-    struct block *blocks;
-    struct operand operand;
-    TRY(read_v_side(request, args, flags, whole, &blocks, &operand));
-    *(whole == SIDE_SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
-    coll->bytes = coll_shares_counts(coll->kind) ? operand.bytes : 0;
-    coll->own_bytes = blocks[request->post.task.group->rank].bytes;
-    *all = operand.buffer;
-    *own = buffer_at(*all, blocks[request->post.task.group->rank].offset);
-    return flags & UCC_COLL_ARGS_FLAG_IN_PLACE ? UCC_OK : read_side_of(request, args, !whole, coll->own_bytes, own);
+    struct block mine;
+    if (coll_has_counts(coll->kind)) {
+        struct block *blocks;
+        size_t total;
+        TRY(read_v_side(request, args, flags, whole, &blocks, all, &total));
+        *(whole == SIDE_SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
+        coll->bytes = coll_shares_counts(coll->kind) ? total : 0;
+        mine = blocks[rank];
+        coll->own_bytes = mine.bytes;
+    } else {
+        TRY(read_all_blocks(request, args, whole, all));
+        mine = (struct block){rank * coll->bytes, coll->bytes};
+    }
+    *own = buffer_at(*all, mine.offset);
+    return flags & UCC_COLL_ARGS_FLAG_IN_PLACE ? UCC_OK : read_side_of(request, args, !whole, mine.bytes, own);
 }
 
 static ucc_status_t read_alltoall(struct request *request, ucc_coll_args_t *args, bool in_place)
@@ -322,14 +299,13 @@ static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *arg
     struct collective *coll = &request->post.task.coll;
     rank_t rank = request->post.task.group->rank;
     struct block *blocks;
-    struct operand operand;
-    TRY(read_v_side(request, args, flags, SIDE_DST, &blocks, &operand));
-    coll->src = coll->dst = operand.buffer;
+    size_t held;
+    TRY(read_v_side(request, args, flags, SIDE_DST, &blocks, &coll->dst, &held));
+    coll->src = coll->dst;
     coll->src_blocks = coll->dst_blocks = blocks;
     if (flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
         return UCC_OK;
-    TRY(read_v_side(request, args, flags, SIDE_SRC, &blocks, &operand));
-    coll->src = operand.buffer;
+    TRY(read_v_side(request, args, flags, SIDE_SRC, &blocks, &coll->src, &held));
     coll->src_blocks = blocks;
     if (buffer_same(coll->src, coll->dst)) {
         /* Both sides share a base, as with absolute displacements, and yet this is not in place. */
@@ -348,7 +324,7 @@ static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t
 {
     struct collective *coll = &request->post.task.coll;
     const struct group *group = request->post.task.group;
-    struct operand operand;
+    size_t held;
     TRY(read_reduction(request, args->dst.info.datatype, args->op));
     TRY(read_only_side(request, args, in_place ? SIDE_DST : SIDE_SRC, in_place, &coll->bytes));
     struct block mine = block_share(coll->bytes, coll->reduction->element_size, group->size, group->rank);
@@ -358,11 +334,10 @@ static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t
         return UCC_OK;
     if (args->src.info.datatype != args->dst.info.datatype)
         TRY(check_same_elements(request, args->src.info.datatype, args->op));
-    TRY(read_side(request, args, SIDE_DST, &operand));
-    if (operand.bytes < mine.bytes)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of dst makes %zu bytes, but this rank's block has %zu",
-                      operand.bytes, mine.bytes);
-    coll->dst = operand.buffer;
+    TRY(read_side(request, args, SIDE_DST, true, &coll->dst, &held));
+    if (held < mine.bytes)
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count of dst makes %zu bytes, but this rank's block has %zu", held,
+                      mine.bytes);
     return UCC_OK;
 }
 
@@ -434,9 +409,7 @@ static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args,
     if (kind->src == kind->dst)
         return coll_has_counts(coll->kind) ? read_alltoallv(request, args, flags)
                                            : read_alltoall(request, args, in_place);
-    enum side whole = form_has_blocks(kind->src) ? SIDE_SRC : SIDE_DST;
-    return coll_has_counts(coll->kind) ? read_v_collection(request, args, flags, whole)
-                                       : read_collection(request, args, whole, in_place);
+    return read_collection(request, args, flags, form_has_blocks(kind->src) ? SIDE_SRC : SIDE_DST);
 }
 
 ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags)

@@ -46,8 +46,7 @@ const struct device_semaphore *stream_semaphore_of(const struct request *request
 bool streams_poll(struct ucc_context *context)
 {
     bool moved = false;
-    list_for_each (node, &context_requests(context)->streams) {
-        struct stream_post *on_stream = container_of(node, struct stream_post, link);
+    list_for_each_item (struct stream_post, on_stream, &context_requests(context)->streams, link) {
         if (!on_stream->waiting || on_stream->request->post.team->status != UCC_OK ||
             !device_module()->reached(&on_stream->semaphore))
             continue;

@@ -93,10 +93,9 @@ void agreements_release(struct team *team)
 {
     if (team->agreement)
         agreement_free(team->agreement);
-    list_for_each (node, &team->agreements) {
-        struct agreement *agreement = container_of(node, struct agreement, link);
+    list_for_each_item (struct agreement, agreement, &team->agreements, link) {
         if (agreement->child) {
-            list_remove(node);
+            list_remove(&agreement->link);
             agreement->parent = NULL;
             continue;
         }

@@ -26,8 +26,7 @@ void fabric_release_if_private(struct fabric *fabric)
 {
     if (!fabric->is_private)
         return;
-    list_for_each (node, &fabric->context->teams) {
-        const struct team *team = container_of(node, struct team, in_context);
+    list_for_each_item (const struct team, team, &fabric->context->teams, in_context) {
         if (team->fabric == fabric && team->state != TEAM_DESTROYED)
             return;
     }

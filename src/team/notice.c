@@ -24,12 +24,10 @@ void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct noti
 void notices_drop(struct fabric *fabric)
 {
     struct list *queue = &fabric->context->notices;
-    while (!list_empty(&fabric->early_notices))
-        list_append(queue, list_pop(&fabric->early_notices));
-    list_for_each (node, queue) {
-        struct queued_notice *arrival = container_of(node, struct queued_notice, link);
+    list_move_all(queue, &fabric->early_notices);
+    list_for_each_item (struct queued_notice, arrival, queue, link) {
         if (arrival->fabric == fabric) {
-            list_remove(node);
+            list_remove(&arrival->link);
             pool_put(fabric->pool, arrival, sizeof *arrival);
         }
     }

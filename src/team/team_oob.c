@@ -64,8 +64,7 @@ static rank_t rank_in(const struct member_info *info, const struct fabric *fabri
 static struct fabric *find_common_fabric(const struct team *team, const struct member_info *infos)
 {
     struct fabric *best = NULL;
-    list_for_each (node, &team->context->fabrics) {
-        struct fabric *fabric = container_of(node, struct fabric, in_context);
+    list_for_each_item (struct fabric, fabric, &team->context->fabrics, in_context) {
         rank_t rank = 0;
         while (rank < team->size && rank_in(&infos[rank], fabric) != NO_RANK)
             rank++;
@@ -119,8 +118,7 @@ ucc_status_t oob_setup_start(struct team *team, const ucc_oob_coll_t *oob)
 
     struct member_info info = {.ep = team->ep, .serial = team->serial};
     context_lock(team->context);
-    list_for_each (node, &team->context->fabrics) {
-        const struct fabric *fabric = container_of(node, struct fabric, in_context);
+    list_for_each_item (const struct fabric, fabric, &team->context->fabrics, in_context) {
         if (!fabric->is_private) {
             info.fabrics[info.fabric_count].id = fabric->id;
             info.fabrics[info.fabric_count++].rank = fabric->rank;

@@ -105,8 +105,7 @@ struct team *team_table_find(const struct team_table *table, rank_t peer, uint64
     *past = name && name->made[peer] && ((name->made[peer] - 1 - generation) & GENERATION_MASK) <= GENERATION_MASK / 2;
     if (!*past)
         return NULL;
-    list_for_each (node, &name->teams) {
-        struct team *team = container_of(node, struct team, same_id);
+    list_for_each_item (struct team, team, &name->teams, same_id) {
         rank_t rank = team_rank_of(team, peer);
         if (rank != NO_RANK && team->pair_names[rank] == generation)
             return team;

@@ -3,7 +3,7 @@
 #define TUTTI_UTIL_ASCII_H
 
 #include <stdbool.h>
-#include <stddef.h>
+#include <stdint.h>
 #include <string.h>
 
 static inline int ascii_upper(char letter)
@@ -38,6 +38,16 @@ static inline char *ascii_trim(char *text)
     for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]); length--)
         text[length - 1] = '\0';
     return text;
+}
+
+/* Reads decimal digits and moves past them. False if there are none, or too many. */
+static inline bool read_decimal(const char **at, uint64_t *number)
+{
+    const char *start = *at;
+    for (*number = 0; **at >= '0' && **at <= '9'; ++*at)
+        if (__builtin_mul_overflow(*number, 10, number) || __builtin_add_overflow(*number, **at - '0', number))
+            return false;
+    return *at != start;
 }
 
 #endif

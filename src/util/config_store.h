@@ -104,9 +104,6 @@ bool setting_parse(const struct setting *setting, const char *text, union settin
 size_t setting_size(const struct setting *setting);
 void setting_syntax(const struct setting *setting, char syntax[SETTING_SYNTAX_BYTES]);
 
-/* Reads decimal digits and moves past them. False if there are none, or too many. */
-bool read_decimal(const char **at, uint64_t *number);
-
 /* config_section.c */
 
 /* `header` is what follows the opening bracket. */

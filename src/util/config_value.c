@@ -26,15 +26,6 @@ static int find_text(const char *const *names, const char *text)
     return find_word(names, text, strlen(text));
 }
 
-bool read_decimal(const char **at, uint64_t *number)
-{
-    const char *start = *at;
-    for (*number = 0; **at >= '0' && **at <= '9'; ++*at)
-        if (__builtin_mul_overflow(*number, 10, number) || __builtin_add_overflow(*number, **at - '0', number))
-            return false;
-    return *at != start;
-}
-
 static bool parse_bool(const char *text, bool *flag)
 {
     static const char *const words[] = {"n", "y", "no", "yes", "off", "on", "false", "true", "0", "1", NULL};

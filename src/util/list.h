@@ -13,7 +13,18 @@ struct list {
 #define list_for_each(node, head)                                                                                      \
     for (struct list *node = (head)->next, *node##_next = node->next; node != (head);                                  \
          node = node##_next, node##_next = node->next)
+
+/* The same over the items of a `type`, whose node is its `member`. */
+#define list_for_each_item(type, item, head, member)                                                                   \
+    for (type * item, *item##_next = (type *)list_item(head, (head)->next, offsetof(type, member));                    \
+         (item = item##_next) &&                                                                                       \
+         (item##_next = (type *)list_item(head, item->member.next, offsetof(type, member)), true);)
 /* NOLINTEND(bugprone-macro-parentheses) */
+
+static inline void *list_item(const struct list *head, struct list *node, size_t offset)
+{
+    return node == head ? NULL : (char *)node - offset;
+}
 
 static inline void list_init(struct list *head)
 {
@@ -48,6 +59,13 @@ static inline struct list *list_pop(struct list *head)
     node->next->prev = head;
     list_init(node);
     return node;
+}
+
+/* Puts all of `from` before `to`, which may be a head or any node. */
+static inline void list_move_all(struct list *to, struct list *from)
+{
+    while (!list_empty(from))
+        list_append(to, list_pop(from));
 }
 
 #endif

@@ -165,15 +165,14 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
 /* In the order of their matching, which is the order in which they were sent. */
 static void take_arrivals(struct channel *channel)
 {
-    list_for_each (node, &channel->arrivals) {
-        struct arrival *arrival = container_of(node, struct arrival, in_channel);
+    list_for_each_item (struct arrival, arrival, &channel->arrivals, in_channel) {
         if (!arrival->complete)
             break;
         if (!take_arrival(channel, arrival)) {
             channel_retry(channel);
             break;
         }
-        list_remove(node);
+        list_remove(&arrival->in_channel);
         pool_put(channel->protocol->pool, arrival, sizeof *arrival);
     }
     send_pump(channel);
@@ -378,8 +377,7 @@ void protocol_destroy(struct protocol *protocol)
     if (protocol->worker)
         protocol->wire->close(protocol->worker);
 
-    list_for_each (node, &protocol->used) {
-        struct channel *channel = container_of(node, struct channel, in_used);
+    list_for_each_item (struct channel, channel, &protocol->used, in_used) {
         send_release(channel);
         receive_release(channel);
         list_for_each (waiting, &channel->arrivals)

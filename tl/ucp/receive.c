@@ -355,8 +355,7 @@ void receive_detach(struct channel *channel, struct ucp_transfer *transfer)
 {
     if (!transfer->flows)
         return;
-    list_for_each (node, &channel->inflows) {
-        struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
+    list_for_each_item (struct inflow, inflow, &channel->inflows, flow.in_channel) {
         if (inflow->flow.transfer == transfer) {
             inflow->flow.transfer = NULL;
             channel->protocol->wire->redirect(&inflow->op, inflow->staging);
@@ -384,8 +383,7 @@ void receive_purge(struct protocol *protocol)
 
 void receive_abandon(struct channel *channel)
 {
-    list_for_each (node, &channel->inflows) {
-        struct inflow *inflow = container_of(node, struct inflow, flow.in_channel);
+    list_for_each_item (struct inflow, inflow, &channel->inflows, flow.in_channel) {
         if (!inflow->ended)
             channel->protocol->wire->cancel(&inflow->op);
     }

@@ -46,12 +46,6 @@ static void outgoing_put(struct outgoing *outgoing)
     pool_put(outgoing->channel->protocol->pool, outgoing, outgoing->size);
 }
 
-static void move_all(struct list *to, struct list *from)
-{
-    while (!list_empty(from))
-        list_append(to, list_pop(from));
-}
-
 static void complete_all(struct protocol *protocol, struct list *transfers)
 {
     while (!list_empty(transfers))
@@ -70,7 +64,7 @@ void send_check_transmitted(struct channel *channel)
             list_remove(&channel->in_transmitting);
             return;
         }
-        move_all(&channel->transmitting, &channel->next_to_transmit);
+        list_move_all(&channel->transmitting, &channel->next_to_transmit);
     }
     list_join(&protocol->transmitting, &channel->in_transmitting);
     if (unlikely(channel->endpoint.is_confirmed) && !channel->is_slow) {
@@ -371,8 +365,7 @@ void send_detach(struct channel *channel, struct ucp_transfer *transfer)
         outgoing->last_of = NULL;
     if (!transfer->flows)
         return;
-    list_for_each (node, &channel->outflows) {
-        struct flow *flow = container_of(node, struct flow, in_channel);
+    list_for_each_item (struct flow, flow, &channel->outflows, in_channel) {
         if (flow->transfer == transfer)
             flow->transfer = NULL;
     }

@@ -1,5 +1,6 @@
 #include "tl/ucp/sockets.h"
 
+#include "util/ascii.h"
 #include "util/clock.h"
 
 #include <dirent.h>
@@ -78,12 +79,10 @@ static void for_each_socket(void (*visit)(const struct tcp_socket *, void *), vo
         for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const struct dirent64 *)(void *)(entries + at);
             at += entry->d_reclen;
-            int fd = 0;
-            const char *digit = entry->d_name;
-            for (; *digit >= '0' && *digit <= '9'; digit++)
-                fd = fd * 10 + (*digit - '0');
+            const char *name = entry->d_name;
+            uint64_t fd;
             struct tcp_socket found;
-            if (!*digit && describe(fd, &found))
+            if (read_decimal(&name, &fd) && describe((int)fd, &found))
                 visit(&found, argument);
         }
     }

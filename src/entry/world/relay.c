@@ -1,6 +1,7 @@
 /* A rank's side of the exchange through tutti_run. */
 #include "entry/world/relay.h"
 #include "entry/world/launcher.h"
+#include "util/ascii.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -24,11 +25,7 @@ static struct {
 /* Reads a decimal number that ends in `terminator`. Returns what follows, or NULL. */
 static const char *read_number(const char *text, char terminator, uint64_t *number)
 {
-    char *end;
-    if (!text || *text < '0' || *text > '9')
-        return NULL;
-    *number = strtoull(text, &end, 10);
-    return *end == terminator ? end + 1 : NULL;
+    return text && read_decimal(&text, number) && *text == terminator ? text + 1 : NULL;
 }
 
 static ucc_status_t relay_join(rank_t *rank, rank_t *size, struct cause *cause)

@@ -128,8 +128,7 @@ static bool is_reachable(struct wire_worker *worker, struct connection *connecti
 static void say_goodbye(struct wire_worker *worker)
 {
     worker_drain(worker);
-    list_for_each (node, &worker->connections) {
-        struct connection *connection = container_of(node, struct connection, in_worker);
+    list_for_each_item (struct connection, connection, &worker->connections, in_worker) {
         if (is_reachable(worker, connection, true) &&
             detached_send(connection, worker->needs.goodbye_tag, NULL, 0, NULL) && !connection->is_broken &&
             !connection->is_flushing)
@@ -145,8 +144,7 @@ static void await_confirmations(struct wire_worker *worker)
         bool moved = ucp_worker_progress(worker->worker), looks = now - looked > COURTESY_SECONDS;
         looked = looks ? now : looked;
         waits = false;
-        list_for_each (node, &worker->connections) {
-            struct connection *connection = container_of(node, struct connection, in_worker);
+        list_for_each_item (struct connection, connection, &worker->connections, in_worker) {
             waits |= connection->is_flushing &&
                      now - start < (connection->is_owed ? worker->needs.patience : COURTESY_SECONDS) &&
                      is_reachable(worker, connection, looks);
@@ -176,8 +174,7 @@ void worker_leave(struct wire_worker *worker)
 __attribute__((destructor)) static void leave_at_exit(void)
 {
     lock_workers();
-    list_for_each (node, &workers) {
-        struct wire_worker *worker = container_of(node, struct wire_worker, in_process);
+    list_for_each_item (struct wire_worker, worker, &workers, in_process) {
         worker_leave(worker);
         dismiss(worker);
     }

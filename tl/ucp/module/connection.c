@@ -63,8 +63,7 @@ void connection_close(struct connection *connection)
     connection->ep = NULL;
     connection->socket = -1;
     list_remove(&connection->in_reconnects);
-    while (!list_empty(&connection->unsent))
-        list_append(&connection->endpoint->worker->unseen.ended, list_pop(&connection->unsent));
+    list_move_all(&connection->endpoint->worker->unseen.ended, &connection->unsent);
     close_by_force(ep);
 }
 
