@@ -1,7 +1,6 @@
 /* Which device holds an address, and what the module keeps on each device until the process ends. */
 #include "cuda/internal.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 enum { MOST_DEVICES = 64 };

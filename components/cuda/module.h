@@ -4,8 +4,6 @@
 #define TUTTI_CUDA_MODULE_H
 
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <ucc/api/tutti/view.h>
 
 enum { DEVICE_MOST_RANKS = 16 };

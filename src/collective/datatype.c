@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
-#include <ucc/api/tutti/pucc.h>
 
 enum { DATATYPE_MAGIC = 0x64747970, LOWEST_ADDRESS = 4096 };
 

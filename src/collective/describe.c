@@ -3,7 +3,6 @@
 #include "util/log.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 #define append(phrase, ...) text_append((phrase)->text, sizeof(phrase)->text, __VA_ARGS__)
 

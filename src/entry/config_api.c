@@ -1,6 +1,5 @@
 /* The API's two kinds of config, and the order in which their sources are read. */
 #include "entry/lib.h"
-#include "entry/settings.h"
 #include "plan/component.h"
 #include "util/ascii.h"
 #include "util/config_store.h"
@@ -10,7 +9,6 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdlib.h>
-#include <unistd.h>
 
 static ucc_status_t read_file(struct config *config, const char *path, enum source source)
 {

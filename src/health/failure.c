@@ -1,6 +1,5 @@
 #include "health/failure.h"
 
-#include "collective/describe.h"
 #include "health/watchdog.h"
 #include "team/fabric_setup.h"
 #include "util/log.h"

@@ -6,7 +6,6 @@
 #include "util/standard_descriptors.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 struct journal *journal_open(int *file)
 {

@@ -1,6 +1,5 @@
 #include "health/leftover.h"
 
-#include "collective/describe.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
 

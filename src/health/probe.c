@@ -1,6 +1,5 @@
 /* Ranks that disagree may choose algorithms in which no message of one ever meets the other. So a rank that has
  * waited for a while sends its signature to those that it waits for. */
-#include "collective/describe.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
 

@@ -3,7 +3,6 @@
  * An untagged one has used up its number, so that settles it. A tag may be posted after all: by all ranks when all
  * have refused, or by one that tries again. So ranks count how often they have refused it, and one that waits for
  * another with a higher count gives up after a while. */
-#include "collective/describe.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
 #include "util/clock.h"

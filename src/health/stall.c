@@ -1,12 +1,10 @@
 /* When a collective has waited long, its ranks ask all the others about it, and the lowest of those present reports the
  * others. */
-#include "collective/describe.h"
 #include "health/watchdog.h"
 #include "team/fabric_setup.h"
 #include "util/log.h"
 
 #include <math.h>
-#include <stdio.h>
 
 static const double time_to_answer = 0.6; /* longer than a sleeping progress thread takes */
 

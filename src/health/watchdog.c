@@ -1,6 +1,5 @@
 #include "health/watchdog.h"
 
-#include "collective/describe.h"
 #include "health/failure.h"
 #include "health/leftover.h"
 #include "team/fabric_setup.h"
@@ -8,8 +7,6 @@
 #include "util/log.h"
 
 #include <math.h>
-#include <stdio.h>
-#include <stdlib.h>
 
 static const double look_interval = 0.05, probe_interval = 1, suspicion_time = 0.04;
 

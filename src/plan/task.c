@@ -1,7 +1,6 @@
 #include "plan/group.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 
 void task_finish(struct task *task)
 {

@@ -1,6 +1,5 @@
 /* Turns the caller's arguments into a struct collective, reading only the fields that the collective uses. */
 #include "collective/datatype.h"
-#include "collective/describe.h"
 #include "memory/device.h"
 #include "request/request.h"
 #include "util/log.h"

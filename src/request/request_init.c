@@ -2,7 +2,6 @@
 #include "health/watchdog.h"
 #include "request/admission.h"
 #include "request/cached_args.h"
-#include "request/request.h"
 #include "util/log.h"
 
 static ALWAYS_INLINE void read_key(struct envelope *envelope, struct group *group, const ucc_coll_args_t *args,

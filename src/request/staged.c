@@ -1,8 +1,6 @@
 /* Runs the chosen algorithm of a request with a device buffer on staged buffers. */
 #include "memory/staging.h"
 #include "plan/builder.h"
-#include "plan/group.h"
-#include "request/request.h"
 #include "request/stream.h"
 
 struct staged_buffers {

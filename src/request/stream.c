@@ -1,7 +1,6 @@
 #include "request/stream.h"
 
 #include "memory/device.h"
-#include "plan/group.h"
 #include "request/progress.h"
 #include "util/log.h"
 

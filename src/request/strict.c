@@ -1,6 +1,5 @@
 /* Has every pair of ranks compare their arguments, and only then runs the collective. */
 #include "plan/builder.h"
-#include "plan/group.h"
 #include "request/request.h"
 
 /* What one rank tells another. Scratch holds this rank's for each, and then each one's for this. */

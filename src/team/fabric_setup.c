@@ -7,7 +7,6 @@
 #include "util/log.h"
 #include "util/random.h"
 
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 

@@ -7,7 +7,6 @@
 #include "util/log.h"
 
 #include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 ucc_status_t team_init(struct team *team, struct ucc_context *context, rank_t size)

@@ -2,7 +2,6 @@
 #ifndef TUTTI_TEAM_TL_H
 #define TUTTI_TEAM_TL_H
 
-#include "plan/group.h"
 #include "plan/link.h"
 #include "team/fabric.h"
 

@@ -4,8 +4,6 @@
 
 #include <assert.h>
 #include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
 #include <ucc/api/tutti/pucc.h>
 
 #define likely(condition) __builtin_expect(!!(condition), 1)

@@ -6,7 +6,6 @@
 #include <ctype.h>
 #include <stdalign.h>
 #include <stdlib.h>
-#include <string.h>
 
 static ucc_status_t no_memory(void)
 {

@@ -2,7 +2,6 @@
 #include "util/config_store.h"
 #include "util/log.h"
 
-#include <string.h>
 #include <unistd.h>
 
 /* False for a variable that is not meant for this config. `shown` becomes its name. */

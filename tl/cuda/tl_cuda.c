@@ -1,5 +1,4 @@
 /* The transport for device memory on one host. It has no channel of its own: the others carry its few messages. */
-#include "memory/device.h"
 #include "tl/cuda/direct.h"
 
 #include <stdlib.h>

@@ -3,8 +3,6 @@
 #define TUTTI_TL_UCP_CHANNEL_H
 
 #include "memory/scratch.h"
-#include "plan/group.h"
-#include "plan/link.h"
 #include "tl/ucp/message.h"
 #include "tl/ucp/protocol.h"
 #include "util/pool.h"

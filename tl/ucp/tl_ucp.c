@@ -1,14 +1,11 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
 #include "health/health.h"
 #include "tl/ucp/channel.h"
-#include "tl/ucp/process.h"
-#include "tl/ucp/protocol.h"
 #include "tl/ucp/sockets.h"
 #include "util/clock.h"
 #include "util/module.h"
 
 #include <math.h>
-#include <pthread.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>

@@ -1,6 +1,5 @@
 /* What tools may know about a request. All of it is fixed at init, so no lock is needed. */
 #include "entry/intercept/intercept.h"
-#include "plan/group.h"
 #include "request/request.h"
 
 static uint64_t side_bytes(const struct collective *coll, const struct group *group, enum side side)

@@ -5,8 +5,6 @@
 
 #include "util/base.h"
 
-#include <stdio.h>
-
 struct job_allgather {
     const void *mine;
     void *all;

@@ -5,7 +5,6 @@
 
 #include <pmix.h>
 #include <stdatomic.h>
-#include <time.h>
 #include <unistd.h>
 
 enum { FENCE_PENDING = 1 }; /* PMIx's own codes are zero or negative */

@@ -2,8 +2,6 @@
 #include "tl/ucp/module/worker.h"
 
 #include <math.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
