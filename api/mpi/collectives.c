@@ -27,9 +27,11 @@
                         (LIST arguments, info, request), pass(PASS_PERSISTENT))
 
 #define CALL(kind, ...) (&(struct call){kind, sizeof(COUNT) > sizeof(int), __VA_ARGS__})
-#define OFFLOADED(name, nonblocking_name, parameters, arguments, call)                                                 \
+#define OFFLOADED(...) OFFLOADED_FORMS(__VA_ARGS__)
+#define OFFLOADED_FORMS(name, nonblocking_name, parameters, arguments, call)                                           \
     FORMS(name, nonblocking_name, parameters, arguments, run_blocking(call), run_with_request(call, request))
-#define COUNTED(name, nonblocking_name, parameters, arguments)                                                         \
+#define COUNTED(...) COUNTED_FORMS(__VA_ARGS__)
+#define COUNTED_FORMS(name, nonblocking_name, parameters, arguments)                                                   \
     FORMS(name, nonblocking_name, parameters, arguments, pass(PASS_NO_SUCH_COLLECTIVE), pass(PASS_NO_SUCH_COLLECTIVE))
 
 static int pass(enum reason reason)

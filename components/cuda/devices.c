@@ -39,11 +39,11 @@ struct allocation allocation_at(const void *address)
 }
 
 /* The highest priority, so that a collective does not queue behind the computation that it overlaps. */
-static bool prepare_side(struct device_side *side)
+static bool prepare_queue(struct device_queue *queue)
 {
     int least, greatest;
     return succeeded(kernels_load()) && succeeded(cuCtxGetStreamPriorityRange(&least, &greatest)) &&
-           succeeded(cuStreamCreateWithPriority(&side->stream, CU_STREAM_NON_BLOCKING, greatest));
+           succeeded(cuStreamCreateWithPriority(&queue->stream, CU_STREAM_NON_BLOCKING, greatest));
 }
 
 static bool allocate_words(struct device *device)
@@ -60,30 +60,30 @@ static bool allocate_words(struct device *device)
 static bool start(struct device *device, int ordinal)
 {
     CUuuid uuid;
-    struct device_side *side = device->side = &device->shared;
+    struct device_queue *queue = device->queue = &device->shared;
     if (!succeeded(cuDeviceGet(&device->handle, ordinal)) || !succeeded(cuDeviceGetUuid(&uuid, device->handle)) ||
-        (!side->context && !succeeded(cuDevicePrimaryCtxRetain(&side->context, device->handle))))
+        (!queue->context && !succeeded(cuDevicePrimaryCtxRetain(&queue->context, device->handle))))
         return false;
     memcpy(&device->identity, uuid.bytes, sizeof device->identity);
     pthread_mutex_init(&device->lock, NULL);
-    return enter(side->context) && leave((side->stream || prepare_side(side)) && allocate_words(device));
+    return enter(queue->context) && leave((queue->stream || prepare_queue(queue)) && allocate_words(device));
 }
 
 /* Half of a context's memory is stacks, which the driver grows again as far as our kernels need. */
-bool open_own_side(struct device *device)
+bool open_own_queue(struct device *device)
 {
-    struct device_side side = {0};
+    struct device_queue queue = {0};
 #if CUDA_VERSION >= 13000
-    CUresult created = cuCtxCreate(&side.context, NULL, 0, device->handle);
+    CUresult created = cuCtxCreate(&queue.context, NULL, 0, device->handle);
 #else
-    CUresult created = cuCtxCreate(&side.context, 0, device->handle);
+    CUresult created = cuCtxCreate(&queue.context, 0, device->handle);
 #endif
     if (!succeeded(created))
         return false;
-    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && prepare_side(&side)))
-        device->own = side;
+    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && prepare_queue(&queue)))
+        device->own = queue;
     else
-        cuCtxDestroy(side.context);
+        cuCtxDestroy(queue.context);
     return device->own.stream;
 }
 

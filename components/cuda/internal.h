@@ -30,23 +30,23 @@ struct words {
     struct prelaunch prelaunches[PRELAUNCHES];
 };
 
-struct device_side {
+struct device_queue {
     CUcontext context;
     CUstream stream;
 };
 
 struct device {
     CUdevice handle;
-    uint64_t identity;              /* the same in every process */
-    struct device_side shared, own; /* the application's primary context, and from the first hold on our own */
+    uint64_t identity;               /* the same in every process */
+    struct device_queue shared, own; /* the application's primary context, and from the first hold on our own */
     struct words *words;
     CUdeviceptr fetched; /* the arguments of a batch, for each prelaunch */
     size_t next_semaphore, next_prelaunch;
     atomic_bool has_streams, has_other_process;
 
-    pthread_mutex_t lock;     /* of the rest */
-    atomic_uint holds;        /* falls without the lock */
-    struct device_side *side; /* of the last work */
+    pthread_mutex_t lock;       /* of the rest */
+    atomic_uint holds;          /* falls without the lock */
+    struct device_queue *queue; /* of the last work */
     uint64_t fences;
 };
 
@@ -66,7 +66,7 @@ const char *last_error(void);
 
 struct allocation allocation_at(const void *address);
 struct device *device_open(int ordinal);
-bool open_own_side(struct device *device);
+bool open_own_queue(struct device *device);
 
 /* Makes a context current until `leave`, which returns its argument. */
 bool enter(CUcontext context);

@@ -27,15 +27,15 @@ bool device_leave(struct device *device, bool result)
 
 static bool enter_locked(struct device *device)
 {
-    struct device_side *side = device->holds ? &device->own : &device->shared;
-    if (!enter(side->context)) {
+    struct device_queue *queue = device->holds ? &device->own : &device->shared;
+    if (!enter(queue->context)) {
         pthread_mutex_unlock(&device->lock);
         return false;
     }
-    if (side != device->side && !succeeded(cuStreamWaitValue64(side->stream, device_pointer(&device->words->passed),
-                                                               device->fences, CU_STREAM_WAIT_VALUE_GEQ)))
+    if (queue != device->queue && !succeeded(cuStreamWaitValue64(queue->stream, device_pointer(&device->words->passed),
+                                                                 device->fences, CU_STREAM_WAIT_VALUE_GEQ)))
         return device_leave(device, false);
-    device->side = side;
+    device->queue = queue;
     return true;
 }
 
@@ -49,7 +49,7 @@ bool device_enter(struct device *device)
 static bool fence_and_leave(struct device *device, CUresult queued, uint64_t *fence)
 {
     bool fenced = succeeded(queued) &&
-                  succeeded(cuStreamWriteValue64(device->side->stream, device_pointer(&device->words->passed),
+                  succeeded(cuStreamWriteValue64(device->queue->stream, device_pointer(&device->words->passed),
                                                  device->fences + 1, 0));
     *fence = device->fences += fenced;
     return device_leave(device, fenced);
@@ -57,7 +57,7 @@ static bool fence_and_leave(struct device *device, CUresult queued, uint64_t *fe
 
 bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_t *fence)
 {
-    return device_enter(device) && fence_and_leave(device, kernels_fold(device->side->stream, fold), fence);
+    return device_enter(device) && fence_and_leave(device, kernels_fold(device->queue->stream, fold), fence);
 }
 
 static CUresult copy_by_driver(CUstream stream, const struct device_copy *copy)
@@ -84,12 +84,12 @@ static bool spans_allocations(const struct device_copy *copy)
 /* The driver's copy locks the context that owns the memory, and refuses blocks that only happen to lie in a row. */
 static CUresult start_copy(struct device *device, const struct device_copy *copy)
 {
-    if (!copy->view.dimensions && device->side == &device->shared) {
-        CUresult result = copy_by_driver(device->side->stream, copy);
+    if (!copy->view.dimensions && device->queue == &device->shared) {
+        CUresult result = copy_by_driver(device->queue->stream, copy);
         if (result != CUDA_ERROR_INVALID_VALUE || !spans_allocations(copy))
             return result;
     }
-    return kernels_copy(device->side->stream, copy);
+    return kernels_copy(device->queue->stream, copy);
 }
 
 bool enqueue_copy(struct device *device, const struct device_copy *copy, uint64_t *fence)
@@ -106,7 +106,7 @@ ucc_status_t test_fence(struct device *device, uint64_t fence)
         return UCC_INPROGRESS;
     if (!enter_locked(device))
         return UCC_ERR_NO_MESSAGE;
-    CUresult result = cuStreamQuery(device->side->stream);
+    CUresult result = cuStreamQuery(device->queue->stream);
     return device_leave(device, result == CUDA_ERROR_NOT_READY || succeeded(result)) ? UCC_INPROGRESS
                                                                                      : UCC_ERR_NO_MESSAGE;
 }

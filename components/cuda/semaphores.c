@@ -56,7 +56,7 @@ bool semaphore_announce_hold(struct device_semaphore *semaphore)
         return true;
     pthread_mutex_lock(&lock);
     pthread_mutex_lock(&device->lock);
-    semaphore->holds = device->own.stream || open_own_side(device);
+    semaphore->holds = device->own.stream || open_own_queue(device);
     device->holds += semaphore->holds;
     holds += semaphore->holds;
     if (semaphore->holds && semaphore->bytes)

@@ -106,7 +106,7 @@ static bool map(struct device_mapping *mapping)
     memcpy(&handle, mapping->range.handle, sizeof handle);
     if (!device_enter(mapping->device))
         return false;
-    mapping->context = mapping->device->side->context;
+    mapping->context = mapping->device->queue->context;
     return device_leave(mapping->device,
                         succeeded(cuIpcOpenMemHandle(&mapping->address, handle, CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS)));
 }

@@ -110,7 +110,7 @@ static bool prepare(struct task *task, void *scratch, struct task *sub)
     return await_device(self, work_prepare(self), sub);
 }
 
-static bool show(struct task *task, void *scratch, struct task *sub)
+static bool exchange_exports(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
     struct cuda_task *self = scratch;
@@ -151,7 +151,7 @@ static bool work(struct task *task, void *scratch, struct task *sub)
     return memchr(self->ready, false, task->group->size) ? fall_back(self) : run_on_device(self, work_enqueue, sub);
 }
 
-static bool meet(struct task *task, void *scratch, struct task *sub)
+static bool barrier(struct task *task, void *scratch, struct task *sub)
 {
     (void)task;
     sub->coll = (struct collective){COLL_BARRIER};
@@ -159,9 +159,9 @@ static bool meet(struct task *task, void *scratch, struct task *sub)
 }
 
 /* Within a process the folds have written every rank's result. */
-static bool meet_to_collect(struct task *task, void *scratch, struct task *sub)
+static bool barrier_before_collect(struct task *task, void *scratch, struct task *sub)
 {
-    return meet(task, scratch, sub) && !((struct cuda_task *)scratch)->one_process;
+    return barrier(task, scratch, sub) && !((struct cuda_task *)scratch)->one_process;
 }
 
 static bool collect(struct task *task, void *scratch, struct task *sub)
@@ -189,16 +189,16 @@ static void build(struct builder *b)
 {
     plan_scratch(b, state_bytes(b->size));
     plan_call(b, prepare);
-    plan_call(b, show);
+    plan_call(b, exchange_exports);
     plan_call(b, map);
     plan_call(b, work);
     if (b->coll->kind == COLL_ALLREDUCE) {
-        plan_call(b, meet_to_collect);
+        plan_call(b, barrier_before_collect);
         plan_call(b, collect);
     }
     /* Ranks meet twice: to learn that all have read, and that none had given up its buffers before that. */
-    plan_call(b, meet);
-    plan_call(b, meet);
+    plan_call(b, barrier);
+    plan_call(b, barrier);
     plan_call(b, deliver);
 }
 

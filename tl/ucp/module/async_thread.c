@@ -26,7 +26,7 @@ bool worker_drain(struct wire_worker *worker)
     return round;
 }
 
-static bool stand_in(struct wire_worker *worker)
+static bool progress_if_unused(struct wire_worker *worker)
 {
     if (atomic_exchange_explicit(&worker->used, false, memory_order_relaxed) || !worker_try_lock(worker))
         return false;
@@ -50,7 +50,7 @@ static void *run(void *argument)
         if (pthread_cond_timedwait(&worker->dismissal, &worker->nap_lock, &until) == 0)
             continue;
         bool is_back = atomic_load_explicit(&worker->used, memory_order_relaxed);
-        nap = stand_in(worker) ? SHORT_NAP_NS : is_back ? LONG_NAP_NS : min_size(2 * nap, LONG_NAP_NS);
+        nap = progress_if_unused(worker) ? SHORT_NAP_NS : is_back ? LONG_NAP_NS : min_size(2 * nap, LONG_NAP_NS);
     }
     pthread_mutex_unlock(&worker->nap_lock);
     return NULL;

@@ -52,7 +52,7 @@ static bool may_use_tcp(ucp_ep_h ep)
 }
 
 /* UCX takes a message only when it has written all earlier ones. */
-static void sealed(struct connection *connection)
+static void on_filler_sent(struct connection *connection)
 {
     struct counts counts;
     connection->watch = WATCH_NONE;
@@ -63,10 +63,10 @@ static void sealed(struct connection *connection)
 }
 
 /* Returns whether UCX took the empty message at once. */
-static bool seal(struct connection *connection)
+static bool send_filler(struct connection *connection)
 {
     connection->watch = WATCH_UCX;
-    if (!detached_send(connection, connection->endpoint->worker->needs.filler_tag, NULL, 0, sealed))
+    if (!detached_send(connection, connection->endpoint->worker->needs.filler_tag, NULL, 0, on_filler_sent))
         connection->watch = WATCH_NONE;
     return connection->watch != WATCH_UCX;
 }
@@ -95,7 +95,7 @@ static void find_socket(struct connection *connection)
 {
     struct counts *before = NULL, now, found = {0};
     size_t count = list_counts(&before), grown = 0;
-    bool is_sent = seal(connection);
+    bool is_sent = send_filler(connection);
     for (size_t i = 0; is_sent && i < count; i++) {
         if (read_counts(before[i].socket, &now) && now.written > before[i].written &&
             now.written - before[i].written <= MOST_OVERHEAD) {
@@ -178,7 +178,7 @@ static void begin_watch(struct connection *connection)
     } else if (connection->socket < 0) {
         find_socket(connection);
     } else {
-        seal(connection);
+        send_filler(connection);
     }
 }
 
