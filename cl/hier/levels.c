@@ -107,7 +107,7 @@ size_t count_slices(const struct task *task)
     size_t parts = form_has_blocks(kind->src) || form_has_blocks(kind->dst) ? task->group->size : 1;
     size_t size =
         max_size(hier_settings(task->group->config)->segment_size, unit) * divide_up(parts, RANKS_PER_SEGMENT);
-    size_t finest = size / FINEST_CUT;
+    size_t finest = max_size(size / FINEST_CUT, 1);
     return total < 2 * finest ? 1 : max_size(divide_up(total, size), min_size(total / finest, task->choice.window));
 }
 

@@ -10,7 +10,7 @@
 namespace
 {
 
-constexpr unsigned block_threads = 256, vector_bytes = 16, order_words = sizeof(batch_args) / sizeof(uint64_t);
+constexpr unsigned block_threads = 256, vector_bytes = 16, argument_words = sizeof(batch_args) / sizeof(uint64_t);
 constexpr size_t most_blocks = 1 << 20;
 
 template <typename T> using Sum = std::conditional_t<sizeof(T) == 2 && !std::is_integral_v<T>, float, T>;
@@ -176,8 +176,8 @@ template <typename T>
 __global__ void __launch_bounds__(block_threads) batch_kernel(const batch_args *__restrict__ fetched)
 {
     __shared__ batch_args own;
-    static_assert(order_words <= block_threads);
-    if (threadIdx.x < order_words)
+    static_assert(argument_words <= block_threads);
+    if (threadIdx.x < argument_words)
         reinterpret_cast<uint64_t *>(&own)[threadIdx.x] = reinterpret_cast<const uint64_t *>(fetched)[threadIdx.x];
     __syncthreads();
     if (own.batch.fold.count)
@@ -268,8 +268,8 @@ CUresult kernels_fold(CUstream stream, const device_fold *fold)
 CUresult kernels_batch(CUstream stream, const device_semaphore *semaphore, const batch_args *pinned,
                        CUdeviceptr fetched)
 {
-    fetch_kernel<<<1, order_words, 0, stream>>>(reinterpret_cast<uint64_t *>(fetched),
-                                                reinterpret_cast<const uint64_t *>(pinned));
+    fetch_kernel<<<1, argument_words, 0, stream>>>(reinterpret_cast<uint64_t *>(fetched),
+                                                   reinterpret_cast<const uint64_t *>(pinned));
     unsigned blocks = std::min(blocks_for(semaphore->bytes / vector_bytes), 2048U);
     folder_for(semaphore->datatype)
         ->batch<<<blocks, block_threads, 0, stream>>>(reinterpret_cast<const batch_args *>(fetched));

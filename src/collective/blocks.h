@@ -20,7 +20,7 @@ struct blocks {
 static inline struct block block_share(size_t bytes, size_t element_size, rank_t parts, rank_t index)
 {
     /* On some processors a 64-bit division takes three times as long. */
-    size_t elements =
+    size_t elements = // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no element is empty
         bytes <= UINT32_MAX && element_size <= bytes ? (uint32_t)bytes / (uint32_t)element_size : bytes / element_size;
     size_t each = elements <= UINT32_MAX ? (uint32_t)elements / parts : elements / parts,
            extra = elements - each * parts;

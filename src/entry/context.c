@@ -71,32 +71,27 @@ static void context_free(struct ucc_context *context)
 
 static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t *params, const struct config *config)
 {
-    struct ucc_context *context = calloc(1, sizeof(struct context_handle));
-    if (!context)
+    struct context_handle *handle = calloc(1, sizeof *handle);
+    if (!handle)
         return NULL;
+    struct ucc_context *context = &handle->requests.health.context;
     atomic_fetch_add(&lib->contexts, 1);
-    context_handle(context)->lib = lib;
-    context_handle(context)->process = getpid();
+    handle->lib = lib;
+    handle->process = getpid();
     context->locking = context->is_multithreaded = lib->thread_mode == UCC_THREAD_MULTIPLE;
-    context_handle(context)->type = params->mask & UCC_CONTEXT_PARAM_FIELD_TYPE ? params->type : UCC_CONTEXT_SHARED;
-    context_handle(context)->sync_type =
-        params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE ? params->sync_type : lib->sync_type;
-    context_handle(context)->address = random_word();
+    handle->type = params->mask & UCC_CONTEXT_PARAM_FIELD_TYPE ? params->type : UCC_CONTEXT_SHARED;
+    handle->sync_type = params->mask & UCC_CONTEXT_PARAM_FIELD_SYNC_TYPE ? params->sync_type : lib->sync_type;
+    handle->address = random_word();
     context_health(context)->next_deadline = INFINITY;
     pthread_mutex_init(&context->lock, NULL);
-    struct list *lists[] = {&context->fabrics,
-                            &context->teams,
-                            &context->finished,
-                            &context_requests(context)->completed,
-                            &context->notices,
-                            &context->failing,
-                            &context_requests(context)->streams};
+    struct list *lists[] = {&context->fabrics, &context->teams,   &context->finished,       &handle->requests.completed,
+                            &context->notices, &context->failing, &handle->requests.streams};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, handle_exit);
     lock_contexts();
-    list_append(&contexts, &context_handle(context)->in_process);
+    list_append(&contexts, &handle->in_process);
     unlock_contexts();
     pool_init(&context->pool);
     context_health(context)->journal = journal_open(&context_health(context)->journal_file);
