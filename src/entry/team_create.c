@@ -186,7 +186,8 @@ static ucc_status_t create(struct team *team, ucc_team_params_t *params)
         TRY(read_map(team, &params->ep_map, fabric));
     /* Were it refused, Open MPI would stop calling progress for the other teams. So it lives, only to decline. */
     if (team_health(team)->declined_types) {
-        log_warn_once("a communicator has processes of several jobs, so the MPI runs its collectives itself");
+        log_warn_once("a communicator has processes of several jobs, so the MPI runs its collectives itself. Spawned "
+                      "processes have Tutti only if LD_PRELOAD is in mpirun's own environment: -x does not reach them");
         team->size = 1;
         team->rank = 0;
     }
