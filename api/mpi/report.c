@@ -53,13 +53,20 @@ static void print_part(const char *title, const unsigned long sums[], int first,
 
 void report_print(void)
 {
-    unsigned long own[KINDS + REASONS], sums[KINDS + REASONS];
+    enum { MAPPED = KINDS + REASONS, STAGED, SUMS };
+    unsigned long own[SUMS], sums[SUMS];
     int rank;
     for (int i = 0; i < KINDS + REASONS; i++)
         own[i] = counts[i];
+    tutti_memory_counts_t memory = tutti_memory_get_counts();
+    own[MAPPED] = memory.mapped_bytes;
+    own[STAGED] = memory.staged_bytes;
     PMPI_Comm_rank(offload.own_world, &rank);
-    if (PMPI_Reduce(own, sums, KINDS + REASONS, MPI_UNSIGNED_LONG, MPI_SUM, 0, offload.own_world) || rank != 0)
+    if (PMPI_Reduce(own, sums, SUMS, MPI_UNSIGNED_LONG, MPI_SUM, 0, offload.own_world) || rank != 0)
         return;
     print_part("were offloaded", sums, 0, KINDS);
     print_part("went to the MPI", sums, KINDS, KINDS + REASONS);
+    if (sums[MAPPED] || sums[STAGED])
+        fprintf(stderr, "tutti_mpi: %lu bytes from MPI_Alloc_mem were read where they lay, and %lu were staged\n",
+                sums[MAPPED], sums[STAGED]);
 }

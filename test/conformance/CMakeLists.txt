@@ -25,6 +25,10 @@ foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_roomy shm_tr
   suite_test(conformance ${configuration} ${configuration} Collectives.*:Property.*-${apart})
   suite_test(conformance ${configuration}.rest ${configuration} -${apart}:Collectives.*:Property.* long)
 endforeach()
+foreach(configuration shm_heap shm_mixed hier_mixed)
+  suite_test(conformance ${configuration} ${configuration} Property.*:Aborts.*:Buffers.*)
+  suite_test(conformance ${configuration}.all ${configuration} * long)
+endforeach()
 suite_test(conformance shm_starved shm_starved -${apart}:Eager.*) # it has no credit
 suite_test(conformance ucp_starved ucp_starved -${apart} sanitize)
 suite_test(conformance hier_unequal hier_unequal -${apart}:*PowerOfTwo:*ManySegments sanitize)

@@ -137,6 +137,7 @@ int main(int argc, char **argv)
     } catch (const std::exception &error) {
         fatal(error.what());
     }
+    usual_memory = chosen.memory ? chosen.memory : usual_memory;
     int result = RUN_ALL_TESTS();
     shared_job.reset();
     if (world && tutti_world_destroy(world) != UCC_OK)

@@ -17,6 +17,7 @@ const std::vector<Configuration> &configurations()
     static const Options ucp = plain.with({{"UCC_TLS", "ucp,self"}});
     static const Options tcp = ucp.with({{"UCX_TLS", "tcp,self"}});
     static const Options no_single_copy = plain.with({{"UCC_TL_SHM_SINGLE_COPY", "never"}});
+    static const Options mapping = plain.with({{"UCC_TL_SHM_MAPPED_BYTES", "16k"}});
     static const std::vector<Setting> starved_ucp = {{"UCC_TL_UCP_MESSAGE_IDS", "2"},
                                                      {"UCC_TL_UCP_EAGER_BYTES", "64"},
                                                      {"UCC_TL_UCP_CREDIT_BYTES", "256"},
@@ -34,6 +35,13 @@ const std::vector<Configuration> &configurations()
          "tl/shm"},
         {"shm_roomy", plain.with({{"UCC_CROWDED", "never"}, {"UCC_SYNTHETIC_TOPOLOGY", small_caches}}), "tl/shm"},
         {"shm_trees", plain.with({{"UCC_TL_SHM_FLAT_RANKS", "2"}}), "tl/shm"},
+        {"shm_heap", mapping, "tl/shm", {}, &heap_memory},
+        {"shm_mixed",
+         mapping.with({{"UCC_CROWDED", "never"}, {"UCC_SYNTHETIC_TOPOLOGY", small_caches}}),
+         "tl/shm",
+         {},
+         &mixed_memory},
+        {"hier_mixed", on_hosts(mapping, Hosts::unequal), "cl/hier", {}, &mixed_memory},
         {"ucp", ucp, "tl/ucp"},
         {"ucp_starved", ucp.with(starved_ucp), "tl/ucp"},
         {"tcp", tcp, "tl/ucp"},

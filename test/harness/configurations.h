@@ -3,6 +3,7 @@
 #define TUTTI_HARNESS_CONFIGURATIONS_H
 
 #include "harness/job.h"
+#include "harness/memory.h"
 
 namespace harness
 {
@@ -12,6 +13,7 @@ struct Configuration {
     Options options;
     std::string component; // what COLL_TRACE must name for an allreduce of 9 ranks; empty if that is open
     std::vector<std::pair<ucc_coll_type_t, std::string>> algorithms = {}; // those of tl/ucp that it forces
+    const Memory *memory = nullptr;                                       // unless it is the program's usual one
 };
 
 const std::vector<Configuration> &configurations();

@@ -1,6 +1,9 @@
 #include "harness/memory.h"
 
+#include <ucc/api/tutti/memory.h>
+
 #include <algorithm>
+#include <atomic>
 #include <cstdlib>
 #include <cstring>
 #include <new>
@@ -8,8 +11,32 @@
 namespace harness
 {
 
-const Memory host_memory = {UCC_MEMORY_TYPE_HOST, malloc, free,
-                            [](void *to, const void *from, size_t bytes) { memcpy(to, from, bytes); }};
+static void copy_on_host(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
+static void *allocate_in_heap(size_t bytes)
+{
+    void *address;
+    require(tutti_memory_alloc(bytes, &address), "tutti_memory_alloc");
+    return address;
+}
+
+static void *allocate_anywhere(size_t bytes)
+{
+    static std::atomic<uint64_t> calls;
+    return mix(bytes, calls++) % 2 ? allocate_in_heap(bytes) : malloc(bytes);
+}
+
+static void release_anywhere(void *address)
+{
+    tutti_memory_contains(address) ? require(tutti_memory_free(address), "tutti_memory_free") : free(address);
+}
+
+const Memory host_memory = {UCC_MEMORY_TYPE_HOST, malloc, free, copy_on_host};
+const Memory heap_memory = {UCC_MEMORY_TYPE_HOST, allocate_in_heap, release_anywhere, copy_on_host};
+const Memory mixed_memory = {UCC_MEMORY_TYPE_HOST, allocate_anywhere, release_anywhere, copy_on_host};
 
 Buffer::Buffer(const Memory &memory, size_t bytes, size_t misalignment)
     : memory_(memory), front_(guard + misalignment), total_(front_ + bytes + guard),

@@ -15,7 +15,8 @@ struct Memory {
     void (*copy)(void *to, const void *from, size_t bytes);
 };
 
-extern const Memory host_memory;
+// From malloc, from tutti_memory_alloc, and from either at random.
+extern const Memory host_memory, heap_memory, mixed_memory;
 
 // What a Spec takes unless it names another.
 inline const Memory *usual_memory = &host_memory;

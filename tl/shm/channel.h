@@ -7,6 +7,7 @@
 #define TUTTI_TL_SHM_CHANNEL_H
 
 #include "collective/envelope.h"
+#include "memory/heap.h"
 #include "tl/shm/chunks.h"
 #include "util/list.h"
 
@@ -36,6 +37,9 @@ struct ask {
     uint64_t bytes;
     uint64_t address; /* in the sender, or 0 where it cannot be read from outside */
     uint64_t guard;   /* see struct shm */
+
+    struct heap_place place; /* see mapped.h */
+    uint32_t withdrawals;
 };
 
 struct go {
@@ -60,6 +64,7 @@ struct receipt {
     _Atomic uint32_t aside_bytes; /* of messages that came early and were moved out of the way */
     /* Notices that did not fit the rings: written for the peer, and read from it. Apart, since they are polled. */
     _Alignas(2 * CACHE_LINE) _Atomic uint64_t spilled, unspilled;
+    _Atomic uint32_t withdrawals, cannot_map; /* see mapped.h */
 };
 
 struct shm_channel {
@@ -85,6 +90,7 @@ struct shm_channel {
     _Atomic uint8_t *holds;              /* my flag for the first chunk of that pool */
     int pid;
     uint64_t guard_address, beacon;
+    struct mapping *mappings; /* of the peer's heap */
 
     uint32_t spare_count, most_spares;
     uint8_t spares[MOST_SPARES]; /* chunks of the peer's pool, the most recently read on top */

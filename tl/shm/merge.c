@@ -1,5 +1,6 @@
 /* Reduces the data of several members as it comes in, straight out of their chunks and in rank order. A sender is
  * only granted a window beyond what has been reduced, so a slow one does not make the others' data pile up. */
+#include "tl/shm/mapped.h"
 #include "tl/shm/receive.h"
 
 enum { BOUNCE_BYTES = 16 * KIB };
@@ -9,6 +10,7 @@ struct merge_source {
     struct list parts; /* struct kept_part, linked through entry.same_key */
     size_t granted;    /* 0 unless the sender waits for grants */
     struct ask offer;  /* its address is 0 unless we copy the data ourselves */
+    struct mapped_message mapped; /* which is its one part */
     bool is_complete;
 };
 
@@ -51,7 +53,9 @@ static void grant(struct shm *shm, struct merge *merge, struct merge_source *sou
 static void source_take(struct shm *shm, struct inlet *inlet, const struct message_part *part)
 {
     struct merge_source *source = (struct merge_source *)inlet;
-    struct kept_part *kept = keep_part(shm, part);
+    struct kept_part *kept = source->mapped.data ? kept_part_new(shm, 0) : keep_part(shm, part);
+    if (kept && source->mapped.data)
+        kept->part = *part;
     if (!kept) {
         part_release(shm, channel_of(source), part);
         task_fail(inlet->claim.flow->run->task, UCC_ERR_NO_MEMORY, "no memory for a message");
@@ -65,12 +69,26 @@ static void source_take(struct shm *shm, struct inlet *inlet, const struct messa
 static void source_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
 {
     struct merge_source *source = (struct merge_source *)inlet;
-    if (ask->address && shm->can_pull && inlet->bytes) {
+    const struct merge *merge = (const struct merge *)inlet->claim.flow;
+    /* A user's callback must not see bytes that have yet to be vouched for. */
+    bool can_use = !merge->out.accessor && !exec_needs_rank_order(merge->reduction);
+    if (mapped_open(&source->mapped, channel_of(source), ask, can_use)) {
+        inlet->received = inlet->bytes;
+        source_take(shm, inlet, &(struct message_part){source->mapped.data, inlet->bytes, NO_CHUNK});
+    } else if (ask->address && shm->can_pull && inlet->bytes) {
         source->offer = *ask;
         flow_wake(shm, inlet->claim.flow);
     } else {
         grant(shm, (struct merge *)inlet->claim.flow, source);
     }
+}
+
+static void close_source(struct shm *shm, struct merge_source *source)
+{
+    source->offer.address = 0;
+    source->is_complete = true;
+    claim_withdraw(&shm->readers, &source->inlet.claim);
+    inlet_reply(shm, &source->inlet, CELL_TAKEN, (struct go){0});
 }
 
 static void pull_more(struct shm *shm, struct merge *merge, struct merge_source *source)
@@ -89,12 +107,8 @@ static void pull_more(struct shm *shm, struct merge *merge, struct merge_source 
     }
     list_append(&source->parts, &kept->entry.same_key);
     inlet->received += bytes;
-    if (inlet->received == inlet->bytes) {
-        source->offer.address = 0;
-        source->is_complete = true;
-        claim_withdraw(&shm->readers, &inlet->claim);
-        inlet_reply(shm, inlet, CELL_TAKEN, (struct go){0});
-    }
+    if (inlet->received == inlet->bytes)
+        close_source(shm, source);
 }
 
 static void use_up(struct shm *shm, struct merge_source *source, size_t bytes)
@@ -125,12 +139,27 @@ static bool join_element(struct shm *shm, struct merge *merge, struct merge_sour
     return true;
 }
 
+static void check_mapped(struct shm *shm, struct merge *merge, struct merge_source *source)
+{
+    enum cell_kind reply;
+    if (!source->mapped.data || mapped_goes_on(&source->mapped, channel_of(source), merge->done, merge->bytes, &reply))
+        return;
+    if (!list_empty(&source->parts))
+        use_up(shm, source, oldest(source)->part.bytes);
+    source->inlet.received = merge->done;
+    if (reply == CELL_TAKEN)
+        close_source(shm, source);
+    else
+        grant(shm, merge, source);
+}
+
 /* How many bytes can be reduced now, in one stretch. */
 static size_t gather(struct shm *shm, struct merge *merge)
 {
     size_t bytes = min_size(merge->bytes, merge->passed) - merge->done;
-    if (merge->bounce)
-        bytes = min_size(bytes, stretch_bytes(merge));
+    bytes = min_size(bytes, merge->bounce ? stretch_bytes(merge) : round_up(shm->pull_piece_bytes, merge->unit));
+    for (rank_t i = 0; i < merge->count; i++)
+        check_mapped(shm, merge, &merge->sources[i]);
     for (rank_t i = 0; i < merge->count; i++) {
         struct merge_source *source = &merge->sources[i];
         if (list_empty(&source->parts) && source->offer.address)

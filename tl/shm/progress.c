@@ -1,6 +1,7 @@
 #include "tl/shm/progress.h"
 
 #include "tl/shm/algorithms.h"
+#include "tl/shm/mapped.h"
 #include "tl/shm/receive.h"
 #include "tl/shm/spill.h"
 
@@ -160,6 +161,7 @@ void shm_watch(struct fabric *fabric, rank_t peer)
         return;
     drain(shm, channel);
     channel->is_gone = true;
+    mapped_forget_peer(channel);
     chunks_forget_reader(&shm->chunks, channel->host_rank);
     fabric_peer_gone(fabric, peer);
 }
@@ -182,5 +184,7 @@ void shm_close(struct fabric *fabric)
             flow_end(shm, container_of(channel->blocked.next, struct shm_flow, queue));
     }
     drop_early(shm, true);
+    for (rank_t host_rank = 0; shm->channels && host_rank < shm->host_ranks; host_rank++)
+        mapped_forget_peer(&shm->channels[host_rank]);
     shm_disconnect(shm);
 }

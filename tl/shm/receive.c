@@ -2,11 +2,13 @@
 #include "tl/shm/receive.h"
 
 #include "tl/shm/copy.h"
+#include "tl/shm/mapped.h"
 
 struct shm_inflow {
     struct shm_flow flow;
     struct inlet inlet;
     struct buffer to;
+    struct mapped_message mapped;
 };
 
 static void inflow_take(struct shm *shm, struct inlet *inlet, const struct message_part *part)
@@ -19,9 +21,31 @@ static void inflow_take(struct shm *shm, struct inlet *inlet, const struct messa
         flow_end(shm, &in->flow);
 }
 
+static void inflow_advance(struct shm *shm, struct shm_flow *flow)
+{
+    struct shm_inflow *in = (struct shm_inflow *)flow;
+    struct inlet *inlet = &in->inlet;
+    size_t done = inlet->received, bytes = min_size(inlet->bytes - done, shm->pull_piece_bytes);
+    enum cell_kind reply;
+    if (mapped_goes_on(&in->mapped, inlet->claim.route->channel, done, inlet->bytes, &reply)) {
+        run_check(flow->run,
+                  copy_to_stay(shm, buffer_at(in->to, done), buffer_plain(in->mapped.data + done), bytes, inlet->bytes));
+        inlet->received += bytes;
+        flow_wake(shm, flow);
+        return;
+    }
+    inlet_reply(shm, inlet, reply, (struct go){done, SIZE_MAX});
+    if (reply == CELL_TAKEN)
+        flow_end(shm, flow);
+}
+
 static void inflow_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
 {
     struct shm_inflow *in = container_of(inlet, struct shm_inflow, inlet);
+    if (mapped_open(&in->mapped, inlet->claim.route->channel, ask, !in->to.accessor)) {
+        flow_wake(shm, &in->flow);
+        return;
+    }
     bool pulled = ask->address && shm->can_pull && !in->to.accessor &&
                   shm_pull(inlet->claim.route->channel, buffer_address(in->to), ask->address, inlet->bytes, ask->guard);
     inlet_reply(shm, inlet, pulled ? CELL_TAKEN : CELL_GO, (struct go){0, SIZE_MAX});
@@ -41,7 +65,7 @@ static void inflow_destroy(struct shm *shm, struct shm_flow *flow)
 }
 
 static const struct inlet_ops inflow_inlet_ops = {inflow_take, inflow_asked};
-static const struct flow_ops inflow_ops = {NULL, inflow_visit_awaited, inflow_destroy};
+static const struct flow_ops inflow_ops = {inflow_advance, inflow_visit_awaited, inflow_destroy};
 
 void run_receive(struct shm_run *run, rank_t rank, struct buffer to, size_t bytes)
 {

@@ -1,5 +1,6 @@
 /* Sends one buffer to one or several members. */
 #include "tl/shm/copy.h"
+#include "tl/shm/mapped.h"
 #include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
 
@@ -23,6 +24,7 @@ struct outflow {
     size_t bytes, sent;
     struct shm_flow *follower;
     size_t *passed;
+    struct heap_place place; /* its inode is 0 unless the reader is to map it */
     enum outflow_state state;
     bool may_offer, has_offered, keeps;
     rank_t count;
@@ -72,7 +74,7 @@ static uint32_t spares_for(const struct outflow *out)
 
 static bool may_go_unasked(struct shm *shm, const struct outflow *out)
 {
-    if (out->bytes > shm->eager_bytes || (out->may_offer && out->bytes >= shm->pull_from_bytes))
+    if (out->bytes > shm->eager_bytes || out->place.inode || (out->may_offer && out->bytes >= shm->pull_from_bytes))
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         if (!channel_has_credit(channel_of(out, i)))
@@ -90,7 +92,9 @@ static void ask(struct shm *shm, struct outflow *out)
         return;
     out->has_offered = out->may_offer && (out->bytes >= shm->pull_from_bytes || out->bytes > shm->chunks.chunk_bytes);
     struct ask ask = {out->bytes, out->has_offered ? out->from.start : 0,
-                      atomic_load_explicit(&shm->guard, memory_order_relaxed)};
+                      atomic_load_explicit(&shm->guard, memory_order_relaxed), out->place,
+                      channel_of(out, 0)->my_receipt->withdrawals};
+    out->has_offered |= out->place.inode != 0;
     publish_to_all(out, CELL_ASK, &ask, sizeof ask);
     for (rank_t i = 0; i < out->count; i++)
         claim_file(shm, &shm->writers, &out->targets[i].claim);
@@ -234,6 +238,7 @@ static void outflow_destroy(struct shm *shm, struct shm_flow *flow)
     /* Sequentially consistent: the change must show before the user writes to the buffer again. */
     if (out->has_offered) {
         atomic_fetch_add(&shm->guard, 1);
+        atomic_fetch_add(&channel_of(out, 0)->my_receipt->withdrawals, 1);
         atomic_thread_fence(memory_order_seq_cst);
     }
     for (rank_t i = 0; i < out->count; i++)
@@ -288,8 +293,14 @@ struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, s
 {
     struct shm *shm = run->shm;
     rank_t count = rank == NO_RANK ? run->task->group->size - 1 : 1;
+    struct heap_place place;
+    bool is_mapped = bytes >= shm->mapped_from_bytes && mapped_find(run, rank, from, bytes, mode, &place);
+    if (is_mapped && mode == SEND_KEEP) {
+        run_copy(run, pattern_own_place(run->task, run->task->coll.kind), from, bytes);
+        mode = SEND_BUSY;
+    }
     bool may_offer = !from.accessor && bytes && prefers_pull(run, mode, count, bytes);
-    bool is_pulled = may_offer && bytes >= shm->pull_from_bytes;
+    bool is_pulled = is_mapped || (may_offer && bytes >= shm->pull_from_bytes);
     if (count > 1 && mode != SEND_GATE && mode != SEND_KEEP && (bytes <= BUFFERED_BYTES || is_pulled)) {
         for (rank_t i = 0; i < count; i++)
             run_send(run, rank_at(run, rank, i), from, bytes, mode);
@@ -305,6 +316,7 @@ struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, s
     out->bytes = bytes;
     out->sent = 0;
     out->follower = NULL;
+    out->place = is_mapped ? place : (struct heap_place){0};
     out->state = UNDECIDED;
     out->may_offer = may_offer && count == 1;
     out->has_offered = false;

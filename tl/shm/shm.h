@@ -16,7 +16,7 @@ enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
 struct shm_settings {
     unsigned single_copy;
-    uint64_t eager_bytes, credit_bytes, pool_chunks;
+    uint64_t eager_bytes, mapped_bytes, credit_bytes, pool_chunks;
 };
 
 extern const struct setting_table shm_setting_table;
@@ -54,6 +54,7 @@ struct shm {
     unsigned starved_polls;   /* since a chunk last came free */
     size_t eager_bytes;       /* the most that is sent before its reader has posted */
     size_t pull_from_bytes;   /* from which a reader copies straight out of the sender; SIZE_MAX for never */
+    size_t mapped_from_bytes; /* from which it reads the sender's heap */
     size_t far_from_bytes;    /* from which a message is unlikely to be in a near cache */
     size_t pull_piece_bytes;  /* that is pulled at a time to be reduced */
     size_t stream_from_bytes; /* from which a destination would only push everything else out of the cache */

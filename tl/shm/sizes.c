@@ -45,6 +45,7 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
     size_t eager_bytes = min_size(POOL_BYTES / 4, crowded ? SIZE_MAX : topo->l2_bytes / 2 / readers);
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
     choose_pulling(shm, settings->single_copy);
+    shm->mapped_from_bytes = settings->mapped_bytes == SETTING_AUTO ? topo->l1_bytes : settings->mapped_bytes;
     /* Nothing stays in the cache of a core that ranks take turns on. */
     if (!crowded)
         allow_spares(shm);

@@ -2,6 +2,7 @@
 #ifndef TUTTI_API_TUTTI_H
 #define TUTTI_API_TUTTI_H
 
+#include <ucc/api/tutti/memory.h>
 #include <ucc/api/tutti/progress.h>
 #include <ucc/api/tutti/pucc.h>
 #include <ucc/api/tutti/recovery.h>
