@@ -4,8 +4,8 @@
 
 #include "tl/shm/run.h"
 
-/* For two members it is compiled once for each kind that has a `start`. */
-extern const struct algorithm flat_algorithm, pair_algorithms[COLL_KINDS];
+/* The shortcut, or NULL for a kind that it does not serve. */
+const struct algorithm *flat_algorithm(enum coll_kind kind, rank_t size);
 
 /* Its general path. `sent_directly` is 0, or 1 + the number of blocks that the direct path has also received. */
 ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly);

@@ -1,31 +1,42 @@
-/* The direct path for any number of members. */
+/* The direct path for any number of members. It is compiled for each kind, and again for two members, where its loops
+ * fold away. */
 #include "tl/shm/direct.h"
 #include "util/log.h"
 
-enum {
-    MOST_DIRECT_RANKS = 64,
-    COPIES_BYTES = 8 * KIB, /* past this, several readers had better share one copy */
+/* Past this, several readers had better share one copy. */
+enum { COPIES_BYTES = 8 * KIB };
+
+/* Those that a member sends to or hears from: the root alone, all the others, or nobody. */
+struct routes {
+    const struct route *first, *end;
 };
+
+/* What one copy of the code takes for constant. */
+struct variant {
+    enum coll_kind kind;
+    bool is_pair;
+};
+
+static ALWAYS_INLINE struct routes routes_of(const struct shm_group *group, const struct task *task,
+                                             struct variant variant, bool sending)
+{
+    struct routes others = {group->others, variant.is_pair ? group->others + 1 : group->others_end};
+    if (others.first == others.end)
+        __builtin_unreachable();
+    if (!coll_has_root(variant.kind))
+        return others;
+    if ((task->group->rank == task->coll.root) != (starts_at_root(variant.kind) == sending))
+        return (struct routes){others.first, others.first};
+    if (variant.is_pair || starts_at_root(variant.kind) == sending)
+        return others;
+    return (struct routes){group->routes + task->coll.root, group->routes + task->coll.root + 1};
+}
 
 bool direct_has_come_early(const struct shm *shm, const struct task *task, const struct route *route)
 {
     struct envelope key = task->envelope;
     key.team = route->token_from;
     return match_find(&shm->early, &key, route->channel->peer);
-}
-
-enum direct direct_fold(struct task *task, const void *const *inputs, size_t bytes)
-{
-    const struct collective *coll = &task->coll;
-    uint32_t count = (uint32_t)bytes / (uint32_t)coll->reduction->element_size;
-    ucc_status_t status = UCC_OK;
-    if (count)
-        status = coll->reduction->fold(coll->reduction, buffer_address(coll->dst), inputs, task->group->size, count,
-                                       coll->divisor);
-    if (likely(status == UCC_OK))
-        return DIRECT_DONE;
-    task_fail(task, status, "a datatype's callback failed: %s", status_text(status));
-    return DIRECT_DIVERT;
 }
 
 void direct_unpark(struct shm *shm)
@@ -36,8 +47,9 @@ void direct_unpark(struct shm *shm)
         task_finish(task);
 }
 
-ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
-                          enum direct (*resume)(struct shm *, struct task *))
+/* For a task that has sent everything, and has taken `taken` answers before it `found` the next missing. */
+static NOINLINE ucc_status_t await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
+                                   enum direct (*resume)(struct shm *, struct task *))
 {
     if (found == DIRECT_DIVERT)
         return flat_start_flows(task, 1 + taken);
@@ -56,7 +68,7 @@ ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found,
     return UCC_INPROGRESS;
 }
 
-void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument)
+static void visit_awaited(struct task *task, peer_visitor visit, void *argument)
 {
     struct shm *shm = shm_of(task->group->fabric);
     if (shm->parked != task) {
@@ -64,82 +76,169 @@ void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument)
             run_visit_awaited(task->state, visit, argument);
         return;
     }
-    const struct shm_group *group = task->group->state[tl_shm.id];
-    struct peers peers = pattern_peers(task, task->coll.kind, false);
-    for (rank_t step = shm->parked_step; step < peers.count; step++) {
-        const struct route *route = &group->routes[(peers.first + step) % task->group->size];
+    struct routes from = routes_of(task->group->state[tl_shm.id], task, (struct variant){task->coll.kind}, false);
+    for (const struct route *route = from.first + shm->parked_step; route != from.end; route++) {
         if (!channel_peek(route->channel) && !direct_has_come_early(shm, task, route))
             visit(route->channel->peer, argument);
     }
 }
 
-static bool send_all(const struct shm_group *group, const struct task *task)
+/* To all or to none. */
+static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct task *task, struct variant variant,
+                                   struct block own)
 {
-    enum coll_kind kind = task->coll.kind;
-    struct peers peers = pattern_peers(task, kind, true);
-    struct block blocks[MOST_DIRECT_RANKS];
-    if (!direct_can_keep(group->shm, task, kind))
+    enum coll_kind kind = variant.kind;
+    struct routes to = routes_of(group, task, variant, true);
+    bool is_multicast = pattern_is_multicast(kind);
+    if (!direct_can_keep(group->shm, task, kind) || (is_multicast && own.bytes > CELL_PAYLOAD && to.first != to.end &&
+                                                     own.bytes * (size_t)(to.end - to.first - 1) > COPIES_BYTES))
         return false;
-    for (rank_t i = 0, to = peers.first; i < peers.count; i++, to = next_member(task->group, to)) {
-        blocks[i] = pattern_sent(task, kind, to);
-        if ((pattern_is_multicast(kind) && blocks[i].bytes * (peers.count - 1) > COPIES_BYTES) ||
-            !direct_can_send(group->shm, group->routes[to].channel, kind, blocks[i].bytes))
+    for (const struct route *route = to.first; route != to.end; route++) {
+        size_t bytes = is_multicast ? own.bytes : pattern_sent(task, kind, route->rank).bytes;
+        if (unlikely(!direct_can_send(group->shm, route->channel, kind, bytes)))
             return false;
     }
-    for (rank_t i = 0, to = peers.first; i < peers.count; i++, to = next_member(task->group, to))
-        direct_send(task, &group->routes[to], blocks[i]);
+    for (const struct route *route = to.first; route != to.end; route++)
+        direct_send(task, route, is_multicast ? own : pattern_sent(task, kind, route->rank));
     direct_keep_block(task, kind);
     return true;
 }
 
-static enum direct reduce_answers(const struct shm_group *group, struct task *task)
+static NOINLINE enum direct fold(struct task *task, const void *const *inputs, size_t bytes)
 {
-    rank_t rank = task->group->rank;
-    struct block own = pattern_sent(task, task->coll.kind, rank);
-    const void *inputs[MOST_DIRECT_RANKS];
-    for (rank_t from = next_member(task->group, rank); from != rank; from = next_member(task->group, from)) {
-        enum direct found = direct_peek(group->shm, task, &group->routes[from], own.bytes, &inputs[from]);
+    const struct collective *coll = &task->coll;
+    uint32_t count = (uint32_t)bytes / (uint32_t)coll->reduction->element_size;
+    ucc_status_t status = UCC_OK;
+    if (count)
+        status = coll->reduction->fold(coll->reduction, buffer_address(coll->dst), inputs, task->group->size, count,
+                                       coll->divisor);
+    if (likely(status == UCC_OK))
+        return DIRECT_DONE;
+    task_fail(task, status, "a datatype's callback failed: %s", status_text(status));
+    return DIRECT_DIVERT;
+}
+
+/* The operands are reduced where they lie, so none is taken before all have come. */
+static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, struct task *task,
+                                                struct variant variant, struct routes from, struct block own)
+{
+    const void *theirs = NULL, *mine = buffer_address(buffer_at(task->coll.src, own.offset));
+    enum direct found = DIRECT_DONE;
+    for (const struct route *route = from.first; route != from.end; route++) {
+        found = direct_peek(group->shm, task, route, own.bytes, &theirs);
         if (found != DIRECT_DONE)
             return found;
+        if (!variant.is_pair)
+            group->inputs[route->rank] = theirs;
     }
-    inputs[rank] = buffer_address(buffer_at(task->coll.src, own.offset));
-    enum direct found = direct_fold(task, inputs, own.bytes);
-    for (rank_t from = next_member(task->group, rank); from != rank; from = next_member(task->group, from))
-        channel_consume(group->routes[from].channel, own.bytes);
+    const struct reduction *reduction = task->coll.reduction;
+    rank_t rank = task->group->rank;
+    const void *first = rank ? theirs : mine, *second = rank ? mine : theirs;
+    if (variant.is_pair && likely(reduction->pair)) {
+        /* Only predefined types have `pair`, and their sizes are powers of two. */
+        reduction->pair(buffer_address(task->coll.dst), first, second,
+                        own.bytes >> __builtin_ctzl(reduction->element_size));
+    } else if (variant.is_pair) {
+        found = fold(task, (const void *const[]){first, second}, own.bytes);
+    } else {
+        group->inputs[rank] = mine;
+        found = fold(task, group->inputs, own.bytes);
+    }
+    for (const struct route *route = from.first; route != from.end; route++)
+        channel_consume(route->channel, own.bytes);
     return found;
 }
 
-static enum direct take_answers(struct task *task, rank_t *taken)
+static ALWAYS_INLINE enum direct take_answers(const struct shm_group *group, struct task *task, struct variant variant,
+                                              struct block own, rank_t *taken)
 {
-    const struct shm_group *group = task->group->state[tl_shm.id];
-    struct peers peers = pattern_peers(task, task->coll.kind, false);
-    if (task->coll.reduction && peers.count)
-        return reduce_answers(group, task);
-    rank_t from = peers.first + *taken;
-    from -= from >= task->group->size ? task->group->size : 0;
-    for (; *taken < peers.count; ++*taken, from = next_member(task->group, from)) {
-        enum direct found =
-            direct_receive(group->shm, task, &group->routes[from], pattern_received(task, task->coll.kind, from));
+    struct routes from = routes_of(group, task, variant, false);
+    if (coll_reduces(variant.kind))
+        return from.first == from.end ? DIRECT_DONE : reduce_answers(group, task, variant, from, own);
+    for (const struct route *route = from.first + *taken; route != from.end; route++, ++*taken) {
+        enum direct found = direct_receive(group->shm, task, route, pattern_received(task, variant.kind, route->rank));
         if (found != DIRECT_DONE)
             return found;
     }
     return DIRECT_DONE;
 }
 
-static enum direct flat_resume(struct shm *shm, struct task *task)
+static ALWAYS_INLINE struct block own_block(const struct task *task, enum coll_kind kind)
 {
-    return take_answers(task, &shm->parked_step);
+    bool is_needed = pattern_is_multicast(kind) || coll_reduces(kind);
+    return is_needed ? pattern_sent(task, kind, task->group->rank) : (struct block){0, 0};
 }
 
-static ucc_status_t flat_start(struct task *task)
+static ALWAYS_INLINE enum direct resume_variant(struct shm *shm, struct task *task, struct variant variant)
 {
-    const struct shm_group *group = shm_group_of(task);
-    if (!group || task->coll.src.accessor || task->coll.dst.accessor || task->group->size > MOST_DIRECT_RANKS ||
-        !send_all(group, task))
+    const struct shm_group *group = task->group->state[tl_shm.id];
+    struct routes from = routes_of(group, task, variant, false);
+    /* A return to the caller and back takes as long as all these looks. */
+    unsigned looks = shm->parked_looks;
+    for (const struct route *route = from.first + shm->parked_step; route != from.end; route++) {
+        while (looks && !channel_peek(route->channel))
+            looks--;
+    }
+    return take_answers(group, task, variant, own_block(task, variant.kind), &shm->parked_step);
+}
+
+static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct task *task, struct variant variant,
+                                           struct block own, enum direct (*resume)(struct shm *, struct task *))
+{
+    if (unlikely(!send_all(group, task, variant, own)))
         return flat_start_flows(task, 0);
     rank_t taken = 0;
-    enum direct found = take_answers(task, &taken);
-    return found == DIRECT_DONE ? UCC_OK : direct_await(group->shm, task, found, taken, flat_resume);
+    enum direct found = take_answers(group, task, variant, own, &taken);
+    return found == DIRECT_DONE ? UCC_OK : await(group->shm, task, found, taken, resume);
 }
 
-const struct algorithm flat_algorithm = {"tl/shm", "flat", flat_start, flat_cancel, direct_visit_awaited};
+static COLD NOINLINE ucc_status_t start_unusually(struct task *task)
+{
+    if (task->coll.src.accessor || task->coll.dst.accessor || !shm_group_create(task))
+        return flat_start_flows(task, 0);
+    return task->choice.algorithm->start(task);
+}
+
+static ALWAYS_INLINE ucc_status_t start_variant(struct task *task, struct variant variant,
+                                                enum direct (*resume)(struct shm *, struct task *))
+{
+    const struct shm_group *group = task->group->state[tl_shm.id];
+    if (unlikely(!group || task->coll.src.accessor || task->coll.dst.accessor))
+        return start_unusually(task);
+    /* Read once: the compiler must assume that any write to a ring changes the task. */
+    struct block own = own_block(task, variant.kind);
+    /* The same call twice, so that the first is compiled for one cell. */
+    if (pattern_is_multicast(variant.kind) && own.bytes <= CELL_PAYLOAD)
+        return exchange(group, task, variant, own, resume);
+    return exchange(group, task, variant, own, resume);
+}
+
+/* clang-format off */
+#define FOR_EACH_KIND(apply)                                                                                           \
+    apply(ALLGATHER) apply(ALLGATHERV) apply(ALLREDUCE) apply(ALLTOALL) apply(ALLTOALLV) apply(BARRIER) apply(BCAST)   \
+    apply(FANIN) apply(FANOUT) apply(GATHER) apply(GATHERV) apply(REDUCE) apply(REDUCE_SCATTER)                        \
+    apply(REDUCE_SCATTERV) apply(SCATTER) apply(SCATTERV)
+/* clang-format on */
+
+#define DEFINE_VARIANT(KIND, is_pair)                                                                                  \
+    static enum direct resume_##KIND##_##is_pair(struct shm *shm, struct task *task)                                   \
+    {                                                                                                                  \
+        return resume_variant(shm, task, (struct variant){COLL_##KIND, is_pair});                                      \
+    }                                                                                                                  \
+    static ucc_status_t start_##KIND##_##is_pair(struct task *task)                                                    \
+    {                                                                                                                  \
+        return start_variant(task, (struct variant){COLL_##KIND, is_pair}, resume_##KIND##_##is_pair);                 \
+    }
+
+#define DEFINE_VARIANTS(KIND) DEFINE_VARIANT(KIND, 0) DEFINE_VARIANT(KIND, 1)
+#define LIST_VARIANTS(KIND)                                                                                            \
+    [COLL_##KIND] = {{"tl/shm", "flat", start_##KIND##_0, flat_cancel, visit_awaited},                                 \
+                     {"tl/shm", "flat", start_##KIND##_1, flat_cancel, visit_awaited}},
+
+FOR_EACH_KIND(DEFINE_VARIANTS)
+
+const struct algorithm *flat_algorithm(enum coll_kind kind, rank_t size)
+{
+    static const struct algorithm variants[COLL_KINDS][2] = {FOR_EACH_KIND(LIST_VARIANTS)};
+    return variants[kind][0].start ? &variants[kind][size == 2] : NULL;
+}

@@ -8,14 +8,6 @@
 #include "tl/shm/pattern.h"
 
 bool direct_has_come_early(const struct shm *shm, const struct task *task, const struct route *route);
-void direct_visit_awaited(struct task *task, peer_visitor visit, void *argument);
-
-/* Reduces the members' operands into dst. */
-enum direct direct_fold(struct task *task, const void *const *inputs, size_t bytes);
-
-/* For a task that has sent everything, and has taken `taken` answers before it `found` the next missing. */
-ucc_status_t direct_await(struct shm *shm, struct task *task, enum direct found, rank_t taken,
-                          enum direct (*resume)(struct shm *, struct task *));
 
 static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct shm_channel *channel, enum coll_kind kind,
                                           size_t bytes)

@@ -180,7 +180,7 @@ ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly)
     flat->run = (struct shm_run){task,
                                  group->shm,
                                  group->routes,
-                                 task->group->size == 2 ? group->partner : NULL,
+                                 task->group->size == 2 ? group->others : NULL,
                                  .label = task->envelope.label,
                                  .is_answered = !coll_has_root(kind)};
     flat->sent_directly = sent_directly;

@@ -1,6 +1,5 @@
 /* The shared-memory transport's settings, and what it offers. */
 #include "tl/shm/algorithms.h"
-#include "tl/shm/pattern.h"
 #include "tl/shm/progress.h"
 
 #include <stdlib.h>
@@ -27,17 +26,15 @@ static const struct setting settings[] = {
 
 const struct setting_table shm_setting_table = {"tl/shm", "TL_SHM_", sizeof(struct shm_settings), settings};
 
-/* It sends to the root, from it, or to all. */
 static const struct algorithm *shm_algorithm_at(enum coll_kind kind, unsigned index)
 {
-    return !index && (coll_has_root(kind) || coll_kinds[kind].pattern == ALL_TO_ALL) ? &flat_algorithm : NULL;
+    return index ? NULL : flat_algorithm(kind, SHM_MOST_RANKS);
 }
 
 static int shm_offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
     (void)config, (void)to_beat;
-    const struct algorithm *pair = &pair_algorithms[shape->kind];
-    *choice = (struct choice){shape->traits.size == 2 && pair->start ? pair : shm_algorithm_at(shape->kind, 0)};
+    *choice = (struct choice){flat_algorithm(shape->kind, shape->traits.size)};
     return choice->algorithm ? SCORE_HOST : SCORE_NONE;
 }
 
@@ -50,15 +47,17 @@ static bool shm_reaches(const struct fabric *fabric, rank_t a, rank_t b)
 struct shm_group *shm_group_create(struct task *task)
 {
     struct group *group = task->group;
-    struct shm_group *state = calloc(1, sizeof *state + group->size * sizeof state->routes[0]);
+    struct shm_group *state = calloc(1, sizeof *state + group->size * (2 * sizeof state->routes[0] + sizeof(void *)));
     if (!state) {
         task_fail(task, UCC_ERR_NO_MEMORY, "no memory");
         return NULL;
     }
     state->shm = shm_of(group->fabric);
     for (rank_t rank = 0; rank < group->size; rank++)
-        state->routes[rank] = shm_route(state->shm, group, rank);
-    state->partner = &state->routes[next_member(group, group->rank)];
+        state->routes[rank] = state->routes[group->size + rank] = shm_route(state->shm, group, rank);
+    state->others = &state->routes[group->rank + 1];
+    state->others_end = &state->routes[group->rank + group->size];
+    state->inputs = (const void **)&state->routes[2 * (size_t)group->size];
     return group->state[tl_shm.id] = state;
 }
 

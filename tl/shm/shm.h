@@ -78,6 +78,7 @@ struct shm {
 struct route {
     struct shm_channel *channel;
     uint64_t token_to, token_from;
+    rank_t rank;
 };
 
 static inline struct shm *shm_of(const struct fabric *fabric)
@@ -88,14 +89,15 @@ static inline struct shm *shm_of(const struct fabric *fabric)
 static inline struct route shm_route(const struct shm *shm, const struct group *group, rank_t rank)
 {
     return (struct route){&shm->channels[group_site(group, rank)->host_rank], group_token_to(group, rank),
-                          group_token_from(group, rank)};
+                          group_token_from(group, rank), rank};
 }
 
 /* For a group that the shortcut serves. */
 struct shm_group {
     struct shm *shm;
-    const struct route *partner; /* to the next member, which is the other one of two */
-    struct route routes[];
+    const struct route *others, *others_end; /* from the next member on; they end at the caller's own */
+    const void **inputs;                     /* room for the operands of a reduction */
+    struct route routes[];                   /* by rank, twice over, so that no range wraps */
 };
 
 /* Fails the task and gives NULL when memory is short. */
