@@ -1,4 +1,4 @@
-/* Reduction and copy kernels for host memory. The vector width is chosen when the library loads. */
+/* Reduction kernels for host memory. exec_settings.h chooses the vector width. */
 #ifndef TUTTI_EXEC_EXEC_H
 #define TUTTI_EXEC_EXEC_H
 
@@ -35,13 +35,6 @@ bool exec_needs_rank_order(const struct reduction *reduction) EXPORTED(exec_need
 extern const uint8_t exec_element_sizes[UCC_DT_PREDEFINED_LAST];
 extern const char *const exec_datatype_names[UCC_DT_PREDEFINED_LAST]; /* "int8" ... "float128_complex" */
 extern const char *const exec_op_names[UCC_OP_LAST];                  /* "sum" ... "avg" */
-
-/* A copy for ends that are not in a near cache. It prefetches past them, for a next call that goes on from there. */
-extern void (*exec_copy_far)(void *to, const void *from, size_t bytes);
-
-/* A copy whose stores bypass the cache, ordered before any later store. */
-extern void (*exec_copy_streaming)(void *to, const void *from, size_t bytes);
-extern bool exec_streaming_pays; /* on this CPU, for a destination that is larger than its caches */
 
 /* "avx512", "avx2", "neon" or "generic". */
 const char *exec_variant_name(void);

@@ -5,10 +5,8 @@
 #include <cpuid.h>
 #endif
 
-const struct variant *variant_for_short = &variant_generic, *variant_for_long = &variant_generic;
-void (*exec_copy_far)(void *to, const void *from, size_t bytes);
-void (*exec_copy_streaming)(void *to, const void *from, size_t bytes);
-bool exec_streaming_pays = true;
+const struct variant *_Atomic variant_for_short = &variant_generic, *_Atomic variant_for_long = &variant_generic;
+struct copy_policy copy_policy = {.far_bytes = SIZE_MAX, .memory_bytes = SIZE_MAX};
 
 static bool always(void)
 {
@@ -16,12 +14,12 @@ static bool always(void)
 }
 
 #ifdef __x86_64__
+/* A hypervisor takes microseconds for each cpuid. */
+static bool has_f16c;
+
 static bool has_avx2(void)
 {
-    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-    __builtin_cpu_init();
-    __cpuid(1, eax, ebx, ecx, edx);
-    return __builtin_cpu_supports("avx2") && (ecx & bit_F16C);
+    return __builtin_cpu_supports("avx2") && has_f16c;
 }
 
 static bool has_avx512(void)
@@ -44,34 +42,46 @@ static const struct choice {
     {&variant_generic, &variant_generic, always},
 };
 
+const struct variant *variant_up_to(unsigned bits)
+{
+    const struct choice *choice = choices;
+    while (choice->for_long != &variant_generic && (choice->for_long->bits > bits || !choice->supported()))
+        choice++;
+    return choice->for_long;
+}
+
+void variant_use(const struct variant *variant)
+{
+    const struct choice *choice = choices;
+    while (choice->for_long != variant)
+        choice++;
+    variant_for_short = choice->for_short;
+    variant_for_long = variant;
+}
+
 bool exec_select_variant(const char *name)
 {
     for (const struct choice *choice = choices; choice < choices + ARRAY_LENGTH(choices); choice++) {
         if (strcmp(name, choice->for_long->name) == 0 && choice->supported()) {
-            variant_for_short = choice->for_short;
-            variant_for_long = choice->for_long;
-            exec_copy_far = choice->for_long->copy_far;
-            exec_copy_streaming = choice->for_long->copy_streaming;
+            variant_use(choice->for_long);
+            for (int reach = 0; reach < COPY_REACHES; reach++)
+                copy_policy.kernels[reach] = choice->for_long->copy[COPY_VECTOR];
             return true;
         }
     }
     return false;
 }
 
-__attribute__((constructor)) static void select_best_variant(void)
+/* Until exec_configure knows better. */
+__attribute__((constructor)) static void select_widest_variant(void)
 {
-    const struct choice *choice = choices;
 #ifdef __x86_64__
-    /* The first processors with AVX-512, those without VBMI, slow the whole core down for it. Kernels that wait for
-     * memory lose a quarter by that, and so does the application after them. One of their cores also streams
-     * more slowly than it stores through the cache. */
-    if (has_avx512() && !__builtin_cpu_supports("avx512vbmi")) {
-        choice++;
-        exec_streaming_pays = false;
-    }
+    unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+    __builtin_cpu_init();
+    __cpuid(1, eax, ebx, ecx, edx);
+    has_f16c = ecx & bit_F16C;
 #endif
-    while (!exec_select_variant(choice->for_long->name))
-        choice++;
+    exec_select_variant(variant_up_to(MOST_VECTOR_BITS)->name);
 }
 
 const char *exec_variant_name(void)
@@ -87,4 +97,14 @@ bool exec_needs_rank_order(const struct reduction *reduction)
         if (exec_reductions[i][UCC_OP_AVG] == reduction)
             return false;
     return true;
+}
+
+copy_function *const *exec_copy_kernels(void)
+{
+    return variant_for_long->copy;
+}
+
+void copy_longer(void *to, const void *from, size_t bytes)
+{
+    copy_policy.kernels[copy_reach_of(bytes)](to, from, bytes);
 }

@@ -2,6 +2,7 @@
 #ifndef TUTTI_EXEC_VARIANT_H
 #define TUTTI_EXEC_VARIANT_H
 
+#include "exec/copy.h"
 #include "exec/exec.h"
 
 #define DT_ID(name) (UCC_DT_##name >> UCC_DATATYPE_SHIFT)
@@ -11,21 +12,29 @@ typedef void vector_kernel(void *out, const void *const *in, unsigned inputs, si
 
 struct variant {
     const char *name;
+    unsigned bits; /* of a vector */
     /* Where the sign makes no difference only the unsigned type has an entry. AVG uses the one for SUM. */
     vector_kernel *fold[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
     vector_kernel *widen[UCC_DT_PREDEFINED_LAST], *narrow[UCC_DT_PREDEFINED_LAST];
-    void (*copy_far)(void *to, const void *from, size_t bytes);
-    void (*copy_streaming)(void *to, const void *from, size_t bytes);
+    copy_function *copy[COPY_KERNELS];
 };
 
 extern const struct variant variant_generic, variant_avx2, variant_avx512, variant_neon;
 
-/* 512-bit code lowers a Skylake core's clock for the code around it too, which only a long input earns back; a
+enum { MOST_VECTOR_BITS = 512 };
+
+/* The widest that this processor has, with vectors of at most so many bits. */
+const struct variant *variant_up_to(unsigned bits);
+
+/* All variants give the same bits, so kernels may be running. */
+void variant_use(const struct variant *variant);
+
+/* 512-bit code may lower a core's clock for the code around it too, which only a long input earns back; a
  * shorter one will do where conversions take most of the time. Short inputs have a variant of their own. */
 enum { LONG_INPUT = 32 * KIB, LONG_CONVERTED_INPUT = 2 * KIB, SHORT_VECTOR = 32, LONG_VECTOR = 64 };
 
 #pragma GCC visibility push(hidden)
-extern const struct variant *variant_for_short, *variant_for_long;
+extern const struct variant *_Atomic variant_for_short, *_Atomic variant_for_long;
 #pragma GCC visibility pop
 
 /* The first `count` elements are for `variant`. */

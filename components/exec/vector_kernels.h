@@ -138,45 +138,20 @@ KERNEL(widen_FLOAT16, FLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false, false)
 KERNEL(widen_BFLOAT16, BFLOAT16, FLOAT32, lanes_FLOAT32, LANES_SUM, false, false)
 KERNEL(narrow_FLOAT16, FLOAT32, FLOAT16, lanes_FLOAT32, LANES_SUM, true, false)
 KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true, false)
-
-static void copy_far(void *to, const void *from, size_t bytes)
-{
-    if (!bytes)
-        return;
-    size_t done = min_size(bytes, -(uintptr_t)to % CACHE_LINE);
-    memcpy(to, from, done);
-    for (; done + CACHE_LINE <= bytes; done += CACHE_LINE) {
-        fetch_to_read((const char *)from + done, CACHE_LINE);
-        fetch_to_write((char *)to + done, CACHE_LINE);
-        _Pragma("GCC unroll 4") for (size_t offset = 0; offset < CACHE_LINE; offset += VECTOR_BYTES)
-            store_UINT8(to, done + offset, load_UINT8(from, done + offset));
-    }
-    memcpy((char *)to + done, (const char *)from + done, bytes - done);
-}
-
-static void copy_streaming(void *to, const void *from, size_t bytes)
-{
-    if (!bytes)
-        return;
-    size_t done = min_size(bytes, -(uintptr_t)to % CACHE_LINE);
-    memcpy(to, from, done);
-    for (; done + CACHE_LINE <= bytes; done += CACHE_LINE)
-        stream_line((char *)to + done, (const char *)from + done);
-    memcpy((char *)to + done, (const char *)from + done, bytes - done);
-    stream_fence();
-}
 /* clang-format on */
+
+#include "exec/vector_copies.h"
 
 #define FOLD_ENTRY(type, sum, op, COMBINE, divides) [DT_ID(type)][UCC_OP_##op] = fold_##type##_##op,
 
 #define DEFINE_VARIANT(variant_name)                                                                                   \
     const struct variant variant_##variant_name = {                                                                    \
         .name = #variant_name,                                                                                         \
+        .bits = 8 * VECTOR_BYTES,                                                                                      \
         .fold = {ALL_KERNELS(FOLD_ENTRY)},                                                                             \
         .widen = {[DT_ID(FLOAT16)] = widen_FLOAT16, [DT_ID(BFLOAT16)] = widen_BFLOAT16},                               \
         .narrow = {[DT_ID(FLOAT16)] = narrow_FLOAT16, [DT_ID(BFLOAT16)] = narrow_BFLOAT16},                            \
-        .copy_far = copy_far,                                                                                          \
-        .copy_streaming = copy_streaming,                                                                              \
+        .copy = {copy_vector, copy_prefetching, copy_string, copy_streaming},                                          \
     }
 
 #endif

@@ -2,9 +2,7 @@
 #ifndef TUTTI_MEMORY_BUFFER_H
 #define TUTTI_MEMORY_BUFFER_H
 
-#include "util/base.h"
-
-#include <string.h>
+#include "exec/copy.h"
 
 /* How to reach bytes that are strided, packed by callbacks or on a device. Any byte range may be asked for. */
 struct accessor {
@@ -43,8 +41,7 @@ static inline ucc_status_t buffer_read(struct buffer buffer, void *to, size_t by
 {
     if (unlikely(buffer.accessor))
         return buffer.accessor->read(buffer.accessor, buffer.start, to, bytes);
-    if (bytes)
-        memcpy(to, buffer_address(buffer), bytes);
+    copy_bytes(to, buffer_address(buffer), bytes);
     return UCC_OK;
 }
 
@@ -52,8 +49,7 @@ static inline ucc_status_t buffer_write(struct buffer buffer, const void *from, 
 {
     if (unlikely(buffer.accessor))
         return buffer.accessor->write(buffer.accessor, buffer.start, from, bytes);
-    if (bytes)
-        memcpy(buffer_address(buffer), from, bytes);
+    copy_bytes(buffer_address(buffer), from, bytes);
     return UCC_OK;
 }
 

@@ -2,8 +2,9 @@
  * prefetching stops at the end of each page. So these loops prefetch both. */
 #include "memory/grid.h"
 
+#include "exec/copy.h"
+
 #include <stdlib.h>
-#include <string.h>
 
 enum { LONG_RUN = 16 * KIB, VIEW_AHEAD_BYTES = 2 * KIB, VIEW_AHEAD_RUNS = 8, PACKED_AHEAD_BYTES = KIB };
 enum { GROUP = 8, LARGEST_GROUPED_RUN = 8 };
@@ -44,6 +45,8 @@ static ALWAYS_INLINE void copy_unit(char *view, char *packed, size_t unit, uintp
     if (unit == CACHE_LINE) {
         ((half_line *)to)[0] = ((half_line *)from)[0];
         ((half_line *)to)[1] = ((half_line *)from)[1];
+    } else if (unit >= LONG_RUN) {
+        copy_bytes(to, from, unit);
     } else {
         memcpy(to, from, unit);
     }

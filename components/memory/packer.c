@@ -91,7 +91,7 @@ static ucc_status_t read_part(struct packer *self, size_t offset, char *to, size
         ucc_status_t status = pack(self, offset - within, element, size);
         if (status != UCC_OK)
             return status;
-        memcpy(to, element + within, bytes);
+        copy_bytes(to, element + within, bytes);
     }
     for (size_t i = 0; partial && i < bytes; i++)
         if (partial->bytes[size + within + i])
@@ -115,7 +115,7 @@ static ucc_status_t write_part(struct packer *self, size_t offset, char *from, s
     for (size_t i = 0; i < bytes; i++)
         partial->missing -= !arrived[i];
     memset(arrived, true, bytes);
-    memcpy(partial->bytes + within, from, bytes);
+    copy_bytes(partial->bytes + within, from, bytes);
     if (partial->missing)
         return UCC_OK;
     ucc_status_t status = unpack(self, partial->offset, partial->bytes, size);

@@ -196,7 +196,7 @@ static ucc_status_t read_page(struct page *page, struct byte_range run, char *to
     if (page->ready && !page->has_followers)
         TRY(fetch_followers(page));
     TRY(outcome(device_wait(page->device, page->ready)));
-    memcpy(to, place_in(page, run.start), length(run));
+    copy_bytes(to, place_in(page, run.start), length(run));
     page->read += length(run);
     return UCC_OK;
 }
@@ -205,7 +205,7 @@ static ucc_status_t read_page(struct page *page, struct byte_range run, char *to
 static ucc_status_t write_page(struct page *page, struct byte_range run, const char *from)
 {
     TRY(outcome(device_wait(page->device, page->ready)));
-    memcpy(place_in(page, run.start), from, length(run));
+    copy_bytes(place_in(page, run.start), from, length(run));
     page->written += length(run);
     for (unsigned i = page->dirty_count; i--;) {
         struct byte_range other = page->dirty[i];

@@ -25,7 +25,7 @@ static size_t copy_some(const struct strided *self, size_t offset, char *packed,
     }
     if (within || bytes < layout->run) {
         size_t part = min_size(bytes, layout->run - within);
-        memcpy(writing ? place : packed, writing ? packed : place, part);
+        copy_bytes(writing ? place : packed, writing ? packed : place, part);
         return part;
     }
 

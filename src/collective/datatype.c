@@ -1,5 +1,6 @@
 #include "collective/datatype.h"
 
+#include "exec/copy.h"
 #include "memory/packer.h"
 #include "memory/strided.h"
 #include "util/log.h"
@@ -80,10 +81,12 @@ static ucc_status_t fold_through_copies(ucc_dt_generic_t *type, char *out, const
     ucc_status_t status = UCC_OK;
     for (size_t done = 0, step = 0; done < bytes && status == UCC_OK; done += step) {
         step = min_size(room - room % size, bytes - done);
-        memcpy(sum, (const char *)in[0] + done, step);
-        for (unsigned k = 1; k < inputs && status == UCC_OK; k++)
-            status = combine(type, sum, sum, memcpy(sum + room, (const char *)in[k] + done, step), step / size);
-        memcpy(out + done, sum, step);
+        copy_bytes(sum, (const char *)in[0] + done, step);
+        for (unsigned k = 1; k < inputs && status == UCC_OK; k++) {
+            copy_bytes(sum + room, (const char *)in[k] + done, step);
+            status = combine(type, sum, sum, sum + room, step / size);
+        }
+        copy_bytes(out + done, sum, step);
     }
     free(large);
     return status;

@@ -1,5 +1,6 @@
 /* The one place that lists the built-in components, and the loading of others. */
 #include "entry/lib.h"
+#include "exec/exec_settings.h"
 #include "health/watchdog.h"
 #include "team/tl.h"
 #include "util/ascii.h"
@@ -20,6 +21,7 @@ __attribute__((constructor)) static void register_built_in(void)
     config_register(&lib_setting_table);
     config_register(&context_setting_table);
     config_register(&watchdog_setting_table);
+    config_register(&exec_setting_table);
     for (size_t i = 0; i < ARRAY_LENGTH(built_in); i++) {
         component_register(built_in[i], built_in[i]->name);
         if (built_in[i]->settings)

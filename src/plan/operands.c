@@ -144,7 +144,7 @@ const struct step *step_run_local(struct task *task, const struct step *step, co
     if (step->kind == STEP_GATHER) {
         const char *from = buffer_address(step_buffer(step + 1, spaces));
         for (size_t i = 0; i < step->count; i++)
-            memcpy(buffer_address(to) + i * step->length, from + i * step[1].length, step->length);
+            copy_bytes(buffer_address(to) + i * step->length, from + i * step[1].length, step->length);
         return step + 2;
     }
 

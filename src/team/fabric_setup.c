@@ -1,6 +1,7 @@
 /* Sets up a fabric: one allgather of identities, then the rounds of each transport that is needed. */
 #include "team/fabric_setup.h"
 
+#include "exec/exec_settings.h"
 #include "team/context.h"
 #include "team/tl.h"
 #include "util/hash.h"
@@ -218,6 +219,17 @@ static ucc_status_t connect_transports(struct fabric *fabric, const void *gather
     return UCC_OK;
 }
 
+/* After the transports, one of which may have brought another rank's calibration. */
+static void choose_kernels(const struct fabric *fabric)
+{
+    const struct site *self = &fabric->sites[fabric->rank];
+    size_t l3_ranks = 0;
+    for (const struct site *site = fabric->sites; site < fabric->sites + fabric->size; site++)
+        l3_ranks += site->host == self->host && site->placement.l3 == self->placement.l3;
+    exec_configure(config_values(fabric->config, &exec_setting_table), &fabric->topo,
+                   (rank_t)min_size(l3_ranks, fabric->topo.l3_cores));
+}
+
 static void join_context(struct fabric *fabric)
 {
     struct ucc_context *context = fabric->context;
@@ -227,6 +239,7 @@ static void join_context(struct fabric *fabric)
     fabric->is_private = shared == SHARED_FABRICS;
     list_append(&context->fabrics, &fabric->in_context);
     context->crowded |= fabric->crowded;
+    choose_kernels(fabric);
     free(fabric->setup);
     fabric->setup = NULL;
 }

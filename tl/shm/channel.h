@@ -7,6 +7,7 @@
 #define TUTTI_TL_SHM_CHANNEL_H
 
 #include "collective/envelope.h"
+#include "exec/copy.h"
 #include "memory/heap.h"
 #include "tl/shm/chunks.h"
 #include "util/list.h"
@@ -183,17 +184,6 @@ static inline void channel_consume(struct shm_channel *channel, size_t length)
 {
     channel->tail += cells_for(length);
     atomic_store_explicit(&channel->my_receipt->tail, channel->tail, memory_order_release);
-}
-
-/* A call to memcpy would cost more than a few bytes do. */
-static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
-{
-    if (bytes >= 8 && bytes <= 16) {
-        memcpy(to, from, 8);
-        memcpy((char *)to + bytes - 8, (const char *)from + bytes - 8, 8);
-    } else if (bytes) {
-        memcpy(to, from, bytes);
-    }
 }
 
 #endif

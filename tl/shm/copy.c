@@ -13,8 +13,8 @@ static void copy_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct copy *copy = (struct copy *)flow;
     size_t bytes = min_size(copy->bytes - copy->done, shm->pull_piece_bytes);
-    if (!run_check(flow->run, copy_to_stay(shm, buffer_at(copy->to, copy->done), buffer_at(copy->from, copy->done),
-                                           bytes, copy->bytes)))
+    if (!run_check(flow->run, copy_to_stay(buffer_at(copy->to, copy->done), buffer_at(copy->from, copy->done), bytes,
+                                           copy->bytes)))
         return;
     copy->done += bytes;
     (copy->done == copy->bytes ? flow_end : flow_wake)(shm, flow);
@@ -39,7 +39,7 @@ void run_copy(struct shm_run *run, struct buffer to, struct buffer from, size_t 
     struct shm *shm = run->shm;
     if (bytes <= shm->eager_bytes || to.accessor || from.accessor || buffer_same(to, from) ||
         run->task->coll.caller == CALLER_OVERLAPS) {
-        run_check(run, copy_to_stay(shm, to, from, bytes, bytes));
+        run_check(run, copy_to_stay(to, from, bytes, bytes));
         return;
     }
     struct copy *copy = flow_new(run, &copy_ops, sizeof *copy);

@@ -4,24 +4,26 @@
 
 #include "tl/shm/shm.h"
 
-/* Into a ring or a chunk. */
-static inline ucc_status_t copy_to_share(const struct shm *shm, void *to, struct buffer from, size_t bytes,
-                                         size_t whole_bytes)
+/* Into a ring or a chunk, which its reader should find in a cache. */
+static inline ucc_status_t copy_to_share(struct shm *shm, void *to, struct buffer from, size_t bytes,
+                                         size_t whole_bytes, bool is_cold)
 {
-    if (whole_bytes < shm->far_from_bytes || from.accessor)
+    if (bytes < COPY_KERNEL_FROM || from.accessor)
         return buffer_read(from, to, bytes);
-    exec_copy_far(to, buffer_address(from), bytes);
+    copy_function *cached = copy_policy.kernels[copy_reach_of(whole_bytes) == COPY_NEAR ? COPY_NEAR : COPY_FAR];
+    if (is_cold)
+        streaming_copy(&shm->streaming, cached, exec_copy_kernels()[COPY_STREAMING], to, buffer_address(from), bytes);
+    else
+        cached(to, buffer_address(from), bytes);
     return UCC_OK;
 }
 
 /* Into the user's buffer. */
-static inline ucc_status_t copy_to_stay(const struct shm *shm, struct buffer to, struct buffer from, size_t bytes,
-                                        size_t whole_bytes)
+static inline ucc_status_t copy_to_stay(struct buffer to, struct buffer from, size_t bytes, size_t whole_bytes)
 {
-    if (whole_bytes < shm->far_from_bytes || from.accessor || to.accessor || from.start == to.start)
+    if (bytes < COPY_KERNEL_FROM || from.accessor || to.accessor || from.start == to.start)
         return buffer_copy(to, from, bytes);
-    (whole_bytes < shm->stream_from_bytes ? exec_copy_far : exec_copy_streaming)(buffer_address(to),
-                                                                                 buffer_address(from), bytes);
+    copy_policy.kernels[copy_reach_of(whole_bytes)](buffer_address(to), buffer_address(from), bytes);
     return UCC_OK;
 }
 

@@ -1,8 +1,12 @@
 /* The single copy from one process to another, and when it pays. */
+#include "exec/calibration.h"
 #include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
+#include "tl/shm/sizes.h"
 
+#include <pthread.h>
 #include <sys/uio.h>
+#include <unistd.h>
 
 /* The kernel moves less than 2 GiB in one call. */
 enum { MOST_AT_ONCE = 1024 * MIB };
@@ -23,13 +27,36 @@ bool shm_pull(const struct shm_channel *channel, void *to, uint64_t address, siz
     return true;
 }
 
+static bool is_quick;
+
+static void pull_from_self(void *to, const void *from, size_t bytes)
+{
+    struct iovec here = {to, bytes}, there = {(void *)from, bytes};
+    is_quick &= process_vm_readv(getpid(), &here, 1, &there, 1, 0) == (ssize_t)bytes;
+}
+
+static void time_pulling(void)
+{
+    is_quick = true;
+    double ratio = calibration_ratio(pull_from_self, exec_copy_kernels()[calibration_get().kernels[COPY_FAR]]);
+    /* The copy that it saves has only one end outside the cache. */
+    is_quick &= ratio < 1.5;
+}
+
+bool pull_is_quick(void)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, time_pulling);
+    return is_quick;
+}
+
 /* Two ranks that pass the same chunks to and fro beat the kernel. In an alltoall each then makes three copies for the
- * kernel's two, which only pays where the data is so far away that our prefetching counts. */
+ * kernel's two, which pays where those are slow, or the data is so far away that our prefetching counts. */
 static bool chunks_are_faster(const struct shm_run *run, size_t bytes)
 {
     if (!run->partner || !run->partner->channel->most_spares)
         return false;
-    return !pattern_swaps(run->task->coll.kind) || bytes >= run->shm->far_from_bytes;
+    return !pattern_swaps(run->task->coll.kind) || !run->shm->pull_is_quick || copy_reach_of(bytes) != COPY_NEAR;
 }
 
 bool prefers_pull(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)

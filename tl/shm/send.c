@@ -101,13 +101,13 @@ static void ask(struct shm *shm, struct outflow *out)
     out->state = ASKED;
 }
 
-static bool pack(const struct shm *shm, const struct outflow *out, void *to, size_t bytes)
+static bool pack(struct shm *shm, const struct outflow *out, void *to, size_t bytes, bool is_cold)
 {
     const struct task *task = out->flow.run->task;
     struct buffer from = buffer_at(out->from, out->sent);
-    ucc_status_t status = copy_to_share(shm, to, from, bytes, out->bytes);
+    ucc_status_t status = copy_to_share(shm, to, from, bytes, out->bytes, is_cold);
     if (status == UCC_OK && out->keeps)
-        status = copy_to_stay(shm, buffer_at(pattern_own_place(task, task->coll.kind), out->sent),
+        status = copy_to_stay(buffer_at(pattern_own_place(task, task->coll.kind), out->sent),
                               from.accessor ? buffer_plain(to) : from, bytes, out->bytes);
     return run_check(out->flow.run, status);
 }
@@ -119,7 +119,7 @@ static bool send_by_rings(struct shm *shm, struct outflow *out, size_t bytes)
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         void *payload = channel_payload(channel_of(out, i), bytes);
-        if (!pack(shm, out, payload, bytes))
+        if (!pack(shm, out, payload, bytes, false))
             return false;
         publish(out, i, out->sent + bytes == out->bytes ? CELL_WHOLE : CELL_PART, bytes);
     }
@@ -131,9 +131,10 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     struct chunks *chunks = &shm->chunks;
     if (!make_room(shm, out, sizeof(struct chunk_note)))
         return false;
+    bool is_cold = !chunks->warm_count;
     struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes,
                               out->count == 1 ? CHUNK_SOLE : CHUNK_SHARED};
-    if (!pack(shm, out, chunks->data + note.index * chunks->chunk_bytes, bytes))
+    if (!pack(shm, out, chunks->data + note.index * chunks->chunk_bytes, bytes, is_cold))
         return false;
     for (rank_t i = 0; i < out->count; i++) {
         if (!channel_of(out, i)->is_gone)
@@ -149,7 +150,7 @@ static bool send_by_spare(struct shm *shm, struct outflow *out, size_t bytes)
     struct chunk_note note = {channel->spares[channel->spare_count - 1], (uint32_t)bytes,
                               out->sent + bytes == out->bytes, CHUNK_RETURNED};
     if (!make_room(shm, out, sizeof note) ||
-        !pack(shm, out, channel->chunks + note.index * shm->chunks.chunk_bytes, bytes))
+        !pack(shm, out, channel->chunks + note.index * shm->chunks.chunk_bytes, bytes, false))
         return false;
     channel->spare_count--;
     publish_to_all(out, CELL_CHUNK, &note, sizeof note);

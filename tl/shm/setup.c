@@ -1,5 +1,6 @@
 /* Gives the ranks of each host one segment. Its first rank makes it and hands it round; each rank then reserves and
  * first touches its own area, which holds all that it writes. */
+#include "exec/calibration.h"
 #include "tl/shm/sizes.h"
 #include "util/anonymous_file.h"
 #include "util/log.h"
@@ -25,6 +26,9 @@ struct report {
     int32_t pid;
     uint32_t chunk_bytes;
     uint32_t failed, can_pull;
+    /* Only a host's first rank measures, so that the time does not grow with the ranks. */
+    struct calibration calibration;
+    uint16_t pull_is_quick;
 };
 
 struct shm_setup {
@@ -67,6 +71,7 @@ static bool is_neighbour(const struct fabric *fabric, rank_t rank)
 static void introduce(struct shm *shm)
 {
     struct fabric *fabric = shm->fabric;
+    const struct shm_settings *settings = config_values(fabric->config, &shm_setting_table);
     struct stat pid_namespace = {0};
     (void)stat("/proc/self/ns/pid", &pid_namespace);
     shm->guard = random_word();
@@ -76,7 +81,7 @@ static void introduce(struct shm *shm)
                                          .guard_address = (uintptr_t)&shm->guard,
                                          .pid_namespace = pid_namespace.st_ino,
                                          .pid = getpid(),
-                                         .chunk_bytes = choose_chunk_bytes(&fabric->topo),
+                                         .chunk_bytes = choose_chunk_bytes(&fabric->topo, settings),
                                          .failed = shm->host_ranks == 1};
     if (error)
         give_up(shm, "open a local socket", error);
@@ -186,6 +191,10 @@ static void map_segment(struct shm *shm, const struct report *all)
     shm->segment_bytes = bytes;
     open_channels(shm, &layout, all);
     setup->report.can_pull = can_pull_from_next(shm, all);
+    if (shm->host_rank == 0) {
+        setup->report.calibration = calibration_get();
+        setup->report.pull_is_quick = setup->report.can_pull && pull_is_quick();
+    }
 }
 
 static void end_setup(struct shm *shm)
@@ -204,10 +213,14 @@ static ucc_status_t conclude(struct shm *shm, const struct report *all)
         shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
     }
     end_setup(shm);
-    if (shm->usable_hosts[fabric->sites[fabric->rank].host])
+    if (shm->usable_hosts[fabric->sites[fabric->rank].host]) {
+        const struct report *first = &all[shm->channels[0].peer];
+        calibration_adopt(first->calibration);
+        shm->pull_is_quick = first->pull_is_quick;
         choose_thresholds(shm, config_values(fabric->config, &shm_setting_table));
-    else
+    } else {
         shm->host_ranks = 0;
+    }
     return memchr(shm->usable_hosts, true, fabric->host_count) ? UCC_OK : UCC_ERR_NO_RESOURCE;
 }
 

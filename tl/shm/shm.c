@@ -1,17 +1,25 @@
 /* The shared-memory transport's settings, and what it offers. */
 #include "tl/shm/algorithms.h"
 #include "tl/shm/progress.h"
+#include "tl/shm/sizes.h"
 
 #include <stdlib.h>
 
-static const char *const single_copy_names[] = {"auto", "always", "never", NULL};
+static const char *const mode_names[] = {"auto", "always", "never", NULL};
 
 #define MEMBER(name) offsetof(struct shm_settings, name)
 
 static const struct setting settings[] = {
     {"SINGLE_COPY", "auto",
      "Whether a reader copies straight from the sender's memory, where the system allows that. auto: when it pays.",
-     SETTING_CHOICE, MEMBER(single_copy), .names = single_copy_names},
+     SETTING_CHOICE, MEMBER(single_copy), .names = mode_names},
+    {"STREAMING", "auto",
+     "Whether a sender stores past the cache into a chunk that another core has read. auto: while that is timed as "
+     "faster.",
+     SETTING_CHOICE, MEMBER(streaming), .names = mode_names},
+    {"CHUNK_BYTES", "auto",
+     "The size of a chunk, rounded down to a power of two. A host's first rank decides. auto: as much as L1 holds.",
+     SETTING_BYTES, MEMBER(chunk_bytes), .least = SMALLEST_CHUNK, .most = LARGEST_CHUNK},
     {"EAGER_BYTES", "auto", "The longest message that may be sent before its reader has posted. auto: by the caches.",
      SETTING_BYTES, MEMBER(eager_bytes), .most = UINT32_MAX},
     {"MAPPED_BYTES", "auto",

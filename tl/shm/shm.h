@@ -8,6 +8,7 @@
 #include "tl/shm/beacon.h"
 #include "tl/shm/channel.h"
 #include "tl/shm/chunks.h"
+#include "tl/shm/streaming.h"
 #include "util/pool.h"
 
 enum { SHM_MOST_RANKS = 1024 };
@@ -15,8 +16,8 @@ enum { SHM_MOST_RANKS = 1024 };
 enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
 struct shm_settings {
-    unsigned single_copy;
-    uint64_t eager_bytes, mapped_bytes, credit_bytes, pool_chunks;
+    unsigned single_copy, streaming;
+    uint64_t chunk_bytes, eager_bytes, mapped_bytes, credit_bytes, pool_chunks;
 };
 
 extern const struct setting_table shm_setting_table;
@@ -55,9 +56,9 @@ struct shm {
     size_t eager_bytes;       /* the most that is sent before its reader has posted */
     size_t pull_from_bytes;   /* from which a reader copies straight out of the sender; SIZE_MAX for never */
     size_t mapped_from_bytes; /* from which it reads the sender's heap */
-    size_t far_from_bytes;    /* from which a message is unlikely to be in a near cache */
     size_t pull_piece_bytes;  /* that is pulled at a time to be reduced */
-    size_t stream_from_bytes; /* from which a destination would only push everything else out of the cache */
+    struct streaming streaming;
+    bool pull_is_quick; /* see sizes.h */
     bool can_pull;
 
     /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process

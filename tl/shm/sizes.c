@@ -1,12 +1,14 @@
 #include "tl/shm/sizes.h"
 
-enum { LARGEST_CHUNK = 32 * KIB, PARKED_LOOKS = 256, AWAITED_TRIES = 8 };
+enum { FEWEST_CHUNKS = 64, PARKED_LOOKS = 256, AWAITED_TRIES = 8 };
 
 /* As much as L1 holds: handing over a chunk costs a few transfers of a line, whatever its size. */
-uint32_t choose_chunk_bytes(const struct topo *topo)
+uint32_t choose_chunk_bytes(const struct topo *topo, const struct shm_settings *settings)
 {
-    uint32_t bytes = POOL_BYTES / MOST_CHUNKS;
-    while (bytes * (size_t)2 <= topo->l1_bytes && bytes < LARGEST_CHUNK)
+    size_t most = settings->chunk_bytes == SETTING_AUTO ? min_size(topo->l1_bytes, POOL_BYTES / FEWEST_CHUNKS)
+                                                        : settings->chunk_bytes;
+    uint32_t bytes = SMALLEST_CHUNK;
+    while (bytes * (size_t)2 <= most)
         bytes *= 2;
     return bytes;
 }
@@ -54,6 +56,5 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
     shm->parked_looks = crowded ? 0 : PARKED_LOOKS;
     shm->awaited_tries = crowded ? 0 : AWAITED_TRIES;
     shm->direct_bytes = min_size(shm->inline_bytes, min_size(shm->eager_bytes, shm->pull_from_bytes));
-    shm->far_from_bytes = 3 * topo->l2_bytes;
-    shm->stream_from_bytes = exec_streaming_pays ? max_size(topo->l3_bytes, topo->l2_bytes) : SIZE_MAX;
+    shm->streaming.mode = settings->streaming;
 }

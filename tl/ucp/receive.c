@@ -309,7 +309,7 @@ static bool keep_early(struct channel *channel, const struct arrival *arrival, c
     if (opening->push)
         opening->push->early = early;
     else
-        memcpy(early->inlined, arrival->payload, opening->carried);
+        copy_bytes(early->inlined, arrival->payload, opening->carried);
     match_add(&channel->protocol->early, &early->entry);
     return true;
 }

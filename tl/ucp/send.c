@@ -358,7 +358,8 @@ void send_detach(struct channel *channel, struct ucp_transfer *transfer)
     struct outgoing *outgoing = channel->outgoing;
     if (outgoing && outgoing->lender == transfer) {
         /* The true bytes, since the peer will take whatever comes for good. */
-        channel->protocol->wire->redirect(&outgoing->op, memcpy(outgoing->room, outgoing->op.data, outgoing->op.bytes));
+        copy_bytes(outgoing->room, outgoing->op.data, outgoing->op.bytes);
+        channel->protocol->wire->redirect(&outgoing->op, outgoing->room);
         outgoing->lender = NULL;
     }
     if (outgoing && outgoing->last_of == transfer)

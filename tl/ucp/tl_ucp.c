@@ -156,7 +156,8 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
                                .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),
                                .answer = answer,
                                .has_ended = has_ended,
-                               .argument = fabric};
+                               .argument = fabric,
+                               .copy = copy_longer};
     self->may_share_memory = needs.shared_memory || getenv("UCX_TLS");
     const char *failure = loaded_wire->open(&protocol->events, needs, &protocol->worker);
     if (failure) {

@@ -4,6 +4,7 @@
 #ifndef TUTTI_TL_UCP_WIRE_H
 #define TUTTI_TL_UCP_WIRE_H
 
+#include "exec/copy.h"
 #include "util/list.h"
 
 enum { WIRE_REQUEST_ROOM = 640 };
@@ -55,6 +56,8 @@ struct wire_needs {
     bool (*answer)(void *argument, const void *question, size_t bytes);
     bool (*has_ended)(const struct wire_endpoint *endpoint);
     void *argument;
+
+    copy_function *copy; /* the library's, which a module cannot name */
 };
 
 struct wire {

@@ -11,6 +11,7 @@ function(benchmark name library)
   target_link_libraries(${name} PRIVATE bench_harness ${library})
 endfunction()
 
+benchmark(bench_copies tutti_static copies.c)
 benchmark(bench_kernels tutti_static kernels.c)
 benchmark(bench_tags ucc tags.c)
 benchmark(bench_teams ucc teams.c)

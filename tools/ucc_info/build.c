@@ -13,7 +13,7 @@ static json_t *collect_version(const struct config *config)
 static void print_version(const json_t *facts)
 {
     printf("# UCC version=%s revision %s\n", text_at(facts, "api"), text_at(facts, "revision"));
-    printf("# Tutti %s, an independent implementation; %s kernels on this host\n", text_at(facts, "tutti"),
+    printf("# Tutti %s, an independent implementation; kernels up to %s on this host\n", text_at(facts, "tutti"),
            text_at(facts, "kernels"));
 }
 

@@ -20,6 +20,7 @@ extern const struct view scores_view;
 extern const struct view algorithms_view;
 extern const struct view choose_view;
 extern const struct view topology_view;
+extern const struct view kernels_view;
 extern const struct view devices_view;
 extern const struct view hierarchy_view;
 extern const struct view live_view;
@@ -36,6 +37,7 @@ static const struct view *const views[] = {
     &algorithms_view,
     &choose_view,
     &topology_view,
+    &kernels_view,
     &devices_view,
     &hierarchy_view,
     &live_view,

@@ -2,7 +2,10 @@ add_executable(kernels_test kernels_test.c reference.c)
 target_link_libraries(kernels_test PRIVATE tutti_static)
 target_compile_options(kernels_test PRIVATE -O1 -ffp-contract=off)
 add_test(NAME kernels COMMAND kernels_test generic)
-set_tests_properties(kernels PROPERTIES TIMEOUT 120 LABELS sanitize)
+add_executable(copies_test copies_test.c)
+target_link_libraries(copies_test PRIVATE tutti_static)
+add_test(NAME copy_kernels COMMAND copies_test)
+set_tests_properties(kernels copy_kernels PROPERTIES TIMEOUT 120 LABELS sanitize)
 
 set(aarch64 ${CMAKE_CURRENT_SOURCE_DIR}/aarch64)
 add_test(NAME aarch64_kernels

@@ -179,33 +179,13 @@ static void check_largest_average(void)
     EXPECT(averages[0] == UINT32_MAX && averages[1] == UINT32_MAX - 1);
 }
 
-static void check_copies(void)
-{
-    for (unsigned v = 0; v < variant_count; v++) {
-        exec_select_variant(variants[v]);
-        for (size_t bytes = 0; bytes < PERIOD; bytes += 1 + bytes / 64) {
-            for (int streams = 0; streams < 2; streams++) {
-                snprintf(context, sizeof context, "%s copy of %zu", streams ? "streaming" : "far", bytes);
-                char *to = place(&areas[0], bytes * 7, NULL, bytes);
-                (streams ? exec_copy_streaming : exec_copy_far)(to, values[0] + bytes % GUARD, bytes);
-                EXPECT(holds(to, values[0] + bytes % GUARD, bytes));
-            }
-        }
-    }
-}
-
 int main(int argc, char **argv)
 {
     const char *const best_first[] = {"avx512", "avx2", "neon", "generic"}, *at_load = exec_variant_name();
     for (size_t i = 0; i < ARRAY_LENGTH(best_first); i++)
         if (exec_select_variant(best_first[i]))
             variants[variant_count++] = best_first[i];
-    size_t best = 0;
-#ifdef __x86_64__
-    /* Processors without VBMI slow down for AVX-512, so they get the next variant. */
-    best = variant_count && !strcmp(variants[0], "avx512") && !__builtin_cpu_supports("avx512vbmi");
-#endif
-    EXPECT(variant_count && !strcmp(at_load, variants[best]));
+    EXPECT(variant_count && !strcmp(at_load, variants[0]));
     for (int i = 1; i < argc; i++)
         EXPECT(exec_select_variant(argv[i]) && !strcmp(exec_variant_name(), argv[i]));
 
@@ -214,7 +194,6 @@ int main(int argc, char **argv)
     check_conversions(UCC_DT_FLOAT16);
     check_conversions(UCC_DT_BFLOAT16);
     check_largest_average();
-    check_copies();
     for (unsigned v = 0; v < variant_count; v++)
         printf("tested %s\n", variants[v]);
     printf("%u failures\n", failures);

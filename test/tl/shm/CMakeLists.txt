@@ -1,4 +1,7 @@
 add_executable(chunks_test chunks_test.c)
 target_link_libraries(chunks_test PRIVATE tutti_static)
 add_test(NAME shm_chunks COMMAND chunks_test)
-set_tests_properties(shm_chunks PROPERTIES TIMEOUT 60 LABELS sanitize)
+add_executable(streaming_test streaming_test.c)
+target_link_libraries(streaming_test PRIVATE tutti_static)
+add_test(NAME shm_streaming COMMAND streaming_test)
+set_tests_properties(shm_chunks shm_streaming PROPERTIES TIMEOUT 60 LABELS sanitize)

@@ -40,6 +40,18 @@ class UccInfo(unittest.TestCase):
             self.assertEqual((result.returncode, result.stderr), (0, ""), flag)
             self.assertIn(part, result.stdout)
 
+    def test_kernels_are_measured_or_forced(self):
+        measured = facts("--kernels")["kernels"]
+        self.assertIn(measured["copies"]["near"]["kernel"], ("vector", "prefetching", "string"))
+        self.assertIn("Copies, memory: ", run("--kernels").stdout)
+        forced = facts("--kernels", UCC_VECTOR_BITS="128", UCC_COPY_NEAR="streaming", UCC_COPY_FAR="string",
+                       UCC_COPY_MEMORY="vector", UCC_COPY_FAR_BYTES="3k", UCC_COPY_MEMORY_BYTES="5m",
+                       UCC_TL_SHM_CHUNK_BYTES="100k", UCC_TL_SHM_SINGLE_COPY="never")["kernels"]  # fmt: skip
+        self.assertIn(forced["variant"], ("generic", "neon"))
+        self.assertEqual([(each["kernel"], each["from_bytes"]) for each in forced["copies"].values()],
+                         [("streaming", 512), ("string", 3 << 10), ("vector", 5 << 20)])  # fmt: skip
+        self.assertEqual((forced["chunk_bytes"], forced["prefers_single_copy"]), (64 << 10, False))
+
     def test_build_defines_compile(self):
         source = run("-b").stdout + "char type[] = TUTTI_BUILD_TYPE; int one[HAVE_HWLOC];\n"
         command = [os.environ["CC"], "-Werror", "-fsyntax-only", "-x", "c", "-"]

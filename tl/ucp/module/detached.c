@@ -40,7 +40,7 @@ static struct detached_op *detached_new(struct wire_worker *worker, struct conne
     if (connection)
         connection->has_detached = true;
     if (length)
-        memcpy(detached->bytes, bytes, length);
+        worker->needs.copy(detached->bytes, bytes, length);
     list_append(&worker->detached, &detached->op.node);
     *param = (ucp_request_param_t){.op_attr_mask = UCP_OP_ATTR_FIELD_REQUEST | UCP_OP_ATTR_FIELD_CALLBACK |
                                                    UCP_OP_ATTR_FIELD_USER_DATA,

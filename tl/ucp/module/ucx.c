@@ -48,7 +48,7 @@ static size_t pack(void *state, size_t offset, void *to, size_t room)
 {
     const struct wire_op *op = state;
     size_t bytes = min_size(room, op->bytes - offset);
-    memcpy(to, op->data + offset, bytes);
+    op->worker->needs.copy(to, op->data + offset, bytes);
     return bytes;
 }
 
@@ -58,7 +58,7 @@ static ucs_status_t unpack(void *state, size_t offset, const void *from, size_t 
     if (offset > op->bytes || bytes > op->bytes - offset)
         return UCS_ERR_MESSAGE_TRUNCATED;
     if (op->data)
-        memcpy(op->data + offset, from, bytes);
+        op->worker->needs.copy(op->data + offset, from, bytes);
     return UCS_OK;
 }
 

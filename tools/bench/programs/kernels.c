@@ -1,5 +1,6 @@
-/* Times the reduction kernels of every variant beside memcpy, on one core. Takes no arguments. */
+/* Times the reduction kernels of every variant beside a copy, on one core. Takes no arguments. */
 #include "../harness/timing.h"
+#include "exec/copy.h"
 #include "exec/exec.h"
 
 #include <stdio.h>
@@ -14,7 +15,6 @@ static const size_t sizes[] = {16, (size_t)4 * KIB, (size_t)64 * KIB, LARGEST};
 /* Wide vectors may lower the clock for the code around them. */
 static const size_t sizes_amid_scalar_code[] = {KIB, (size_t)4 * KIB, (size_t)16 * KIB, (size_t)64 * KIB};
 
-/* One input means a copy. */
 static const struct kernel {
     ucc_datatype_t type;
     ucc_reduction_op_t op;
@@ -27,23 +27,12 @@ static const struct kernel {
     {UCC_DT_INT32, UCC_OP_AVG, 2},   {UCC_DT_FLOAT64_COMPLEX, UCC_OP_PROD, 2},
 };
 
-static void copy_by_libc(void *to, const void *from, size_t bytes)
-{
-    memcpy(to, from, bytes);
-}
-
-static void (*plain_copy)(void *, const void *, size_t) = copy_by_libc;
-
-static const struct copy {
-    const char *name;
-    void (**function)(void *to, const void *from, size_t bytes);
-} copies[] = {{"memcpy", &plain_copy}, {"prefetching copy", &exec_copy_far}, {"streaming copy", &exec_copy_streaming}};
-
-enum { COPIES = ARRAY_LENGTH(copies), ROWS = COPIES + ARRAY_LENGTH(kernels) };
+/* The first row is a copy. */
+enum { COPIES = 1, ROWS = COPIES + ARRAY_LENGTH(kernels) };
 
 static void *out, *in[MOST_INPUTS];
 
-/* Seconds for one call, with `work` steps of other code after each. The copies' rows come first. */
+/* Seconds for one call, with `work` steps of other code after each. */
 static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
 {
     const struct kernel *kernel = row < COPIES ? NULL : &kernels[row - COPIES];
@@ -53,7 +42,7 @@ static double time_calls(size_t row, size_t bytes, size_t calls, unsigned work)
     double start = now();
     for (size_t call = 0; call < calls; call++) {
         if (!kernel)
-            (*copies[row].function)(out, in[0], bytes);
+            copy_bytes(out, in[0], bytes);
         else
             reduction->fold(reduction, out, (const void *const *)in, kernel->inputs, count, kernel->inputs);
         for (unsigned step = 0; step < work; step++)
@@ -94,8 +83,7 @@ static void print_row(const char *name, unsigned streams, const double *times)
 static void print_table(const struct table *table)
 {
     printf("\n%-34s%8s%10s%10s%10s\n", exec_variant_name(), "16 B", "4 KiB", "64 KiB", "32 MiB");
-    for (size_t i = 0; i < COPIES; i++)
-        print_row(copies[i].name, 2, table->rows[i]);
+    print_row("copy", 2, table->rows[0]);
     for (size_t i = 0; i < ARRAY_LENGTH(kernels); i++) {
         char name[64];
         snprintf(name, sizeof name, "%s %s of %u", exec_datatype_names[kernels[i].type >> UCC_DATATYPE_SHIFT],
