@@ -47,6 +47,10 @@ foreach(configuration shm tcp)
            --config=${configuration} --gtest_brief=1 --gtest_filter=-Large.*:*EveryType*:*PowerOfTwo)
   set_tests_properties(conformance.processes.${configuration} PROPERTIES TIMEOUT 300 PROCESSORS 2)
 endforeach()
+# The kernels are one choice for a process, so ranks can only differ in them as processes.
+add_test(NAME conformance.processes.unlike_kernels COMMAND tutti_run -n 4 $<TARGET_FILE:conformance> --launched
+         --config=shm_chunks --gtest_brief=1 --gtest_filter=Collectives.*:Property.*:*SameBits*-*EveryType*)
+set_tests_properties(conformance.processes.unlike_kernels PROPERTIES TIMEOUT 300 PROCESSORS 2)
 
 tutti_add_python_test(conformance.algorithms conformance_test.py CASES Algorithms TIMEOUT 300)
 tutti_add_python_test(conformance.manual conformance_test.py CASES Manual)

@@ -22,14 +22,17 @@ const std::vector<Configuration> &configurations()
                                                      {"UCC_TL_UCP_EAGER_BYTES", "64"},
                                                      {"UCC_TL_UCP_CREDIT_BYTES", "256"},
                                                      {"UCC_SCRATCH_LIMIT", "0"}};
+    // As if each rank's calibration had come out another way.
+    static const std::vector<Setting> unlike_choices = {
+        {"UCC_TL_SHM_CHUNK_BYTES", "16k", 0}, {"UCC_TL_SHM_STREAMING", "always", 0}, {"UCC_VECTOR_BITS", "128", 1},
+        {"UCC_TL_SHM_STREAMING", "never", 1}, {"UCC_COPY_NEAR", "streaming", 2},     {"UCC_COPY_FAR_BYTES", "4k", 3}};
     // A core for each rank, and caches that the tests' messages outgrow.
     static const char small_caches[] = "l3:1(size=512KB) l2:64(size=128KB) core:1 pu:1";
     static const std::vector<Configuration> all = {
         {"environment", {}, ""},
         {"shm", plain, "tl/shm"},
         {"shm_single_copy", plain.with({{"UCC_TL_SHM_SINGLE_COPY", "always"}}), "tl/shm"},
-        {"shm_chunks", no_single_copy.with({{"UCC_TL_SHM_STREAMING", "always"}, {"UCC_TL_SHM_CHUNK_BYTES", "16k"}}),
-         "tl/shm"},
+        {"shm_chunks", no_single_copy.with(unlike_choices), "tl/shm"},
         {"shm_two_chunks", no_single_copy.with({{"UCC_TL_SHM_POOL_CHUNKS", "2"}, {"UCC_TL_SHM_EAGER_BYTES", "64"}}),
          "tl/shm"},
         {"shm_starved", no_single_copy.with({{"UCC_TL_SHM_POOL_CHUNKS", "0"}, {"UCC_TL_SHM_CREDIT_BYTES", "0"}}),

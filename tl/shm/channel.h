@@ -93,6 +93,7 @@ struct shm_channel {
     uint64_t guard_address, beacon;
     struct mapping *mappings; /* of the peer's heap */
 
+    bool has_sent_last; /* the peer, of the direct path's longer messages */
     uint32_t spare_count, most_spares;
     uint8_t spares[MOST_SPARES]; /* chunks of the peer's pool, the most recently read on top */
 };

@@ -35,6 +35,12 @@ void chunks_init(struct chunks *chunks);
 /* Whether so many are free, after taking back what has been read. */
 bool chunks_available(struct chunks *chunks, size_t count);
 
+/* The same for data that nobody has asked for. A quarter of the pool is kept for data whose readers have posted. */
+static inline bool chunks_available_unasked(struct chunks *chunks, size_t count)
+{
+    return chunks_available(chunks, count + chunks->count / 4);
+}
+
 /* Whether one is free, and fewer than `window` wait for their readers. */
 bool chunks_within_window(struct chunks *chunks, uint32_t window);
 

@@ -12,7 +12,8 @@ struct copy {
 static void copy_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct copy *copy = (struct copy *)flow;
-    size_t bytes = min_size(copy->bytes - copy->done, shm->pull_piece_bytes);
+    /* Less than a transfer moves in its turn, since no peer waits for this. */
+    size_t bytes = min_size(copy->bytes - copy->done, shm->chunks.chunk_bytes);
     if (!run_check(flow->run, copy_to_stay(buffer_at(copy->to, copy->done), buffer_at(copy->from, copy->done), bytes,
                                            copy->bytes)))
         return;

@@ -99,7 +99,7 @@ static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct t
             return false;
     }
     for (const struct route *route = to.first; route != to.end; route++)
-        direct_send(task, route, is_multicast ? own : pattern_sent(task, kind, route->rank));
+        direct_send(group->shm, task, route, is_multicast ? own : pattern_sent(task, kind, route->rank));
     direct_keep_block(task, kind);
     return true;
 }
@@ -145,7 +145,7 @@ static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, s
         found = fold(task, group->inputs, own.bytes);
     }
     for (const struct route *route = from.first; route != from.end; route++)
-        channel_consume(route->channel, own.bytes);
+        direct_consume(group->shm, route->channel, own.bytes);
     return found;
 }
 

@@ -6,6 +6,7 @@
 
 #include "tl/shm/algorithms.h"
 #include "tl/shm/pattern.h"
+#include "tl/shm/spares.h"
 
 bool direct_has_come_early(const struct shm *shm, const struct task *task, const struct route *route);
 
@@ -16,11 +17,14 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct shm_chan
            (!needs_credit(!coll_has_root(kind), bytes) || channel_has_credit(channel));
 }
 
-static ALWAYS_INLINE void direct_send(const struct task *task, const struct route *route, struct block block)
+static ALWAYS_INLINE void direct_send(struct shm *shm, const struct task *task, const struct route *route,
+                                      struct block block)
 {
     struct shm_channel *channel = route->channel;
-    copy_bytes(channel_payload(channel, block.bytes), buffer_address(buffer_at(task->coll.src, block.offset)),
-               block.bytes);
+    const void *data = buffer_address(buffer_at(task->coll.src, block.offset));
+    if (block.bytes >= SPARE_FROM_BYTES && spare_send(shm, route, &task->envelope, data, block.bytes))
+        return;
+    copy_bytes(channel_payload(channel, block.bytes), data, block.bytes);
     channel_publish(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);
     if (block.bytes >= PREPARED_FROM)
         channel_prepare(channel, block.bytes);
@@ -46,7 +50,7 @@ static ALWAYS_INLINE void direct_keep_block(const struct task *task, enum coll_k
         copy_bytes(buffer_address(target), buffer_address(source), from.bytes);
 }
 
-/* With DIRECT_DONE, *data is the member's whole message, still in its ring. */
+/* With DIRECT_DONE, *data is the member's whole message, still in its ring or chunk. */
 static ALWAYS_INLINE enum direct direct_peek(const struct shm *shm, const struct task *task, const struct route *route,
                                              size_t bytes, const void **data)
 {
@@ -57,22 +61,34 @@ static ALWAYS_INLINE enum direct direct_peek(const struct shm *shm, const struct
         return DIRECT_WAIT;
     const struct envelope *theirs = &cell->envelope, *mine = &task->envelope;
     if (unlikely(
-            cell->kind != CELL_WHOLE || cell->length != bytes || theirs->team != route->token_from ||
-            theirs->tag != mine->tag || theirs->set != mine->set || theirs->bytes != mine->bytes ||
+            theirs->team != route->token_from || theirs->tag != mine->tag || theirs->set != mine->set ||
+            theirs->bytes != mine->bytes ||
             memcmp(&theirs->label, &mine->label, offsetof(struct envelope, bytes) - offsetof(struct envelope, label))))
         return DIRECT_DIVERT;
-    *data = cell_payload(cell, bytes);
-    return DIRECT_DONE;
+    if (likely(cell->kind == CELL_WHOLE && cell->length == bytes)) {
+        *data = cell_payload(cell, bytes);
+        return DIRECT_DONE;
+    }
+    *data = bytes >= SPARE_FROM_BYTES ? spare_data(shm, route->channel, cell, bytes) : NULL;
+    return *data ? DIRECT_DONE : DIRECT_DIVERT;
 }
 
-static ALWAYS_INLINE enum direct direct_receive(const struct shm *shm, const struct task *task,
-                                                const struct route *route, struct block block)
+static ALWAYS_INLINE void direct_consume(struct shm *shm, struct shm_channel *channel, size_t bytes)
+{
+    if (likely(bytes < SPARE_FROM_BYTES))
+        channel_consume(channel, bytes);
+    else
+        spare_consume(shm, channel, bytes);
+}
+
+static ALWAYS_INLINE enum direct direct_receive(struct shm *shm, const struct task *task, const struct route *route,
+                                                struct block block)
 {
     const void *data;
     enum direct found = direct_peek(shm, task, route, block.bytes, &data);
     if (found == DIRECT_DONE) {
         copy_bytes(buffer_address(buffer_at(task->coll.dst, block.offset)), data, block.bytes);
-        channel_consume(route->channel, block.bytes);
+        direct_consume(shm, route->channel, block.bytes);
     }
     return found;
 }

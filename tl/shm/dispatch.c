@@ -145,17 +145,18 @@ static bool read_part(struct shm *shm, struct shm_channel *channel, const struct
     return true;
 }
 
-static bool read_chunk(struct shm *shm, struct shm_channel *channel, const struct cell *cell)
+bool part_in_chunk(const struct shm *shm, const struct shm_channel *channel, const struct cell *cell,
+                   struct message_part *part)
 {
     struct chunk_note note;
     memcpy(&note, cell->payload, sizeof note);
     bool is_ours = note.use == CHUNK_RETURNED;
     if (note.use > CHUNK_RETURNED || note.bytes > shm->chunks.chunk_bytes ||
         !(is_ours ? chunks_lent_to(&shm->chunks, note.index, channel->host_rank) : note.index < shm->pool_chunks))
-        return true;
+        return false;
     const char *data = (is_ours ? shm->chunks.data : channel->chunks) + note.index * shm->chunks.chunk_bytes;
-    struct message_part part = {data, note.bytes, note.index, note.is_last, .use = (uint8_t)note.use};
-    return read_part(shm, channel, &cell->envelope, &part);
+    *part = (struct message_part){data, note.bytes, note.index, note.is_last, .use = (uint8_t)note.use};
+    return true;
 }
 
 static void read_reply(struct shm *shm, struct shm_channel *channel, const struct cell *cell)
@@ -176,7 +177,8 @@ static bool read_cell(struct shm *shm, struct shm_channel *channel, const struct
     case CELL_WHOLE:
     case CELL_PART: return read_part(shm, channel, &cell->envelope, &part);
     case CELL_ASK: return length != sizeof(struct ask) || read_part(shm, channel, &cell->envelope, &part);
-    case CELL_CHUNK: return read_chunk(shm, channel, cell);
+    case CELL_CHUNK:
+        return !part_in_chunk(shm, channel, cell, &part) || read_part(shm, channel, &cell->envelope, &part);
     case CELL_GO:
     case CELL_TAKEN: read_reply(shm, channel, cell); return true;
     case CELL_NOTICE:

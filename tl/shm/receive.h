@@ -45,6 +45,10 @@ struct kept_part *keep_part(struct shm *shm, const struct message_part *part);
 void kept_part_release(struct shm *shm, struct shm_channel *channel, struct kept_part *kept);
 void part_release(struct shm *shm, struct shm_channel *channel, const struct message_part *part);
 
+/* For a CELL_CHUNK. False if its note makes no sense. */
+bool part_in_chunk(const struct shm *shm, const struct shm_channel *channel, const struct cell *cell,
+                   struct message_part *part);
+
 /* Reads the oldest message of a channel. False if there is none, or no memory to move it aside. */
 bool read_message(struct shm *shm, struct shm_channel *channel);
 

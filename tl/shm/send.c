@@ -8,7 +8,7 @@ enum {
     STARVED_POLLS = 2000,
     BUFFERED_BYTES = 4 * CACHE_LINE, /* up to this, a copy is cheaper to keep than a flow */
     SHARED_FROM_BYTES = KIB,         /* several readers share a chunk from here on */
-    CHUNKS_PER_TURN = 2,             /* then it reads, in case the peer is sending too */
+    CHUNKS_PER_TURN = 4,             /* then it reads, in case the peer is sending too */
 };
 
 struct target {
@@ -81,9 +81,8 @@ static bool may_go_unasked(struct shm *shm, const struct outflow *out)
             return false;
     }
     size_t chunks = divide_up(out->bytes, shm->chunks.chunk_bytes);
-    /* A quarter of the pool is kept for data whose readers have posted. */
     return fits_ring(shm, out->count, out->bytes) || chunks <= spares_for(out) ||
-           chunks_available(&shm->chunks, chunks - spares_for(out) + shm->chunks.count / 4);
+           chunks_available_unasked(&shm->chunks, chunks - spares_for(out));
 }
 
 static void ask(struct shm *shm, struct outflow *out)

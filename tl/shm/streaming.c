@@ -20,12 +20,15 @@ static double finish(copy_function *kernel, char *to, const char *from)
 static void hold_trial(struct streaming *self, copy_function *cached, copy_function *streaming, char *to,
                        const char *from)
 {
+    /* Only the stores are on trial. */
+    for (size_t offset = 0; offset < (size_t)2 * TRIAL_BYTES; offset += CACHE_LINE)
+        (void)((const volatile char *)from)[offset];
     atomic_thread_fence(memory_order_seq_cst);
     /* In this order, since the other kernel may prefetch past its end. */
     double start = clock_now(), middle = finish(streaming, to, from);
     double end = finish(cached, to + TRIAL_BYTES, from + TRIAL_BYTES);
-    /* What is streamed costs its reader about as much again. */
-    if (end - middle > 2 * (middle - start))
+    /* What is streamed costs its reader more too, if partly while the sender goes on. */
+    if (end - middle > 1.5 * (middle - start))
         self->votes += self->votes < MOST_VOTES;
     else
         self->votes -= self->votes > 0;
