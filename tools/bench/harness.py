@@ -142,7 +142,13 @@ def mpi_names(ranks: int = 2, tcp: bool = False, wanted: str | None = None) -> l
 def in_open_mpi(library: Path, args: argparse.Namespace) -> Launch:
     """Open MPI quietly runs its own collectives when our library refuses, so one run proves that it does not."""
     launch = on_mpi("ucc", ["mpi/latency.c"], args.ranks, args.tcp, library)
-    done = run(launch, args.collectives, args.bytes, OMPI_MCA_coll_ucc_verbose="3")
+    # mpirun drops and garbles lines when so many come, so the ranks write them to a file.
+    log, (*mpirun, program) = Path(SCRATCH.name) / "offload.log", launch.command
+    log.write_text("")
+    script = f'"$0" "$@" 2>> "{log}" || {{ tail -c 4000 "{log}" >&2; exit 1; }}'
+    done = run(Launch([*mpirun, "sh", "-c", script, program], launch.env), args.collectives, args.bytes,
+               OMPI_MCA_coll_ucc_verbose="3")
+    done.stderr = log.read_text()
     require_offload(done, {batch.name for batch in batches_of(done)}, library)
     return launch
 
