@@ -69,27 +69,39 @@ static size_t copy_cells(struct builder *b, struct place cells, size_t cell, ran
     return done;
 }
 
+/* The rank `distance` places after `position`, round the circle of ranks or round another order of them. */
+static rank_t rank_round(const struct builder *b, const rank_t *order, rank_t position, rank_t distance)
+{
+    return order ? order[(position + distance) % b->size] : rank_after(b, distance);
+}
+
 /* Moves cell i to the rank i places on, by one hop for each bit of i. */
-static void route_cells(struct builder *b, struct place cells, size_t cell)
+static void route_cells(struct builder *b, struct place cells, size_t cell, const rank_t *order, rank_t position)
 {
     struct place leaving = plan_scratch(b, b->size / 2 * cell), arrived = plan_scratch(b, b->size / 2 * cell);
     for (rank_t bit = 1; bit < b->size; bit *= 2) {
         size_t bytes = copy_cells(b, cells, cell, bit, leaving, true);
-        plan_send(b, rank_after(b, bit), leaving, bytes);
-        plan_receive(b, rank_before(b, bit), arrived, bytes);
+        plan_send(b, rank_round(b, order, position, bit), leaving, bytes);
+        plan_receive(b, rank_round(b, order, position, b->size - bit), arrived, bytes);
         plan_wait(b);
         copy_cells(b, cells, cell, bit, arrived, false);
     }
 }
 
-static void bruck_alltoall(struct builder *b)
+void bruck_alltoall_in_order(struct builder *b, const rank_t *order, rank_t position)
 {
     struct blocks blocks = plan_blocks(b, SIDE_DST);
     struct place cells = plan_scratch(b, b->size * b->bytes);
-    plan_pack(b, cells, SRC, &blocks, b->rank, b->size);
-    route_cells(b, cells, b->bytes);
+    for (rank_t i = 0, run = order ? 1 : b->size; i < b->size; i += run)
+        plan_pack(b, place_at(b, cells, i * b->bytes), SRC, &blocks, rank_round(b, order, position, i), run);
+    route_cells(b, cells, b->bytes, order, position);
     for (rank_t i = 0; i < b->size; i++)
-        plan_unpack(b, place_at(b, cells, i * b->bytes), DST, &blocks, rank_before(b, i), 1);
+        plan_unpack(b, place_at(b, cells, i * b->bytes), DST, &blocks, rank_round(b, order, position, b->size - i), 1);
+}
+
+static void bruck_alltoall(struct builder *b)
+{
+    bruck_alltoall_in_order(b, NULL, 0);
 }
 
 static struct cost bruck_alltoall_cost(const struct workload *load)
@@ -112,7 +124,7 @@ static void route_short_blocks(struct builder *b)
         if (block.bytes <= CELL_PAYLOAD)
             plan_copy(b, place_at(b, cell, CELL_HEADER), place_at(b, SRC, block.offset), block.bytes);
     }
-    route_cells(b, cells, CELL_BYTES);
+    route_cells(b, cells, CELL_BYTES, NULL, 0);
     for (rank_t i = 1; i < b->size; i++) {
         struct place cell = place_at(b, cells, (size_t)i * CELL_BYTES);
         struct block block = b->coll->dst_blocks[rank_before(b, i)];

@@ -1,14 +1,14 @@
-/* Algorithms for ranks that all share memory. Settings and traces know them as those of tl/shm. */
+/* The choice of algorithm for ranks that all share memory. Settings and traces know them as those of tl/shm. */
+#include "cl/basic/host.h"
+
 #include "cl/basic/basic.h"
-#include "cl/basic/host_tree.h"
-#include "plan/builder.h"
+#include "cl/basic/plans.h"
 
 #include <stdlib.h>
 
 /* All ranks must choose alike, so these cannot come from the local caches. */
 enum {
     PAIR_SLICES_BYTES = 256 * KIB, /* from which two members gain by reducing half each */
-    TREE_BYTES = 16 * KIB,         /* that a tree forwards whole */
     WHOLE_BYTES = 32 * KIB,        /* that an allreduce may read needlessly, to save a round */
     ROOT_BYTES = 1024 * KIB,       /* that the root of a reduce works through alone */
 };
@@ -18,7 +18,7 @@ struct one_host_settings {
 };
 
 static const struct setting settings[] = {
-    {"FLAT_RANKS", "16", "Short collectives among more ranks than this go through a tree.", SETTING_COUNT,
+    {"FLAT_RANKS", "16", "Collectives among more ranks than this go through a tree.", SETTING_COUNT,
      offsetof(struct one_host_settings, flat_ranks), SETTING_SHARED},
     {"SLICE_BYTES", "256k", "How much of a long allreduce or reduce each rank reduces at a time.", SETTING_BYTES,
      offsetof(struct one_host_settings, slice_bytes), SETTING_SHARED | SETTING_HIDDEN, .least = 1,
@@ -38,143 +38,105 @@ static void build_slices(struct builder *b)
         slices[rank] = blocks_at(&shares, rank);
     bool has_root = coll_has_root(b->coll->kind);
     struct place result = has_root && b->rank != b->root ? plan_scratch(b, mine.bytes) : place_at(b, DST, mine.offset);
-    /* Chosen for the whole vector, so that a short last segment is reduced in the same order as the others. */
-    plan_subtask(b, b->group,
-                 (struct subtask){COLL_REDUCE_SCATTER, 0, b->bytes, SRC, result, .whole_bytes = b->coll->bytes});
+    plan_subtask(b, b->group, (struct subtask){COLL_REDUCE_SCATTER, 0, b->bytes, SRC, result});
     plan_subtask(b, b->group,
                  (struct subtask){has_root ? COLL_GATHERV : COLL_ALLGATHERV, b->root, 0, result, DST, NULL, slices});
 }
 
-/* For short messages among many members: data goes in towards a centre and out again, so that each member talks to a
- * logarithmic number of others. The centre is the root where there is one; the tree is the same for all roots. */
-
-/* A member's neighbours, as seen from the centre. */
-struct neighbours {
-    rank_t inner; /* NO_RANK at the centre */
-    rank_t outer_count;
-    rank_t outer[MOST_CHILDREN + 1];
+/* Made on first use. A user's callback is applied in rank order, and so has a tree of its own. */
+struct host_trees {
+    struct host_tree *by_order[2];
 };
 
-static bool contains(struct subtree subtree, rank_t position)
+const struct host_tree *host_tree_of(struct builder *b)
 {
-    return position >= subtree.first && position < subtree.end;
+    void **state = &b->group->state[cl_basic_host.id];
+    struct host_trees *trees = *state = *state ? *state : calloc(1, sizeof *trees);
+    bool in_rank_order = exec_needs_rank_order(b->coll->reduction);
+    if (trees && !trees->by_order[in_rank_order])
+        trees->by_order[in_rank_order] = host_tree_create(b->group, in_rank_order);
+    if (trees && trees->by_order[in_rank_order])
+        return trees->by_order[in_rank_order];
+    plan_abandon(b);
+    return NULL;
 }
 
-static struct neighbours find_neighbours(const struct builder *b, const struct host_tree *tree)
+static void forget_group(struct group *group)
 {
-    rank_t centre = coll_has_root(b->coll->kind) ? tree->position_of[b->root] : 0;
-    struct neighbours found = {contains(tree->own, centre) ? NO_RANK : tree->parent};
-    for (rank_t i = 0; i < tree->child_count; i++) {
-        rank_t child = tree->order[tree->children[i].first];
-        if (contains(tree->children[i], centre))
-            found.inner = child;
-        else
-            found.outer[found.outer_count++] = child;
-    }
-    if (tree->parent != NO_RANK && found.inner != tree->parent)
-        found.outer[found.outer_count++] = tree->parent;
-    return found;
+    struct host_trees *trees = group->state[cl_basic_host.id];
+    free(trees->by_order[0]);
+    free(trees->by_order[1]);
+    free(trees);
 }
 
-static void pass_out(struct builder *b, const struct neighbours *neighbours, struct place message, size_t bytes)
+/* In the tree's order, so that the short hops stay within domains. */
+static void build_bruck(struct builder *b)
 {
-    plan_wait(b);
-    if (neighbours->inner != NO_RANK)
-        plan_receive(b, neighbours->inner, message, bytes);
-    plan_wait(b);
-    for (rank_t i = 0; i < neighbours->outer_count; i++)
-        plan_send(b, neighbours->outer[i], message, bytes);
+    const struct host_tree *tree = host_tree_of(b);
+    if (tree)
+        bruck_alltoall_in_order(b, tree->order, tree->position);
 }
 
-/* With no data it is a fanin. */
-static void reduce_in(struct builder *b, const struct neighbours *neighbours, struct place result)
+/* A leader holds an operand from each part of a node, which together make a slice. */
+static size_t longest_segment(const struct config *config)
 {
-    struct place arrived = plan_partials(b, neighbours->outer_count * b->bytes), sum = SRC;
-    for (rank_t i = 0; i < neighbours->outer_count; i++)
-        plan_receive(b, neighbours->outer[i], place_at(b, arrived, i * b->bytes), b->bytes);
-    plan_wait(b);
-    if (neighbours->outer_count) {
-        sum = neighbours->inner == NO_RANK ? result : arrived;
-        plan_reduce_among(b, sum, SRC, 0, arrived, neighbours->outer_count, b->bytes);
-    }
-    if (neighbours->inner != NO_RANK)
-        plan_send(b, neighbours->inner, plan_as_partial(b, sum, b->bytes), b->bytes);
+    return divide_up(((const struct one_host_settings *)config_values(config, &setting_table))->slice_bytes,
+                     TREE_RADIX);
 }
 
-/* The blocks lie in scratch in the tree's order, so that those of a subtree are together. */
-static void allgather_by_tree(struct builder *b, const struct host_tree *tree, const struct neighbours *neighbours)
+/* What a tree forwards whole. */
+static size_t short_bytes(const struct config *config)
 {
-    struct block *list = plan_list(b, b->size);
-    struct blocks all = plan_blocks(b, SIDE_DST), ordered = blocks_listed(list, b->size);
-    if (!list)
-        return;
-    for (rank_t position = 0; position < b->size; position++)
-        list[position] = blocks_at(&all, tree->order[position]);
-    rank_t own = tree->own.first;
-    size_t total = blocks_bytes(&ordered, 0, b->size);
-    struct place held = plan_scratch(b, total), mine = place_at(b, held, blocks_bytes(&ordered, 0, own));
-    plan_copy(b, mine, SRC, ordered.list[own].bytes);
-    for (const struct subtree *child = tree->children; child < tree->children + tree->child_count; child++)
-        plan_receive(b, tree->order[child->first], place_at(b, mine, blocks_bytes(&ordered, own, child->first - own)),
-                     blocks_bytes(&ordered, child->first, child->end - child->first));
-    plan_wait(b);
-    if (neighbours->inner != NO_RANK)
-        plan_send(b, neighbours->inner, mine, blocks_bytes(&ordered, own, tree->own.end - own));
-    pass_out(b, neighbours, held, total);
-    plan_unpack_around(b, held, &ordered, own, SRC);
+    return divide_up(longest_segment(config), TREE_RADIX);
 }
 
-static void build_tree(struct builder *b)
+/* A message that does not fill the window is cut finer. */
+static size_t count_segments(const struct task *task)
 {
-    void **tree = &b->group->state[cl_basic_host.id];
-    if (!*tree && !(*tree = host_tree_create(b->group))) {
-        plan_abandon(b);
-        return;
-    }
-    const struct coll_traits *kind = &coll_kinds[b->coll->kind];
-    struct neighbours neighbours = find_neighbours(b, *tree);
-    if (form_has_blocks(kind->dst)) {
-        allgather_by_tree(b, *tree, &neighbours);
-        return;
-    }
-    struct place result = form_has_blocks(kind->src) ? plan_scratch(b, b->bytes) : DST;
-    if (kind->pattern != FROM_ROOT)
-        reduce_in(b, &neighbours, result);
-    if (kind->pattern != TO_ROOT)
-        pass_out(b, &neighbours, result, b->bytes);
-    struct blocks shares = plan_blocks(b, SIDE_SRC);
-    if (form_has_blocks(kind->src))
-        plan_pack(b, DST, result, &shares, b->rank, 1);
+    const struct config *config = task->group->config;
+    size_t bytes = host_whole_bytes(task->coll.kind, task->coll.bytes, task->group->size);
+    const struct reduction *reduction = task->coll.reduction;
+    if (reduction && reduction->wide)
+        bytes = bytes / reduction->element_size * reduction->wide->element_size;
+    return max_size(divide_up(bytes, longest_segment(config)),
+                    max_size(min_size(bytes * TREE_RADIX / short_bytes(config), WIDEST_WINDOW), 1));
 }
 
 static const struct algorithm slices = PLAN("tl/shm", "slices", build_slices),
-                              tree = PLAN("tl/shm", "tree", build_tree);
+                              tree = PLAN("tl/shm", "tree", host_build_tree),
+                              pipeline = PLAN("tl/shm", "pipeline", host_build_tree, .count_segments = count_segments),
+                              bruck = PLAN("tl/shm", "bruck", build_bruck);
 
 static bool has_slices(enum coll_kind kind)
 {
     return kind == COLL_ALLREDUCE || kind == COLL_REDUCE;
 }
 
-/* Each rank's data must be for all, or else be reduced on the way. */
+/* Data must go to one place or come from one, and every member must know the lengths of what it forwards. */
 static bool has_tree(enum coll_kind kind)
 {
     const struct coll_traits *traits = &coll_kinds[kind];
-    if (traits->pattern == ALL_TO_ALL)
-        return traits->reduces || !form_has_blocks(traits->src);
-    return coll_has_root(kind) && !form_has_blocks(traits->src) && !form_has_blocks(traits->dst);
+    if (coll_has_root(kind))
+        return !coll_has_counts(kind);
+    return traits->pattern == ALL_TO_ALL && (traits->reduces || !form_has_blocks(traits->src));
+}
+
+/* Where each block has one reader, going straight there crosses the fewest boundaries. */
+static bool has_pipeline(enum coll_kind kind)
+{
+    return has_tree(kind) && !coll_is_unsized(kind) && !(coll_has_root(kind) && coll_counts_one_block(kind));
 }
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    return index == 0 && has_tree(kind) ? &tree : index == 1 && has_slices(kind) ? &slices : NULL;
-}
-
-static bool prefers_tree(const struct shape *shape, const struct one_host_settings *values)
-{
-    size_t most = coll_counts_one_block(shape->kind) ? TREE_BYTES / shape->traits.size : TREE_BYTES;
-    /* A user's callback is applied in rank order, which a tree does not keep. */
-    return shape->traits.size > values->flat_ranks && shape->bytes <= most && has_tree(shape->kind) &&
-           !exec_needs_rank_order(shape->reduction);
+    const struct algorithm *const all[] = {has_tree(kind) ? &tree : NULL, has_slices(kind) ? &slices : NULL,
+                                           has_pipeline(kind) ? &pipeline : NULL,
+                                           kind == COLL_ALLTOALL ? &bruck : NULL};
+    for (size_t i = 0; i < ARRAY_LENGTH(all); i++) {
+        if (all[i] && !index--)
+            return all[i];
+    }
+    return NULL;
 }
 
 static bool prefers_slices(const struct shape *shape)
@@ -185,27 +147,37 @@ static bool prefers_slices(const struct shape *shape)
     return shape->bytes > (shape->kind == COLL_ALLREDUCE ? WHOLE_BYTES / (size - 2) : ROOT_BYTES / (size - 1));
 }
 
+/* A block makes half of the hops, and should take no more lines for them than the one that it takes alone. */
+static bool prefers_bruck(const struct shape *shape)
+{
+    return shape->kind == COLL_ALLTOALL && shape->bytes <= 2 * CACHE_LINE / ceil_log(shape->traits.size, 2);
+}
+
+static struct choice choose(const struct shape *shape, const struct config *config)
+{
+    const struct one_host_settings *values = config_values(config, &setting_table);
+    bool are_many = shape->traits.size > values->flat_ranks;
+    bool is_short = host_whole_bytes(shape->kind, shape->bytes, shape->traits.size) <= short_bytes(config);
+    if (are_many && is_short && has_tree(shape->kind))
+        return (struct choice){&tree, .radix = TREE_RADIX};
+    if ((are_many || shape->has_domains) && !is_short && has_pipeline(shape->kind))
+        return (struct choice){&pipeline, .radix = TREE_RADIX, WIDEST_WINDOW};
+    if (are_many && prefers_bruck(shape))
+        return (struct choice){&bruck};
+    size_t element = shape->reduction ? shape->reduction->element_size : 1;
+    if (!prefers_slices(shape) || element > UINT32_MAX)
+        return (struct choice){NULL};
+    size_t segment = min_size(round_up(values->slice_bytes, element) * shape->traits.size, UINT32_MAX);
+    return (struct choice){&slices, (uint32_t)(segment - segment % element)};
+}
+
 static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
     (void)to_beat;
     if (!shape->shares_memory)
         return SCORE_NONE;
-    const struct one_host_settings *values = config_values(config, &setting_table);
-    if (prefers_tree(shape, values)) {
-        *choice = (struct choice){&tree, .radix = TREE_RADIX};
-        return SCORE_HOST;
-    }
-    size_t element = shape->reduction ? shape->reduction->element_size : 1;
-    if (!prefers_slices(shape) || element > UINT32_MAX)
-        return SCORE_NONE;
-    size_t segment = min_size(round_up(values->slice_bytes, element) * shape->traits.size, UINT32_MAX);
-    *choice = (struct choice){&slices, (uint32_t)(segment - segment % element)};
-    return SCORE_HOST;
-}
-
-static void forget_group(struct group *group)
-{
-    free(group->state[cl_basic_host.id]);
+    *choice = choose(shape, config);
+    return choice->algorithm ? SCORE_HOST : SCORE_NONE;
 }
 
 struct component cl_basic_host = {"cl/basic", NULL, &setting_table, algorithm_at, offer, forget_group};

@@ -21,6 +21,9 @@ typedef struct cost cost_formula(const struct workload *load);
 
 cost_formula linear_cost, tree_bcast_cost, tree_blocks_cost, circulant_allgather_cost;
 
+/* `order` lists the ranks round the circle, with this one at `position`; or is NULL. */
+void bruck_alltoall_in_order(struct builder *b, const rank_t *order, rank_t position);
+
 /* How many ranks, from this one on, lie in its subtree; all of them for the root. */
 rank_t tree_subtree_size(const struct builder *b, rank_t rank);
 

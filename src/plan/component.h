@@ -17,6 +17,7 @@ struct shape {
     struct team_traits traits;
     unsigned components;  /* a bit for the id of each that may serve the group */
     bool shares_memory;   /* every member does with every other */
+    bool has_domains;     /* they lie in several sockets, NUMA domains or L3s, and some share one */
     bool is_interleaved;  /* some host's members are not consecutive */
     bool is_subtask;      /* a step of another algorithm, which has already dealt with hosts and devices */
     bool may_be_onesided; /* an alltoallv with all that UCC's one-sided form needs */

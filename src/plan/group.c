@@ -32,6 +32,23 @@ static bool measure(struct group *group)
     return true;
 }
 
+static bool has_domains(const struct group *group)
+{
+    enum { LEVELS = 3, COUNTED_DOMAINS = 256 };
+    bool seen[LEVELS][COUNTED_DOMAINS] = {{false}}, found = false;
+    for (unsigned level = 0; level < LEVELS && group->shape.traits.hosts == 1; level++) {
+        rank_t domains = 0;
+        for (rank_t rank = 0; rank < group->size; rank++) {
+            struct placement at = group_site(group, rank)->placement;
+            bool *is_seen = &seen[level][(uint16_t[LEVELS]){at.socket, at.numa, at.l3}[level] % COUNTED_DOMAINS];
+            domains += !*is_seen;
+            *is_seen = true;
+        }
+        found |= domains > 1 && domains < group->size;
+    }
+    return found;
+}
+
 /* A transport's shortcuts serve only a group that it covers. */
 static void find_components(struct group *group)
 {
@@ -69,6 +86,7 @@ struct group *group_create(const struct group *model, rank_t size, rank_t rank,
         free(group);
         return NULL;
     }
+    group->shape.has_domains = has_domains(group);
     find_components(group);
     return group;
 }

@@ -21,7 +21,8 @@ suite_test(conformance hier_blocked hier_blocked -${apart})
 
 # These do not depend on how bytes travel.
 set(apart ${apart}:*EveryType*:Silence.*:Stalls.*:Faults.*:Library.*:BadInput.*:Refusals.*:*Strict*)
-foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_roomy shm_trees hier_round_robin hosts_basic)
+foreach(configuration shm_single_copy shm_chunks shm_two_chunks shm_roomy shm_trees shm_domains hier_round_robin
+        hosts_basic)
   suite_test(conformance ${configuration} ${configuration} Collectives.*:Property.*-${apart})
   suite_test(conformance ${configuration}.rest ${configuration} -${apart}:Collectives.*:Property.* long)
 endforeach()

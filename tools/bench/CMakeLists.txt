@@ -17,6 +17,9 @@ benchmark(bench_tags ucc tags.c)
 benchmark(bench_teams ucc teams.c)
 benchmark(bench_views ucc views.c views_on_tutti.c)
 benchmark(count_lines tutti_static count_lines.c)
+benchmark(count_traffic tutti_static count_traffic.c traffic.c)
+# Nothing in it calls the registry, which registers the components and their settings as it loads.
+target_link_options(count_traffic PRIVATE LINKER:--undefined=components_allowed)
 benchmark(count_instructions ucc count_instructions.c)
 # Keeps the dynamic linker out of the count.
 target_link_options(count_instructions PRIVATE LINKER:-z,now)

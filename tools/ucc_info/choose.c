@@ -101,6 +101,7 @@ struct shape shape_of_team(const struct team_traits *traits, const struct config
     struct shape shape = {.traits = *traits, .components = usable_components(config)};
     shape.shares_memory =
         traits->hosts == 1 && traits->size > 1 && traits->size <= SHM_MOST_RANKS && shape.components >> tl_shm.id & 1;
+    shape.has_domains = traits->ranks_per_socket > 1 && traits->ranks_per_socket < traits->ranks_per_host;
     bool is_reached = shape.shares_memory || traits->size == 1 || shape.components >> tl_ucp.id & 1;
     for (unsigned id = 0; components[id]; id++) {
         if (!is_reached || (components[id]->tl && !(shape.shares_memory && id == tl_shm.id)))
@@ -147,6 +148,7 @@ static json_t *collect(const struct config *config)
     struct shape team = shape_of_team(&shape.traits, for_team ? for_team : config);
     shape.components = team.components;
     shape.shares_memory = team.shares_memory;
+    shape.has_domains = team.has_domains;
     json_t *ranges = sweep(shape, last, for_team ? for_team : config);
     config_release(for_team);
     return json_pack("{ss si si so}", "collective", coll_name(shape.kind), "ranks", (int)shape.traits.size, "hosts",

@@ -317,10 +317,9 @@ TEST(Hier, SwappedCountsAreAnError)
     }
 }
 
-// Alone, the short last segment would go through a tree, which groups the operands otherwise.
 TEST(OneHost, SumsEverySegmentOfALongVectorInRankOrder)
 {
-    Cluster cluster("aaaaaa", {{"UCC_TL_SHM_FLAT_RANKS", "2"}, {"UCC_TL_SHM_SLICE_BYTES", "8k"}});
+    Cluster cluster("aaaaaa", {{"UCC_TL_SHM_SLICE_BYTES", "8k"}});
     std::vector<std::vector<float>> data(6, std::vector<float>(6 * 2048 + 500));
     std::vector<float> sum(data[0].size());
     for (size_t rank = 0; rank < data.size(); rank++) {

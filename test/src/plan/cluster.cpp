@@ -64,13 +64,21 @@ Settings draw_settings(size_t bytes, std::mt19937_64 &random)
 Cluster::Cluster(const std::vector<uint32_t> &hosts, const Settings &settings, uint64_t seed) : sites(FIRST_PEER)
 {
     std::mt19937_64 random(seed);
-    auto domain = [&](uint64_t most) { return static_cast<uint16_t>(random() % (1 + seed % most)); };
+    auto domain = [&](uint64_t most) {
+        bool is_unbound = seed % 5 == 1 && random() % 2;
+        return static_cast<uint16_t>(is_unbound ? TOPO_ANYWHERE : random() % (1 + seed % most));
+    };
     description = "hosts";
     for (uint32_t host : hosts) {
         sites.push_back({host, 0, {domain(3), domain(2), domain(7)}, &MockLink::calls});
         host_count = std::max(host_count, host + 1);
         description += hosts.size() <= 40 ? " " + std::to_string(host) : "";
     }
+    auto is_nearer = [](const site &a, const site &b) {
+        return memcmp(&a.placement, &b.placement, sizeof a.placement) < 0;
+    };
+    if (host_count == 1 && seed % 11 < 4) // by core
+        std::sort(sites.begin() + FIRST_PEER, sites.end(), is_nearer);
     require(config_create(nullptr, &values) == UCC_OK, "no config");
     for (const auto &[name, value] : settings) {
         assignment line = {"", name.c_str(), name.c_str(), value.c_str(), SOURCE_MODIFY};
@@ -125,7 +133,7 @@ bool take_offer(Scenario &scenario)
     const component &layer = is_for_one_host(*scenario.algorithm) ? cl_basic_host : cl_hier;
     choice offered = {};
     if (layer.offer(&wanted, first.group->config, SCORE_NONE, &offered) == SCORE_NONE ||
-        offered.algorithm->build != scenario.algorithm->algorithm.build)
+        strcmp(offered.algorithm->name, scenario.algorithm->algorithm.name) != 0)
         return false;
     scenario.offered = offered;
     return true;
@@ -141,6 +149,11 @@ Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *o
         scenario.seed = random();
         size_t bytes = scenario.count * scenario.element_size();
         Settings settings = draw_settings(counts_all ? bytes : bytes * size, random);
+        if (is_for_one_host(algorithm))
+            settings["TL_SHM_FLAT_RANKS"] = "1";
+        if (!strcmp(algorithm.algorithm.name, "pipeline"))
+            settings["TL_SHM_SLICE_BYTES"] =
+                std::to_string(1 + 8 * bytes * (counts_all ? 1 : size) / (1 + random() % 80));
         auto hosts = is_for_one_host(algorithm) ? std::vector<uint32_t>(size) : draw_hosts(size, random);
         scenario.cluster = std::make_shared<Cluster>(hosts, settings, random());
 

@@ -40,7 +40,7 @@ bool has_calls(const candidate &algorithm);
 bool take_offer(Scenario &scenario);
 
 // A scenario that the algorithm is offered for, on hosts of uneven widths whose ranks are blocked or interleaved.
-// `size` is at least 3. Where the algorithm never takes the operation, the scenario has no choice.
+// `size` is at least 3.
 Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *operation, std::mt19937_64 &random);
 
 #endif

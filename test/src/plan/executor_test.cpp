@@ -190,20 +190,17 @@ TEST(Executor, RunsNestedSubtasksAndCallsInAnyOrderOfDelivery)
 {
     std::mt19937_64 random(2);
     for (const candidate &algorithm : placed_candidates()) {
-        size_t runs = 0, nested = 0;
+        size_t nested = 0;
         for (int i = 0; i < 30 && !HasFailure(); i++) {
             const Operation &operation = all_operations()[i % all_operations().size()];
             Scenario scenario = draw_placed(algorithm, i < 29 ? 3 + i / 3 : 20, operation.kernels, random);
-            if (!scenario.offered.algorithm)
-                continue;
+            ASSERT_TRUE(scenario.offered.algorithm) << scenario.describe();
             Team team(scenario, operation, random() % 2);
             team.run(2);
             EXPECT_TRUE(team.finished() && team.link.idle() && counters.failure == UCC_OK) << scenario.describe();
-            runs++;
             nested += team.link.in_nested_windows;
         }
-        EXPECT_GE(runs, 24U) << algorithm.algorithm.name;
-        if (algorithm.algorithm.count_segments && meaning_of(algorithm.kind).reduces) {
+        if (!strcmp(algorithm.algorithm.component, "cl/hier") && meaning_of(algorithm.kind).reduces) {
             EXPECT_GT(nested, 0U) << coll_name(algorithm.kind);
         }
     }

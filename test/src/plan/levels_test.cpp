@@ -35,10 +35,8 @@ void check_drawn(rank_t least, rank_t most, int repeats)
             for (int i = 0; i < repeats; i++) {
                 const reduction *operation = all_operations()[(size + i) % all_operations().size()].kernels;
                 Scenario scenario = draw_placed(algorithm, size, operation, random);
-                if (scenario.offered.algorithm)
-                    checked(scenario);
-                else
-                    EXPECT_TRUE(is_named(algorithm, "tree") && exec_needs_rank_order(operation)) << scenario.describe();
+                ASSERT_TRUE(scenario.offered.algorithm) << scenario.describe();
+                checked(scenario);
             }
         }
     }
@@ -89,7 +87,9 @@ TEST(Levels, NeedBoundedScratchForLongMessages)
     for (const candidate &algorithm : placed_candidates()) {
         for (const reduction *operation : {int8_average, bfloat16_sum().kernels}) {
             const std::vector<uint32_t> uneven = {0, 0, 0, 1, 2, 2, 2}, one(uneven.size());
-            Scenario scenario = on_hosts(algorithm, is_named(algorithm, "slices") ? one : uneven, 3000001, operation);
+            bool is_pipeline = is_named(algorithm, "pipeline");
+            Scenario scenario = on_hosts(algorithm, is_pipeline || is_named(algorithm, "slices") ? one : uneven,
+                                         3000001, operation, {{"TL_SHM_FLAT_RANKS", is_pipeline ? "1" : "16"}});
             scenario.seed = 3;
             if (!has_calls(algorithm) && take_offer(scenario)) {
                 EXPECT_LE(checked(scenario).scratch, size_t{2} * 256 * KIB) << scenario.describe();

@@ -1,0 +1,24 @@
+/* What a collective moves on one host, from the tasks of all its ranks. */
+#ifndef TUTTI_BENCH_TRAFFIC_H
+#define TUTTI_BENCH_TRAFFIC_H
+
+#include "plan/group.h"
+#include "tl/shm/shm.h"
+
+enum { DOMAIN_LEVELS = 3 };
+
+struct traffic {
+    size_t path;                   /* line transfers, one after another */
+    size_t between[DOMAIN_LEVELS]; /* bytes between sockets, NUMA domains and L3s */
+};
+
+/* With the algorithm that the tasks have chosen. */
+struct traffic traffic_of(const struct task *tasks);
+
+/* With any algorithm. */
+struct traffic traffic_at_least(const struct task *tasks);
+
+/* Ends the program unless it holds. */
+void need(bool holds, const char *what);
+
+#endif
