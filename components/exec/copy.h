@@ -26,6 +26,7 @@ enum copy_reach { COPY_NEAR, COPY_FAR, COPY_MEMORY, COPY_REACHES };
 /* Below this the C library only moves vectors. */
 enum { COPY_KERNEL_FROM = 512 };
 
+#ifndef __cplusplus /* which has no _Atomic, and needs only copy_bytes */
 /* One for the process. Another thread may make a context, and so change it, while copies run. */
 struct copy_policy {
     copy_function *_Atomic kernels[COPY_REACHES];
@@ -45,9 +46,10 @@ static inline enum copy_reach copy_reach_of(size_t message_bytes)
         return COPY_MEMORY;
     return message_bytes >= copy_policy.far_bytes ? COPY_FAR : COPY_NEAR;
 }
+#endif
 
 /* Any length will do, but copy_bytes is quicker for short ones. */
-void copy_longer(void *to, const void *from, size_t bytes);
+void copy_longer(void *to, const void *from, size_t bytes) EXPORTED(copy_longer);
 
 static ALWAYS_INLINE void copy_bytes(void *to, const void *from, size_t bytes)
 {

@@ -111,6 +111,11 @@ static const struct scenario *scenario;
 static rank_t ranks, acting;
 static unsigned failing_allocation; /* counted from 1 within the present move */
 
+void copy_longer(void *to, const void *from, size_t bytes)
+{
+    memcpy(to, from, bytes);
+}
+
 void *pool_allocate(unsigned class_index)
 {
     (void)class_index;
