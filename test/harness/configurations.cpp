@@ -39,7 +39,7 @@ const std::vector<Configuration> &configurations()
          "tl/shm"},
         {"shm_roomy", plain.with({{"UCC_CROWDED", "never"}, {"UCC_SYNTHETIC_TOPOLOGY", small_caches}}), "tl/shm"},
         {"shm_trees", plain.with({{"UCC_TL_SHM_FLAT_RANKS", "2"}}), "tl/shm"},
-        {"shm_heap", mapping, "tl/shm", {}, &heap_memory},
+        {"shm_heap", mapping.with({{"UCC_TL_SHM_EVICTION", "always", 1}}), "tl/shm", {}, &heap_memory},
         {"shm_mixed",
          mapping.with({{"UCC_CROWDED", "never"}, {"UCC_SYNTHETIC_TOPOLOGY", small_caches}}),
          "tl/shm",

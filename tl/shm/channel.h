@@ -22,6 +22,9 @@ enum cell_kind {
     CELL_GO,     /* struct go: the reader takes more */
     CELL_TAKEN,  /* the reader has copied it all by itself */
     CELL_NOTICE, /* struct notice */
+    CELL_READ,   /* struct go: how much of it the reader has read where it lies */
+    CELL_SAMPLE, /* struct heap_place: see eviction.h */
+    CELL_SAMPLED,
 };
 
 enum chunk_use {
@@ -92,6 +95,7 @@ struct shm_channel {
     int pid;
     uint64_t guard_address, beacon;
     struct mapping *mappings; /* of the peer's heap */
+    struct eviction *eviction;
 
     bool has_sent_last; /* the peer, of the direct path's longer messages */
     uint32_t spare_count, most_spares;

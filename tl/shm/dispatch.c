@@ -1,4 +1,5 @@
 /* Takes messages out of the rings: to the flow that waits for them, or aside. */
+#include "tl/shm/eviction.h"
 #include "tl/shm/receive.h"
 
 void part_release(struct shm *shm, struct shm_channel *channel, const struct message_part *part)
@@ -179,6 +180,12 @@ static bool read_cell(struct shm *shm, struct shm_channel *channel, const struct
     case CELL_ASK: return length != sizeof(struct ask) || read_part(shm, channel, &cell->envelope, &part);
     case CELL_CHUNK:
         return !part_in_chunk(shm, channel, cell, &part) || read_part(shm, channel, &cell->envelope, &part);
+    case CELL_SAMPLE:
+        if (length == sizeof(struct heap_place))
+            eviction_read_sample(shm, channel, cell_payload(cell, length));
+        return true;
+    case CELL_SAMPLED: eviction_time_sample(shm, channel); return true;
+    case CELL_READ:
     case CELL_GO:
     case CELL_TAKEN: read_reply(shm, channel, cell); return true;
     case CELL_NOTICE:

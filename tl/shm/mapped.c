@@ -1,13 +1,16 @@
 #include "tl/shm/mapped.h"
 
+#include "tl/shm/eviction.h"
 #include "util/log.h"
 
 #include <errno.h>
 #include <stdlib.h>
 
+enum { MOST_REPORTS = 8 };
+
 struct mapping {
     struct mapping *next;
-    struct heap_place place;
+    uint64_t inode;
     char *start;
     size_t bytes;
 };
@@ -15,7 +18,7 @@ struct mapping {
 static const struct mapping *mapping_of(struct shm_channel *channel, const struct heap_place *place)
 {
     struct mapping *mapping = channel->mappings;
-    while (mapping && (mapping->place.inode != place->inode || mapping->place.file != place->file))
+    while (mapping && mapping->inode != place->inode)
         mapping = mapping->next;
     if (mapping || channel->my_receipt->cannot_map)
         return mapping;
@@ -27,7 +30,7 @@ static const struct mapping *mapping_of(struct shm_channel *channel, const struc
         free(mapping);
         return NULL;
     }
-    mapping->place = *place;
+    mapping->inode = place->inode;
     mapping->next = channel->mappings;
     return channel->mappings = mapping;
 }
@@ -43,6 +46,8 @@ static bool readers_can_map(const struct shm_run *run, rank_t rank)
 bool mapped_find(const struct shm_run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode,
                  struct heap_place *place)
 {
+    if (coll_has_root(run->task->coll.kind) && bytes < run->shm->rooted_mapped_from_bytes)
+        return false;
     if (from.accessor || !heap_find(from.start, bytes, place))
         return false;
     /* What is being overwritten cannot wait for its readers. */
@@ -52,27 +57,42 @@ bool mapped_find(const struct shm_run *run, rank_t rank, struct buffer from, siz
     return false;
 }
 
-bool mapped_open(struct mapped_message *message, struct shm_channel *channel, const struct ask *ask, bool can_use)
+const char *mapped_address(struct shm_channel *channel, const struct heap_place *place, size_t bytes)
+{
+    const struct mapping *mapping = channel->is_gone ? NULL : mapping_of(channel, place);
+    bool fits = mapping && place->offset <= mapping->bytes && bytes <= mapping->bytes - place->offset;
+    return fits ? mapping->start + place->offset : NULL;
+}
+
+bool mapped_open(const struct shm *shm, struct mapped_message *message, struct shm_channel *channel,
+                 const struct ask *ask, bool can_use)
 {
     if (!ask->place.inode)
         return false;
-    const struct mapping *mapping = can_use && !channel->is_gone ? mapping_of(channel, &ask->place) : NULL;
-    if (!mapping || ask->place.offset > mapping->bytes || ask->bytes > mapping->bytes - ask->place.offset) {
+    size_t piece_bytes = max_size(round_up(ask->bytes / MOST_REPORTS, 4 * (size_t)KIB), shm->chunks.chunk_bytes);
+    *message = (struct mapped_message){can_use ? mapped_address(channel, &ask->place, ask->bytes) : NULL,
+                                       min_size(piece_bytes, shm->pull_piece_bytes), 0, ask->withdrawals};
+    if (!message->data)
         heap_count(0, ask->bytes);
-        return false;
-    }
-    *message = (struct mapped_message){mapping->start + ask->place.offset, ask->withdrawals};
-    return true;
+    return message->data;
 }
 
-bool mapped_goes_on(struct mapped_message *message, const struct shm_channel *channel, size_t done, size_t bytes,
+bool mapped_goes_on(struct shm *shm, struct mapped_message *message, struct inlet *inlet, size_t done,
                     enum cell_kind *reply)
 {
+    struct shm_channel *channel = inlet->claim.route->channel;
+    size_t bytes = inlet->bytes;
     /* The data is read before the count that vouches for it. */
     atomic_thread_fence(memory_order_acquire);
     bool stands = channel->their_receipt->withdrawals == message->withdrawals && !channel->is_gone;
-    if (stands && done < bytes)
+    if (stands && done < bytes) {
+        /* Reports must not fill the ring of a sender that computes. */
+        if (done - message->reported >= bytes / MOST_REPORTS && channel_has_room(channel, shm->inline_bytes)) {
+            message->reported = done;
+            inlet_reply(shm, inlet, CELL_READ, (struct go){done});
+        }
         return true;
+    }
     heap_count(done, bytes - done);
     message->data = NULL;
     *reply = stands ? CELL_TAKEN : CELL_GO;
@@ -81,6 +101,7 @@ bool mapped_goes_on(struct mapped_message *message, const struct shm_channel *ch
 
 void mapped_forget_peer(struct shm_channel *channel)
 {
+    eviction_forget_peer(channel);
     for (struct mapping *mapping; (mapping = channel->mappings); free(mapping)) {
         channel->mappings = mapping->next;
         heap_unmap(mapping->start, mapping->bytes);

@@ -7,10 +7,11 @@
 #ifndef TUTTI_TL_SHM_MAPPED_H
 #define TUTTI_TL_SHM_MAPPED_H
 
-#include "tl/shm/run.h"
+#include "tl/shm/receive.h"
 
 struct mapped_message {
-    const char *data; /* NULL unless it is being read */
+    const char *data;             /* NULL unless it is being read */
+    size_t piece_bytes, reported; /* to the sender, by CELL_READ */
     uint32_t withdrawals;
 };
 
@@ -18,11 +19,15 @@ struct mapped_message {
 bool mapped_find(const struct shm_run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode,
                  struct heap_place *place);
 
-/* Takes up the offer, if there is one and the reader `can_use` it. */
-bool mapped_open(struct mapped_message *message, struct shm_channel *channel, const struct ask *ask, bool can_use);
+/* NULL if that part of the peer's heap cannot be mapped. */
+const char *mapped_address(struct shm_channel *channel, const struct heap_place *place, size_t bytes);
 
-/* With `done` of its `bytes` read: whether to go on. If not, the message is closed, and *reply is to be sent. */
-bool mapped_goes_on(struct mapped_message *message, const struct shm_channel *channel, size_t done, size_t bytes,
+/* Takes up the offer, if there is one and the reader `can_use` it. */
+bool mapped_open(const struct shm *shm, struct mapped_message *message, struct shm_channel *channel,
+                 const struct ask *ask, bool can_use);
+
+/* With `done` bytes read: whether to read another piece. If not, the message is closed, and *reply is to be sent. */
+bool mapped_goes_on(struct shm *shm, struct mapped_message *message, struct inlet *inlet, size_t done,
                     enum cell_kind *reply);
 
 void mapped_forget_peer(struct shm_channel *channel);

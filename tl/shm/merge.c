@@ -7,9 +7,9 @@ enum { BOUNCE_BYTES = 16 * KIB };
 
 struct merge_source {
     struct inlet inlet;
-    struct list parts; /* struct kept_part, linked through entry.same_key */
-    size_t granted;    /* 0 unless the sender waits for grants */
-    struct ask offer;  /* its address is 0 unless we copy the data ourselves */
+    struct list parts;            /* struct kept_part, linked through entry.same_key */
+    size_t granted;               /* 0 unless the sender waits for grants */
+    struct ask offer;             /* its address is 0 unless we copy the data ourselves */
     struct mapped_message mapped; /* which is its one part */
     bool is_complete;
 };
@@ -72,7 +72,7 @@ static void source_asked(struct shm *shm, struct inlet *inlet, const struct ask 
     const struct merge *merge = (const struct merge *)inlet->claim.flow;
     /* A user's callback must not see bytes that have yet to be vouched for. */
     bool can_use = !merge->out.accessor && !exec_needs_rank_order(merge->reduction);
-    if (mapped_open(&source->mapped, channel_of(source), ask, can_use)) {
+    if (mapped_open(shm, &source->mapped, channel_of(source), ask, can_use)) {
         inlet->received = inlet->bytes;
         source_take(shm, inlet, &(struct message_part){source->mapped.data, inlet->bytes, NO_CHUNK});
     } else if (ask->address && shm->can_pull && inlet->bytes) {
@@ -88,7 +88,7 @@ static void close_source(struct shm *shm, struct merge_source *source)
     source->offer.address = 0;
     source->is_complete = true;
     claim_withdraw(&shm->readers, &source->inlet.claim);
-    inlet_reply(shm, &source->inlet, CELL_TAKEN, (struct go){0});
+    inlet_reply(shm, &source->inlet, CELL_TAKEN, (struct go){source->inlet.bytes});
 }
 
 static void pull_more(struct shm *shm, struct merge *merge, struct merge_source *source)
@@ -142,7 +142,7 @@ static bool join_element(struct shm *shm, struct merge *merge, struct merge_sour
 static void check_mapped(struct shm *shm, struct merge *merge, struct merge_source *source)
 {
     enum cell_kind reply;
-    if (!source->mapped.data || mapped_goes_on(&source->mapped, channel_of(source), merge->done, merge->bytes, &reply))
+    if (!source->mapped.data || mapped_goes_on(shm, &source->mapped, &source->inlet, merge->done, &reply))
         return;
     if (!list_empty(&source->parts))
         use_up(shm, source, oldest(source)->part.bytes);
@@ -157,7 +157,8 @@ static void check_mapped(struct shm *shm, struct merge *merge, struct merge_sour
 static size_t gather(struct shm *shm, struct merge *merge)
 {
     size_t bytes = min_size(merge->bytes, merge->passed) - merge->done;
-    bytes = min_size(bytes, merge->bounce ? stretch_bytes(merge) : round_up(shm->pull_piece_bytes, merge->unit));
+    if (merge->bounce)
+        bytes = min_size(bytes, stretch_bytes(merge));
     for (rank_t i = 0; i < merge->count; i++)
         check_mapped(shm, merge, &merge->sources[i]);
     for (rank_t i = 0; i < merge->count; i++) {
@@ -169,6 +170,8 @@ static size_t gather(struct shm *shm, struct merge *merge)
         if (oldest(source)->part.bytes < merge->unit && !join_element(shm, merge, source))
             return 0;
         bytes = min_size(bytes, oldest(source)->part.bytes);
+        if (source->mapped.data)
+            bytes = min_size(bytes, max_size(source->mapped.piece_bytes, merge->unit));
     }
     return bytes - bytes % merge->unit;
 }

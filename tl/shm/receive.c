@@ -25,9 +25,9 @@ static void inflow_advance(struct shm *shm, struct shm_flow *flow)
 {
     struct shm_inflow *in = (struct shm_inflow *)flow;
     struct inlet *inlet = &in->inlet;
-    size_t done = inlet->received, bytes = min_size(inlet->bytes - done, shm->pull_piece_bytes);
+    size_t done = inlet->received, bytes = min_size(inlet->bytes - done, in->mapped.piece_bytes);
     enum cell_kind reply;
-    if (mapped_goes_on(&in->mapped, inlet->claim.route->channel, done, inlet->bytes, &reply)) {
+    if (mapped_goes_on(shm, &in->mapped, inlet, done, &reply)) {
         run_check(flow->run,
                   copy_to_stay(buffer_at(in->to, done), buffer_plain(in->mapped.data + done), bytes, inlet->bytes));
         inlet->received += bytes;
@@ -42,7 +42,7 @@ static void inflow_advance(struct shm *shm, struct shm_flow *flow)
 static void inflow_asked(struct shm *shm, struct inlet *inlet, const struct ask *ask)
 {
     struct shm_inflow *in = container_of(inlet, struct shm_inflow, inlet);
-    if (mapped_open(&in->mapped, inlet->claim.route->channel, ask, !in->to.accessor)) {
+    if (mapped_open(shm, &in->mapped, inlet->claim.route->channel, ask, !in->to.accessor)) {
         flow_wake(shm, &in->flow);
         return;
     }

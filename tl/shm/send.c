@@ -1,5 +1,6 @@
 /* Sends one buffer to one or several members. */
 #include "tl/shm/copy.h"
+#include "tl/shm/eviction.h"
 #include "tl/shm/mapped.h"
 #include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
@@ -85,8 +86,17 @@ static bool may_go_unasked(struct shm *shm, const struct outflow *out)
            chunks_available_unasked(&shm->chunks, chunks - spares_for(out));
 }
 
+/* Of a message in the heap. Several readers of one buffer would evict it under one another. */
+static bool is_sole_offer(const struct outflow *out)
+{
+    const struct shm_run *run = out->flow.run;
+    return out->place.inode && (run->partner || !pattern_is_multicast(run->task->coll.kind));
+}
+
 static void ask(struct shm *shm, struct outflow *out)
 {
+    if (is_sole_offer(out))
+        eviction_prepare(shm, channel_of(out, 0), out->bytes);
     if (!make_room(shm, out, sizeof(struct ask)))
         return;
     out->has_offered = out->may_offer && (out->bytes >= shm->pull_from_bytes || out->bytes > shm->chunks.chunk_bytes);
@@ -251,6 +261,12 @@ static const struct flow_ops outflow_ops = {outflow_advance, outflow_visit_await
 void outflow_hear(struct shm *shm, struct claim *claim, enum cell_kind kind, struct go go)
 {
     struct outflow *out = (struct outflow *)claim->flow;
+    if (kind != CELL_GO && out->has_offered && is_sole_offer(out)) {
+        eviction_follow(shm, channel_of(out, 0), buffer_address(out->from), out->bytes, out->sent, go.from);
+        out->sent = min_size(go.from, out->bytes);
+    }
+    if (kind == CELL_READ)
+        return;
     if (kind == CELL_TAKEN && out->has_offered) {
         out->has_offered = false;
         flow_end(shm, &out->flow);

@@ -15,8 +15,10 @@ enum { SHM_MOST_RANKS = 1024 };
 
 enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
+enum eviction_mode { EVICTION_AUTO, EVICTION_ALWAYS, EVICTION_NEVER };
+
 struct shm_settings {
-    unsigned single_copy, streaming;
+    unsigned single_copy, streaming, eviction;
     uint64_t chunk_bytes, eager_bytes, mapped_bytes, credit_bytes, pool_chunks;
 };
 
@@ -60,6 +62,9 @@ struct shm {
     struct streaming streaming;
     bool pull_is_quick; /* see sizes.h */
     bool can_pull;
+
+    size_t rooted_mapped_from_bytes; /* a further bound on mapping, for collectives with a root */
+    enum eviction_mode eviction;
 
     /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process
      * has it at this address, so a match shows that the bytes were the offered ones. */

@@ -1,5 +1,7 @@
 #include "tl/shm/sizes.h"
 
+#include "tl/shm/eviction.h"
+
 enum { FEWEST_CHUNKS = 64, PARKED_LOOKS = 256, AWAITED_TRIES = 8 };
 
 /* As much as L1 holds: handing over a chunk costs a few transfers of a line, whatever its size. */
@@ -37,6 +39,17 @@ static void choose_pulling(struct shm *shm, enum single_copy single_copy)
     shm->pull_from_bytes = shm->fabric->crowded ? l2_bytes / 8 : shm->eager_bytes + 1;
 }
 
+/* What a reader has in its L2 is slow to write again, and a sender that receives nothing had better leave a copy and
+ * go. */
+static void choose_mapping(struct shm *shm, const struct shm_settings *settings)
+{
+    bool is_auto = settings->mapped_bytes == SETTING_AUTO;
+    shm->mapped_from_bytes =
+        is_auto ? max_size(shm->fabric->topo.l2_bytes / 8, HEAP_SHARED_FROM) : settings->mapped_bytes;
+    shm->rooted_mapped_from_bytes = is_auto ? shm->eager_bytes + 1 : 0;
+    shm->eviction = eviction_is_possible() ? settings->eviction : EVICTION_NEVER;
+}
+
 void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
 {
     const struct topo *topo = &shm->fabric->topo;
@@ -47,7 +60,7 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
     size_t eager_bytes = min_size(POOL_BYTES / 4, crowded ? SIZE_MAX : topo->l2_bytes / 2 / readers);
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
     choose_pulling(shm, settings->single_copy);
-    shm->mapped_from_bytes = settings->mapped_bytes == SETTING_AUTO ? topo->l1_bytes : settings->mapped_bytes;
+    choose_mapping(shm, settings);
     /* Nothing stays in the cache of a core that ranks take turns on. */
     if (!crowded)
         allow_spares(shm);
