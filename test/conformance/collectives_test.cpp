@@ -1,6 +1,8 @@
 // Results: every collective, datatype and operation against the serial reference.
 #include "conformance/suite.h"
+
 #include "harness/faults.h"
+#include <ucc/api/tutti/memory.h>
 
 #include <cmath>
 #include <cstring>
@@ -438,4 +440,13 @@ TEST(Collectives, OneSidedAlltoallvTakesThePeersDisplacements)
         for (int r : team.local())
             EXPECT_EQ(ranks[r].dst, ranks[r].expected) << "rank " << r;
     }
+}
+
+TEST(Buffers, AreReadWhereTheyLieOnlyIfTheyAreInTheHeap)
+{
+    NEEDS_ONE_PROCESS();
+    tutti_memory_counts_t before = tutti_memory_get_counts();
+    ASSERT_RIGHT(run(Team(job(), job().size()), {UCC_COLL_TYPE_ALLTOALL, large_count}));
+    EXPECT_EQ(tutti_memory_get_counts().mapped_bytes > before.mapped_bytes, config().memory != nullptr);
+    EXPECT_EQ(tutti_memory_get_counts().staged_bytes, before.staged_bytes);
 }

@@ -184,7 +184,7 @@ static bool read_cell(struct shm *shm, struct shm_channel *channel, const struct
         if (length == sizeof(struct heap_place))
             eviction_read_sample(shm, channel, cell_payload(cell, length));
         return true;
-    case CELL_SAMPLED: eviction_time_sample(shm, channel); return true;
+    case CELL_SAMPLED: eviction_time_sample(channel); return true;
     case CELL_READ:
     case CELL_GO:
     case CELL_TAKEN: read_reply(shm, channel, cell); return true;

@@ -83,7 +83,7 @@ void eviction_read_sample(struct shm *shm, struct shm_channel *channel, const st
     send_buffered(shm, NULL, channel, CELL_SAMPLED, &(struct envelope){0}, NULL, 0);
 }
 
-void eviction_time_sample(const struct shm *shm, struct shm_channel *channel)
+void eviction_time_sample(struct shm_channel *channel)
 {
     struct eviction *self = channel->eviction;
     if (!self || !self->is_being_read)

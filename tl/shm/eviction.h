@@ -19,7 +19,7 @@ void eviction_follow(const struct shm *shm, const struct shm_channel *channel, c
                      size_t from, size_t to);
 
 void eviction_read_sample(struct shm *shm, struct shm_channel *channel, const struct heap_place *place);
-void eviction_time_sample(const struct shm *shm, struct shm_channel *channel);
+void eviction_time_sample(struct shm_channel *channel);
 void eviction_forget_peer(struct shm_channel *channel);
 
 #endif

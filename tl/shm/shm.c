@@ -27,7 +27,7 @@ static const struct setting settings[] = {
      SETTING_BYTES, MEMBER(mapped_bytes), .least = HEAP_SHARED_FROM},
     {"EVICTION", "auto",
      "Whether such a message is then evicted from the caches, so that it is quick to write again. auto: as measured.",
-     SETTING_CHOICE, MEMBER(eviction), .names = single_copy_names},
+     SETTING_CHOICE, MEMBER(eviction), .names = mode_names},
     {"CREDIT_BYTES", "1m", "How much of one sender's early messages a rank keeps before more are only announced.",
      SETTING_BYTES, MEMBER(credit_bytes), .most = UINT32_MAX},
     {"POOL_CHUNKS", "256", "The most chunks of its pool that a rank uses.", SETTING_COUNT, MEMBER(pool_chunks),

@@ -55,6 +55,11 @@ class UnderAnyMpi:
             passed = self.check_scenarios(ranks, *level, "requests", "lone", "errors", "fortran", "persistent")
             self.assertEqual(passed, {PERSISTENT: ranks} if self.has_mpi_4 else {})
 
+    def test_memory_from_alloc_mem(self):
+        result = self.offload(2, "semantics", "memory")
+        self.assertIn("memory passed", result.stdout)
+        self.assertIn(f" {4 << 20} bytes from MPI_Alloc_mem were read where they lay, and 0 were staged", result.stderr)
+
     def test_sessions(self):
         if not self.has_mpi_4:
             self.skipTest("this MPI has no sessions")

@@ -3,6 +3,7 @@ target_link_libraries(failure PRIVATE suite_main)
 
 set(deaths Death.*:NoDeath.*:Recovery.*)
 suite_test(failure shm shm ${deaths} sanitize)
+suite_test(failure heap shm_heap ${deaths} long)
 suite_test(failure ucp ucp Death.*)
 suite_test(failure tcp tcp ${deaths})
 suite_test(failure hier hier_blocked ${deaths} sanitize_long)

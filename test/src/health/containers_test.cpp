@@ -1,6 +1,8 @@
 // What containers do to shared memory, and hosts with many ranks.
 #include "ranks.h"
 
+#include <ucc/api/tutti/memory.h>
+
 #include <fstream>
 #include <linux/capability.h>
 #include <linux/filter.h>
@@ -95,6 +97,46 @@ static Options wanting_single_copy()
     return config().options.with({{"UCC_TL_SHM_SINGLE_COPY", "always"}});
 }
 
+// Allgathers from the heap on 3 confined ranks, which must each read `mapped_peers` where they lie.
+static std::string run_in_heap(
+    const std::function<void(int rank)> &confine, const std::vector<size_t> &mapped_peers,
+    const std::function<void()> &after_the_first = [] {})
+{
+    Processes ranks(3);
+    start(ranks, [&](int rank) {
+        confine(rank);
+        Job job(ranks.board().oob(rank), configuration("shm_heap").options);
+        Team team(job, job.size());
+        Spec spec{UCC_COLL_TYPE_ALLGATHER, large_count};
+        spec.memory = &heap_memory;
+        Collective collective(team, persistent(spec));
+        ASSERT_RIGHT(collective.init().post().wait());
+        after_the_first();
+        ASSERT_RIGHT(collective.post().finish());
+        tutti_memory_counts_t counts = tutti_memory_get_counts();
+        EXPECT_EQ(counts.mapped_bytes, 2 * mapped_peers[rank] * large_count * sizeof(int32_t));
+        EXPECT_EQ(counts.staged_bytes > 0, mapped_peers[rank] < 2);
+        ranks.meet();
+        _exit(testing::Test::HasFailure()); // a leak checker would need what is denied
+    });
+    return ranks.join();
+}
+
+TEST(Containers, AHeapThatIsMappedNeedsNoSystemCall)
+{
+    ASSERT_RIGHT(run_in_heap([](int) { deny(SYS_process_vm_readv); }, {2, 2, 2},
+                             [] {
+                                 for (uint32_t call : {SYS_openat, SYS_newfstatat, SYS_mmap, SYS_madvise})
+                                     deny(call);
+                             }));
+}
+
+TEST(Containers, AHeapThatCannotBeMappedIsStaged)
+{
+    ASSERT_RIGHT(run_in_heap([](int) { deny(SYS_process_vm_readv), drop_capabilities(), prctl(PR_SET_DUMPABLE, 0); },
+                             {0, 0, 0}));
+}
+
 TEST(Containers, CrossProcessReadsDeniedBySeccomp)
 {
     ASSERT_RIGHT(
@@ -165,6 +207,11 @@ TEST_F(Namespaces, SeparatePidNamespaces)
 {
     ASSERT_RIGHT(run_confined([](int) { enter_pid_namespace(); }, wanting_single_copy()));
     ASSERT_RIGHT(run_confined([](int rank) { rank == 2 ? enter_pid_namespace() : void(); }, wanting_single_copy()));
+}
+
+TEST_F(Namespaces, AHeapInAnotherPidNamespaceIsStaged)
+{
+    ASSERT_RIGHT(run_in_heap([](int) { enter_pid_namespace(); }, {0, 0, 0}));
 }
 
 TEST_F(Namespaces, SharedMemorySmallFullOrAbsent)

@@ -8,3 +8,8 @@ add_executable(spares_test spares_test.c)
 target_link_libraries(spares_test PRIVATE bench_harness tutti_static)
 add_test(NAME shm_spares COMMAND spares_test)
 set_tests_properties(shm_chunks shm_spares shm_streaming PROPERTIES TIMEOUT 60 LABELS sanitize)
+
+add_executable(heap_test heap_test.cpp)
+target_link_libraries(heap_test PRIVATE suite_main)
+suite_test(heap_test quick shm_heap -Crowd.* sanitize_long)
+suite_test(heap_test crowd shm_heap Crowd.* long)
