@@ -355,39 +355,12 @@ static void wire_close(struct wire_worker *worker)
     free(worker);
 }
 
-static ucs_status_t get_address(struct wire_worker *worker, bool only_network)
-{
-    ucp_worker_attr_t attributes = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
-                                    .address_flags = only_network ? UCP_WORKER_ADDRESS_FLAG_NET_ONLY : 0};
-    ucs_status_t status = ucp_worker_query(worker->worker, &attributes);
-    worker->addresses[only_network] = status == UCS_OK ? attributes.address : NULL;
-    worker->address_bytes[only_network] = attributes.address_length;
-    return status;
-}
-
-static ucs_status_t start_worker(struct wire_worker *worker, struct wire_needs needs)
+static ucs_status_t start_worker(struct wire_worker *worker)
 {
     static const ucp_generic_dt_ops_t through_op = {start_pack, start_unpack, packed_size, pack, unpack, finish};
-    ucp_context_attr_t attributes = {.field_mask = UCP_ATTR_FIELD_REQUEST_SIZE};
-    /* Our lock serialises all calls, so this also works on a UCX built without threads. */
-    ucp_worker_params_t params = {.field_mask = UCP_WORKER_PARAM_FIELD_THREAD_MODE,
-                                  .thread_mode = UCS_THREAD_MODE_SERIALIZED};
-
-    ucs_status_t status = open_tuned_context(needs, &worker->context);
-    if (status == UCS_OK)
-        status = ucp_context_query(worker->context, &attributes);
-    worker->has_cuda = status == UCS_OK && supports_cuda(worker->context);
-    worker->on_host = worker->has_cuda ? UCP_OP_ATTR_FLAG_FAST_CMPL : 0;
-    if (status == UCS_OK && attributes.request_size > WIRE_REQUEST_ROOM)
-        status = UCS_ERR_UNSUPPORTED;
-    if (status == UCS_OK)
-        status = ucp_dt_create_generic(&through_op, NULL, &worker->through_op);
-    if (status == UCS_OK)
-        status = ucp_worker_create(worker->context, &params, &worker->worker);
+    ucs_status_t status = ucp_dt_create_generic(&through_op, NULL, &worker->through_op);
     if (status == UCS_OK)
         status = worker_answer_questions(worker);
-    for (size_t i = 0; i < ARRAY_LENGTH(worker->addresses) && status == UCS_OK; i++)
-        status = get_address(worker, i);
     return status == UCS_OK && !async_thread_start(worker) ? UCS_ERR_NO_RESOURCE : status;
 }
 
@@ -402,13 +375,15 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
                             &worker->spent_detached, &worker->in_process,    &worker->reconnects};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
-    ucs_status_t status = start_worker(worker, needs);
-    if (status != UCS_OK) {
+    const char *failure = worker_create(worker);
+    ucs_status_t status = failure ? UCS_OK : start_worker(worker);
+    if (status != UCS_OK)
+        failure = ucs_status_string(status);
+    if (failure)
         wire_close(worker);
-        return ucs_status_string(status);
-    }
-    *result = worker;
-    return NULL;
+    else
+        *result = worker;
+    return failure;
 }
 
 static const void *wire_address(struct wire_worker *worker, bool only_network, size_t *bytes)

@@ -109,6 +109,9 @@ void connection_close(struct connection *connection);
 bool connection_keeps_unsent(struct wire_op *op);  /* which has failed */
 void worker_reconnect(struct wire_worker *worker); /* gives one of its reconnects a turn */
 
+/* create.c. Makes the context, the worker and its addresses. Returns NULL, or else why it failed. */
+const char *worker_create(struct wire_worker *worker);
+
 /* tuning.c. The context has our settings where the user has made none. */
 ucs_status_t open_tuned_context(struct wire_needs needs, ucp_context_h *context);
 bool supports_cuda(ucp_context_h context);
