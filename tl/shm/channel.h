@@ -28,7 +28,7 @@ enum cell_kind {
 };
 
 enum chunk_use {
-    CHUNK_SHARED,   /* the sender's, and others read it too */
+    CHUNK_SHARED,   /* the sender's, which it wants back */
     CHUNK_SOLE,     /* the sender's, and the reader may keep it */
     CHUNK_RETURNED, /* the reader's, which the sender had kept */
 };

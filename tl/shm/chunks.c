@@ -49,6 +49,8 @@ static void push_free(struct chunks *chunks, uint32_t index, uint32_t depth)
     uint16_t *top = &chunks->free[chunks->free_count++], *place = top - depth;
     *top = *place;
     *place = (uint16_t)index;
+    chunks->keepable_left += chunks->is_keepable[index];
+    chunks->is_keepable[index] = false;
     chunks->only_reader[index] = NO_RANK;
 }
 
@@ -94,6 +96,13 @@ void chunks_hold(struct chunks *chunks, uint32_t index, rank_t reader, bool is_o
     /* The message that names the chunk publishes this too. */
     atomic_store_explicit(flag_of(chunks, index, reader), HOLD_UNREAD, memory_order_relaxed);
     chunks->only_reader[index] = is_only_reader ? reader : NO_RANK;
+}
+
+bool chunks_let_keep(struct chunks *chunks, uint32_t index)
+{
+    chunks->is_keepable[index] = chunks->keepable_left > 0;
+    chunks->keepable_left -= chunks->is_keepable[index];
+    return chunks->is_keepable[index];
 }
 
 bool chunks_lent_to(const struct chunks *chunks, uint32_t index, rank_t reader)

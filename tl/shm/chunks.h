@@ -23,7 +23,9 @@ struct chunks {
     rank_t host_ranks;
 
     uint32_t free_count, first_lent, lent_count;
-    uint32_t warm_count;             /* at the top of `free`: those that came back with data */
+    uint32_t warm_count;    /* at the top of `free`: those that came back with data */
+    uint32_t keepable_left; /* how many more may be lent for keeps */
+    bool is_keepable[MOST_CHUNKS];
     uint16_t free[MOST_CHUNKS];      /* a stack, so that few chunks go round */
     uint16_t lent[MOST_CHUNKS];      /* a queue, oldest first; one that is seen to be a spare leaves it */
     rank_t only_reader[MOST_CHUNKS]; /* or NO_RANK */
@@ -47,6 +49,9 @@ bool chunks_within_window(struct chunks *chunks, uint32_t window);
 /* NO_CHUNK when none is free. A chunk that nobody is made to hold comes back by itself. */
 uint32_t chunks_take(struct chunks *chunks);
 void chunks_hold(struct chunks *chunks, uint32_t index, rank_t reader, bool is_only_reader);
+
+/* Lets the only reader of a chunk just taken keep it, unless readers may have too many already. */
+bool chunks_let_keep(struct chunks *chunks, uint32_t index);
 
 /* Whether that rank can have this chunk for a spare. */
 bool chunks_lent_to(const struct chunks *chunks, uint32_t index, rank_t reader);

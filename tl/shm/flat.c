@@ -42,8 +42,12 @@ static bool reduce_collected(struct flat *flat)
            run_check(&flat->run, buffer_write(coll->dst, flat->collected, bytes));
 }
 
-static enum send_mode mode_of(enum coll_kind kind)
+static enum send_mode mode_of(const struct shm_run *run)
 {
+    enum coll_kind kind = run->task->coll.kind;
+    /* An operand is pulled into scratch, so that saves no copy. */
+    if (coll_reduces(kind) && !run->shm->pull_is_quick)
+        return SEND_IDLE;
     return coll_has_root(kind) && !form_has_blocks(coll_kinds[kind].src) ? SEND_IDLE : SEND_BUSY;
 }
 
@@ -53,7 +57,7 @@ static void send_blocks(struct shm_run *run)
     struct peers peers = pattern_peers(task, task->coll.kind, true);
     for (rank_t left = peers.count, to = peers.first; left; left--, to = next_member(task->group, to)) {
         struct block block = pattern_sent(task, task->coll.kind, to);
-        run_send(run, to, buffer_at(task->coll.src, block.offset), block.bytes, mode_of(task->coll.kind));
+        run_send(run, to, buffer_at(task->coll.src, block.offset), block.bytes, mode_of(run));
     }
 }
 
@@ -77,7 +81,7 @@ static void exchange_operands(struct shm_run *run)
     struct block own = pattern_sent(task, coll->kind, task->group->rank);
     bool collected = own.bytes * task->group->size <= COLLECTED_BYTES;
     bool is_gate = pattern_is_multicast(coll->kind) && !collected && buffer_same(coll->src, coll->dst);
-    struct outflow *sending = send_all(run, is_gate ? SEND_GATE : mode_of(coll->kind));
+    struct outflow *sending = send_all(run, is_gate ? SEND_GATE : mode_of(run));
     if (!pattern_peers(task, coll->kind, false).count)
         return;
     if (collected)
@@ -129,7 +133,7 @@ static void exchange_blocks(struct shm_run *run)
     bool keeps = !sent_directly(run) && pattern_keeps_block(task, kind);
     bool keeps_as_it_sends = keeps && pattern_is_multicast(kind) && is_dear_to_read(run) &&
                              !buffer_same(task->coll.src, pattern_own_place(task, kind));
-    send_all(run, keeps_as_it_sends ? SEND_KEEP : mode_of(kind));
+    send_all(run, keeps_as_it_sends ? SEND_KEEP : mode_of(run));
     struct peers peers = pattern_peers(task, kind, false);
     for (rank_t step = sent_directly(run) ? sent_directly(run) - 1 : 0; step < peers.count; step++) {
         rank_t from = (peers.first + step) % task->group->size;

@@ -54,7 +54,7 @@ bool pull_is_quick(void)
  * kernel's two, which pays where those are slow, or the data is so far away that our prefetching counts. */
 static bool chunks_are_faster(const struct shm_run *run, size_t bytes)
 {
-    if (!run->partner || !run->partner->channel->most_spares)
+    if (!run->partner || !run->shm->pairs_pass_chunks || !run->partner->channel->most_spares)
         return false;
     return !pattern_swaps(run->task->coll.kind) || !run->shm->pull_is_quick || copy_reach_of(bytes) != COPY_NEAR;
 }

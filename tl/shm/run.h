@@ -75,7 +75,7 @@ void claim_file(struct shm *shm, struct match_table *table, struct claim *claim)
 void claim_withdraw(struct match_table *table, struct claim *claim);
 
 enum send_mode {
-    SEND_IDLE, /* the sender has nothing else to do, so two copies at once beat one by the kernel */
+    SEND_IDLE, /* two copies beat one by the kernel: the sender has nothing else to do, or that one is slow */
     SEND_BUSY, /* it has data to take in too, so the reader had better do all the work */
     SEND_GATE, /* the buffer is being overwritten, so it is read once, in order */
     SEND_KEEP, /* reading it is dear, so each part also goes to the sender's own block of dst */

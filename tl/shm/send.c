@@ -141,8 +141,9 @@ static bool send_by_chunk(struct shm *shm, struct outflow *out, size_t bytes)
     if (!make_room(shm, out, sizeof(struct chunk_note)))
         return false;
     bool is_cold = !chunks->warm_count;
-    struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes,
-                              out->count == 1 ? CHUNK_SOLE : CHUNK_SHARED};
+    struct chunk_note note = {chunks_take(chunks), (uint32_t)bytes, out->sent + bytes == out->bytes, CHUNK_SHARED};
+    if (out->count == 1 && channel_of(out, 0)->most_spares && chunks_let_keep(chunks, note.index))
+        note.use = CHUNK_SOLE;
     if (!pack(shm, out, chunks->data + note.index * chunks->chunk_bytes, bytes, is_cold))
         return false;
     for (rank_t i = 0; i < out->count; i++) {

@@ -60,7 +60,8 @@ struct shm {
     size_t mapped_from_bytes; /* from which it reads the sender's heap */
     size_t pull_piece_bytes;  /* that is pulled at a time to be reduced */
     struct streaming streaming;
-    bool pull_is_quick; /* see sizes.h */
+    bool pairs_pass_chunks; /* each peer can count on spares, and has a core */
+    bool pull_is_quick;     /* see sizes.h */
     bool can_pull;
 
     size_t rooted_mapped_from_bytes; /* a further bound on mapping, for collectives with a root */

@@ -2,7 +2,14 @@
 
 #include "tl/shm/eviction.h"
 
-enum { FEWEST_CHUNKS = 64, PARKED_LOOKS = 256, AWAITED_TRIES = 8 };
+enum {
+    FEWEST_CHUNKS = 64,   /* so that a pool's quarters still serve several readers each */
+    FEWEST_SPARES = 2,    /* of one reader: it writes one while the owner reads the other */
+    CHUNKS_IN_FLIGHT = 4, /* to one reader, so that neither side waits for the other's last */
+    /* These two only bound the polling that one call does. The caller's loop goes on after it. */
+    PARKED_LOOKS = 256,
+    AWAITED_TRIES = 8,
+};
 
 /* As much as L1 holds: handing over a chunk costs a few transfers of a line, whatever its size. */
 uint32_t choose_chunk_bytes(const struct topo *topo, const struct shm_settings *settings)
@@ -15,14 +22,18 @@ uint32_t choose_chunk_bytes(const struct topo *topo, const struct shm_settings *
     return bytes;
 }
 
-/* All readers together keep at most a quarter of a pool. Nobody writes to another NUMA domain's memory. */
+/* All readers together keep at most a quarter of a pool: each its share, or among many those that come first. Nobody
+ * writes to another NUMA domain's memory. Ranks that take turns on a core gain too, since its L3 stays the same. */
 static void allow_spares(struct shm *shm)
 {
     const struct fabric *fabric = shm->fabric;
-    for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
+    uint32_t quarter = shm->chunks.count / 4, share = quarter / (shm->host_ranks - 1);
+    shm->chunks.keepable_left = share ? shm->chunks.count : quarter;
+    shm->pairs_pass_chunks = share && !fabric->crowded;
+    for (rank_t host_rank = 0; quarter && host_rank < shm->host_ranks; host_rank++) {
         struct shm_channel *channel = &shm->channels[host_rank];
         if (fabric->sites[channel->peer].placement.numa == fabric->sites[fabric->rank].placement.numa)
-            channel->most_spares = shm->chunks.count / 4 / (shm->host_ranks - 1);
+            channel->most_spares = share ? share : FEWEST_SPARES;
     }
 }
 
@@ -30,12 +41,14 @@ static void choose_pulling(struct shm *shm, enum single_copy single_copy)
 {
     size_t l2_bytes = shm->fabric->topo.l2_bytes;
     shm->can_pull &= single_copy != SINGLE_COPY_NEVER;
-    shm->pull_piece_bytes = max_size(l2_bytes / 4, 64 * (size_t)KIB);
+    /* A piece stays in L2 beside the other operand and the result. */
+    shm->pull_piece_bytes = max_size(l2_bytes / 4, 2 * shm->chunks.chunk_bytes);
     if (!shm->can_pull || single_copy == SINGLE_COPY_ALWAYS) {
         shm->pull_from_bytes = shm->can_pull ? 0 : SIZE_MAX;
         return;
     }
-    /* With too few cores, the two copies through a chunk cannot run at once. */
+    /* With too few cores, the two copies through a chunk cannot run at once. They still beat the kernel's one while the
+     * chunks of the several ranks on a core stay in its L2. */
     shm->pull_from_bytes = shm->fabric->crowded ? l2_bytes / 8 : shm->eager_bytes + 1;
 }
 
@@ -61,10 +74,10 @@ void choose_thresholds(struct shm *shm, const struct shm_settings *settings)
     shm->eager_bytes = settings->eager_bytes == SETTING_AUTO ? eager_bytes : settings->eager_bytes;
     choose_pulling(shm, settings->single_copy);
     choose_mapping(shm, settings);
-    /* Nothing stays in the cache of a core that ranks take turns on. */
-    if (!crowded)
-        allow_spares(shm);
-    size_t window = max_size(topo->l2_bytes / 4 / shm->chunks.chunk_bytes, 4 * (size_t)(shm->host_ranks - 1));
+    allow_spares(shm);
+    /* A window shares L2 with the peer's window, the source and the destination. */
+    size_t window =
+        max_size(topo->l2_bytes / 4 / shm->chunks.chunk_bytes, CHUNKS_IN_FLIGHT * (size_t)(shm->host_ranks - 1));
     shm->window_chunks = (uint32_t)min_size(crowded ? SIZE_MAX : window, shm->chunks.count);
     shm->parked_looks = crowded ? 0 : PARKED_LOOKS;
     shm->awaited_tries = crowded ? 0 : AWAITED_TRIES;

@@ -15,8 +15,9 @@ bool spare_send(struct shm *shm, const struct route *route, const struct envelop
     struct chunk_note note = {0, (uint32_t)bytes, true, channel->spare_count ? CHUNK_RETURNED : CHUNK_SOLE};
     if (channel->spare_count) {
         note.index = channel->spares[--channel->spare_count];
-    } else if (takes_turns && chunks_available_unasked(chunks, 1)) {
+    } else if (takes_turns && chunks_available_unasked(chunks, 1) && chunks->keepable_left) {
         note.index = chunks_take(chunks);
+        chunks_let_keep(chunks, note.index);
         chunks_hold(chunks, note.index, channel->host_rank, true);
     } else {
         return false;

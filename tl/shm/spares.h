@@ -5,8 +5,8 @@
 
 #include "tl/shm/shm.h"
 
-/* Fewer lines than these are all on their way at once. */
-enum { SPARE_FROM_BYTES = 512 };
+/* Fewer lines come along with their cell, since processors fetch a line's neighbours. */
+enum { SPARE_FROM_BYTES = 4 * CACHE_LINE };
 
 /* For a ring that has room for the data itself. False if that is where it has to go. */
 bool spare_send(struct shm *shm, const struct route *route, const struct envelope *envelope, const void *data,
