@@ -46,7 +46,8 @@ static bool readers_can_map(const struct shm_run *run, rank_t rank)
 bool mapped_find(const struct shm_run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode,
                  struct heap_place *place)
 {
-    if (coll_has_root(run->task->coll.kind) && bytes < run->shm->rooted_mapped_from_bytes)
+    const struct collective *coll = &run->task->coll;
+    if (max_size(bytes, coll->bytes) < run->shm->mapped_whole_bytes[coll_has_root(coll->kind)])
         return false;
     if (from.accessor || !heap_find(from.start, bytes, place))
         return false;

@@ -89,8 +89,8 @@ static bool may_go_unasked(struct shm *shm, const struct outflow *out)
 /* Of a message in the heap. Several readers of one buffer would evict it under one another. */
 static bool is_sole_offer(const struct outflow *out)
 {
-    const struct shm_run *run = out->flow.run;
-    return out->place.inode && (run->partner || !pattern_is_multicast(run->task->coll.kind));
+    const struct task *task = out->flow.run->task;
+    return out->place.inode && (task->group->size == 2 || !pattern_is_multicast(task->coll.kind));
 }
 
 static void ask(struct shm *shm, struct outflow *out)

@@ -64,7 +64,7 @@ struct shm {
     bool pull_is_quick;     /* see sizes.h */
     bool can_pull;
 
-    size_t rooted_mapped_from_bytes; /* a further bound on mapping, for collectives with a root */
+    size_t mapped_whole_bytes[2]; /* the least collective whose messages are mapped, by whether it has a root */
     enum eviction_mode eviction;
 
     /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process

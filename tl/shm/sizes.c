@@ -53,13 +53,14 @@ static void choose_pulling(struct shm *shm, enum single_copy single_copy)
 }
 
 /* What a reader has in its L2 is slow to write again, and a sender that receives nothing had better leave a copy and
- * go. */
+ * go. Both depend on the whole buffer, and not on the segments that a plan cuts it into. */
 static void choose_mapping(struct shm *shm, const struct shm_settings *settings)
 {
+    const struct topo *topo = &shm->fabric->topo;
     bool is_auto = settings->mapped_bytes == SETTING_AUTO;
-    shm->mapped_from_bytes =
-        is_auto ? max_size(shm->fabric->topo.l2_bytes / 8, HEAP_SHARED_FROM) : settings->mapped_bytes;
-    shm->rooted_mapped_from_bytes = is_auto ? shm->eager_bytes + 1 : 0;
+    shm->mapped_from_bytes = is_auto ? max_size(topo->l1_bytes, HEAP_SHARED_FROM) : settings->mapped_bytes;
+    shm->mapped_whole_bytes[false] = is_auto ? topo->l2_bytes / 8 : 0;
+    shm->mapped_whole_bytes[true] = is_auto ? shm->eager_bytes + 1 : 0;
     shm->eviction = eviction_is_possible() ? settings->eviction : EVICTION_NEVER;
 }
 

@@ -166,18 +166,21 @@ TEST(Heap, ManyAllocationsTakeFewDescriptors)
 
 TEST(Paths, EveryCollectiveReadsItsOperandsWhereTheyLie)
 {
-    for (const Options &options : {config().options, configuration("shm_mixed").options}) {
+    constexpr size_t count = 3 << 16, bytes = count * sizeof(int32_t);
+    const std::vector<Setting> small_caches = {
+        {"UCC_CROWDED", "never"},
+        {"UCC_SYNTHETIC_TOPOLOGY", "l3:1(size=512KB) l2:8(size=128KB) l1d:1(size=32KB) core:1 pu:1"}};
+    for (const char *flat_ranks : {"16", "2"}) {
         alone([&] {
-            Job job(5, options);
+            Job job(5, configuration("shm").options.with(small_caches).with({{"UCC_TL_SHM_FLAT_RANKS", flat_ranks}}));
             for (int size : {2, 5}) {
                 Team team(job, size);
                 for (ucc_coll_type_t kind : all_kinds()) {
                     uint64_t before = tutti_memory_get_counts().mapped_bytes;
-                    size_t count = 5 * large_count,
-                           least = is_v(kind) ? size > 2 : (size - 1) * count * sizeof(int32_t);
                     ASSERT_RIGHT(run(team, {kind, count}));
-                    EXPECT_GE(tutti_memory_get_counts().mapped_bytes - before, has_data(kind) ? least : 0)
-                        << kind_name(kind);
+                    // Blocks of a v collective may be empty, and what a plan passes on may lie in scratch.
+                    size_t least = !has_data(kind) ? 0 : is_v(kind) ? size > 2 : bytes;
+                    EXPECT_GE(tutti_memory_get_counts().mapped_bytes - before, least) << kind_name(kind) << size;
                 }
             }
             EXPECT_EQ(tutti_memory_get_counts().staged_bytes, 0U);
