@@ -88,9 +88,9 @@ static void print_row(struct group **groups, struct group **flat_groups, enum co
 {
     struct collective coll = describe(kind, groups[0]->size, block);
     struct traffic flat = count(flat_groups, coll), ours = count(groups, coll), least = traffic_at_least(tasks);
-    printf("| %s | %zu | %s | **%zu** / %zu / %zu |", coll_name(kind),
-           coll_kinds[kind].src == BLOCKS_NONE ? 0 : (size_t)coll.dst.start, tasks[0].choice.algorithm->name, ours.path,
-           least.path, flat.path);
+    printf("| %s | %zu | %s | %zu | **%zu** / %zu | **%zu** / %zu / %zu |", coll_name(kind),
+           coll_kinds[kind].src == BLOCKS_NONE ? 0 : (size_t)coll.dst.start, tasks[0].choice.algorithm->name, ours.hops,
+           ours.polled, flat.polled, ours.path, least.path, flat.path);
     for (unsigned level = 0; level < DOMAIN_LEVELS; level++) {
         double bytes = (double)least.between[level];
         if (bytes > 0)
@@ -121,8 +121,9 @@ int main(int argc, char **argv)
     static struct group **groups, **flat_groups;
     groups = create_groups((rank_t)size, false);
     flat_groups = create_groups((rank_t)size, true);
-    puts("| Collective | Bytes | Algorithm | Lines on the critical path | Between sockets | Between NUMA domains | "
-         "Between L3s |\n|---|--:|---|--:|--:|--:|--:|");
+    puts("| Collective | Bytes | Algorithm | Hops | Rings polled | Critical path | Between sockets | Between NUMA "
+         "domains | Between L3s |");
+    puts("|---|--:|---|--:|--:|--:|--:|--:|--:|");
     static const size_t block_sizes[] = {ELEMENT, KIB, 64 * (size_t)KIB};
     for (size_t i = 0; i < ARRAY_LENGTH(block_sizes); i++) {
         for (enum coll_kind kind = 0; kind < COLL_KINDS; kind++) {

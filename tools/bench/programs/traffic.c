@@ -7,16 +7,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-struct letter {
-    size_t written_at, lines; /* no lines: there is none */
+struct message {
+    size_t written_at, hops, lines; /* no lines: there is none */
 };
 
 struct counted_rank {
-    size_t clock, busy; /* within this segment, and in all */
+    size_t clock, hops; /* within this segment */
+    size_t busy;        /* in all */
     struct plan *plan;
     const struct step *next;
     rank_t awaited_count, awaited[SHM_MOST_RANKS];
-    struct letter from[SHM_MOST_RANKS];
+    struct message from[SHM_MOST_RANKS];
 };
 
 static struct counted_rank ranks[SHM_MOST_RANKS];
@@ -45,27 +46,30 @@ static void spend(rank_t rank, size_t lines)
 }
 
 /* With `is_shared` the data is written already, for another reader. */
-static void write_letter(rank_t from, rank_t to, size_t bytes, bool is_shared)
+static void write_message(rank_t from, rank_t to, size_t bytes, bool is_shared)
 {
     spend(from, is_shared ? 1 : cells_for(bytes));
-    ranks[to].from[from] = (struct letter){ranks[from].clock, cells_for(bytes)};
+    ranks[to].from[from] = (struct message){ranks[from].clock, ranks[from].hops + 1, cells_for(bytes)};
     for (unsigned level = 0; level < DOMAIN_LEVELS; level++)
         counted.between[level] += are_apart(from, to, level) ? bytes : 0;
 }
 
 /* In the order of their arrival. False if some are still to be written. */
-static bool read_letters(rank_t rank)
+static bool read_messages(rank_t rank)
 {
     struct counted_rank *self = &ranks[rank];
     for (rank_t i = 0; i < self->awaited_count; i++) {
         if (!self->from[self->awaited[i]].lines)
             return false;
     }
+    counted.polled = max_size(counted.polled, self->awaited_count);
     while (self->awaited_count) {
         rank_t *first = self->awaited;
         for (rank_t *each = first; each < self->awaited + self->awaited_count; each++)
             first = self->from[*each].written_at < self->from[*first].written_at ? each : first;
         self->clock = max_size(self->clock, self->from[*first].written_at);
+        self->hops = max_size(self->hops, self->from[*first].hops);
+        counted.hops = max_size(counted.hops, self->hops);
         spend(rank, self->from[*first].lines);
         self->from[*first].lines = 0;
         *first = self->awaited[--self->awaited_count];
@@ -79,8 +83,8 @@ static void send_flat(const struct collective *coll, rank_t from)
         rank_t to = (from + step) % group->size;
         if (!coll_reaches(coll->kind, coll->root, from, to))
             continue;
-        write_letter(from, to, collective_exchanged(coll, SIDE_SRC, group->size, from, to).bytes,
-                     sent++ && pattern_is_multicast(coll->kind));
+        write_message(from, to, collective_exchanged(coll, SIDE_SRC, group->size, from, to).bytes,
+                      sent++ && pattern_is_multicast(coll->kind));
         ranks[to].awaited[ranks[to].awaited_count++] = from;
     }
 }
@@ -88,7 +92,7 @@ static void send_flat(const struct collective *coll, rank_t from)
 static void receive_flat(void)
 {
     for (rank_t rank = 0; rank < group->size; rank++)
-        read_letters(rank);
+        read_messages(rank);
 }
 
 /* The plans for one host have sub-tasks only on the whole group, and only where those are flat. */
@@ -115,11 +119,11 @@ static bool advance(rank_t rank)
     struct counted_rank *self = &ranks[rank];
     const struct step *first = self->next, *step = first;
     for (; step->kind != STEP_END && step->kind != STEP_SUBTASK; step++) {
-        if (step->kind == STEP_WAIT ? !read_letters(rank)
+        if (step->kind == STEP_WAIT ? !read_messages(rank)
                                     : step->kind == STEP_SEND && ranks[step->peer].from[rank].lines)
             break;
         if (step->kind == STEP_SEND)
-            write_letter(rank, step->peer, step->length, false);
+            write_message(rank, step->peer, step->length, false);
         else if (step->kind == STEP_RECEIVE)
             self->awaited[self->awaited_count++] = step->peer;
     }
@@ -133,7 +137,7 @@ static void run_segment(const struct task *tasks, size_t index, size_t count)
         ranks[rank].plan = plan_build((struct segment){&tasks[rank], index, count});
         need(ranks[rank].plan, "memory");
         ranks[rank].next = ranks[rank].plan->steps;
-        ranks[rank].clock = 0;
+        ranks[rank].clock = ranks[rank].hops = 0;
     }
     for (bool moved = true; moved;) {
         moved = ranks[0].next->kind == STEP_SUBTASK;
@@ -153,7 +157,7 @@ struct traffic traffic_of(const struct task *tasks)
     group = tasks->group;
     counted = (struct traffic){0};
     for (rank_t rank = 0; rank < group->size; rank++)
-        ranks[rank].clock = ranks[rank].busy = 0;
+        ranks[rank].clock = ranks[rank].hops = ranks[rank].busy = 0;
     if (tasks->choice.algorithm->build) {
         for (size_t index = 0, count = plan_count_segments(tasks); index < count; index++)
             run_segment(tasks, index, count);

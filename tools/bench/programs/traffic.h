@@ -9,6 +9,8 @@ enum { DOMAIN_LEVELS = 3 };
 
 struct traffic {
     size_t path;                   /* line transfers, one after another */
+    size_t hops;                   /* messages, one after another */
+    size_t polled;                 /* the most rings that a rank waits on for one segment */
     size_t between[DOMAIN_LEVELS]; /* bytes between sockets, NUMA domains and L3s */
 };
 
