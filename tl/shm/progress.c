@@ -3,7 +3,9 @@
 #include "tl/shm/algorithms.h"
 #include "tl/shm/mapped.h"
 #include "tl/shm/receive.h"
+#include "tl/shm/single_copy.h"
 #include "tl/shm/spill.h"
+#include "util/log.h"
 
 enum {
     /* Rings that nobody waits on are left alone, so that their messages stay on the direct path; but now and then
@@ -184,6 +186,9 @@ void shm_close(struct fabric *fabric)
             flow_end(shm, container_of(channel->blocked.next, struct shm_flow, queue));
     }
     drop_early(shm, true);
+    if (single_copy_losses())
+        log_message(LOG_INFO, "%llu messages of this process went without the single copy",
+                    (unsigned long long)single_copy_losses());
     for (rank_t host_rank = 0; shm->channels && host_rank < shm->host_ranks; host_rank++)
         mapped_forget_peer(&shm->channels[host_rank]);
     shm_disconnect(shm);

@@ -2,8 +2,10 @@
 #include "exec/calibration.h"
 #include "tl/shm/pattern.h"
 #include "tl/shm/run.h"
+#include "tl/shm/single_copy.h"
 #include "tl/shm/sizes.h"
 
+#include <errno.h>
 #include <pthread.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -20,11 +22,22 @@ bool shm_pull(const struct shm_channel *channel, void *to, uint64_t address, siz
         struct iovec here[] = {{(char *)to + done, piece}, {&seen, sizeof seen}};
         struct iovec there[] = {{buffer_address((struct buffer){address + done}), piece},
                                 {buffer_address((struct buffer){channel->guard_address}), sizeof seen}};
-        if (process_vm_readv(channel->pid, here, 2, there, 2, 0) != (ssize_t)(piece + sizeof seen) || seen != guard)
+        ssize_t copied = process_vm_readv(channel->pid, here, 2, there, 2, 0);
+        if (copied < 0 && errno == EPERM)
+            single_copy_lost(EPERM, true);
+        if (copied != (ssize_t)(piece + sizeof seen) || seen != guard)
             return false;
         done += piece;
     } while (done < bytes);
     return true;
+}
+
+int pull_probe(const struct shm_channel *channel, uint64_t guard)
+{
+    uint64_t seen = ~guard;
+    struct iovec here = {&seen, sizeof seen},
+                 there = {buffer_address((struct buffer){channel->guard_address}), sizeof seen};
+    return process_vm_readv(channel->pid, &here, 1, &there, 1, 0) < 0 ? errno : seen == guard ? 0 : ESRCH;
 }
 
 static bool is_quick;
@@ -59,14 +72,25 @@ static bool chunks_are_faster(const struct shm_run *run, size_t bytes)
     return !pattern_swaps(run->task->coll.kind) || !run->shm->pull_is_quick || copy_reach_of(bytes) != COPY_NEAR;
 }
 
-bool prefers_pull(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)
+static bool pull_would_pay(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)
 {
-    const struct shm *shm = run->shm;
-    if (!shm->can_pull || mode == SEND_GATE || mode == SEND_KEEP)
+    if (mode == SEND_GATE || mode == SEND_KEEP)
         return false;
-    if (!shm->pull_from_bytes)
+    if (run->shm->always_pulls)
         return true;
     /* Three readers of one chunk copy less than three that each call the kernel. */
     return readers < 3 &&
            (run->task->coll.caller == CALLER_OVERLAPS || (mode == SEND_BUSY && !chunks_are_faster(run, bytes)));
+}
+
+bool prefers_pull(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)
+{
+    return run->shm->can_pull && pull_would_pay(run, mode, readers, bytes);
+}
+
+void count_if_pull_is_lost(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes)
+{
+    const struct shm *shm = run->shm;
+    if (bytes > shm->eager_bytes && pull_would_pay(run, mode, readers, bytes))
+        single_copy_lost(shm->pull_error, shm->host_rank == 0);
 }

@@ -83,6 +83,7 @@ enum send_mode {
 
 /* In pull.c: whether data had better be copied by its readers, straight from the sender, if it is long enough. */
 bool prefers_pull(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes);
+void count_if_pull_is_lost(const struct shm_run *run, enum send_mode mode, rank_t readers, size_t bytes) COLD;
 
 /* In send.c. NO_RANK stands for all other members. Gives the flow, or NULL if everything has gone out. */
 struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, size_t bytes, enum send_mode mode);

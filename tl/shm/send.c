@@ -326,6 +326,8 @@ struct outflow *run_send(struct shm_run *run, rank_t rank, struct buffer from, s
     if (count == 1 && bytes <= BUFFERED_BYTES && send_buffered_copy(run, rank_at(run, rank, 0), from, bytes))
         return NULL;
 
+    if (unlikely(shm->pull_error) && !from.accessor && !is_mapped)
+        count_if_pull_is_lost(run, mode, count, bytes);
     struct outflow *out = flow_new(run, &outflow_ops, outflow_bytes(count));
     if (!out)
         return NULL;

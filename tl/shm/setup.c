@@ -1,6 +1,7 @@
 /* Gives the ranks of each host one segment. Its first rank makes it and hands it round; each rank then reserves and
  * first touches its own area, which holds all that it writes. */
 #include "exec/calibration.h"
+#include "tl/shm/single_copy.h"
 #include "tl/shm/sizes.h"
 #include "util/anonymous_file.h"
 #include "util/log.h"
@@ -29,6 +30,7 @@ struct report {
     /* Only a host's first rank measures, so that the time does not grow with the ranks. */
     struct calibration calibration;
     uint16_t pull_is_quick;
+    uint8_t pull_error, meets_yama;
 };
 
 struct shm_setup {
@@ -164,9 +166,33 @@ static bool can_pull_from_next(const struct shm *shm, const struct report *all)
     const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
     const struct shm_channel *next = &shm->channels[(shm->host_rank + 1) % shm->host_ranks];
     const struct report *theirs = &all[next->peer];
-    uint64_t word;
-    return settings->single_copy != SINGLE_COPY_NEVER && theirs->pid_namespace == shm->setup->report.pid_namespace &&
-           shm_pull(next, &word, theirs->guard_address, sizeof word, theirs->guard);
+    struct report *mine = &shm->setup->report;
+    if (settings->single_copy == SINGLE_COPY_NEVER)
+        return false;
+    int error = theirs->pid_namespace == mine->pid_namespace ? pull_probe(next, theirs->guard) : ESRCH;
+    mine->pull_error = (uint8_t)error;
+    mine->meets_yama = error == EPERM && yama_restricts();
+    return !error;
+}
+
+/* All hosts take two more rounds if one must. That one admits its ranks to each other, and then probes again. */
+static bool gets_past_yama(struct shm *shm, const struct report *all, unsigned round)
+{
+    bool is_anywhere = false, is_here = false;
+    for (rank_t rank = 0; rank < shm->fabric->size; rank++) {
+        is_anywhere |= all[rank].meets_yama;
+        is_here |= all[rank].meets_yama && is_neighbour(shm->fabric, rank);
+    }
+    const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
+    struct report *mine = &shm->setup->report;
+    is_here = is_here && !host_has_failed(shm, all) && settings->single_copy != SINGLE_COPY_NEVER;
+    if (is_here && round == 3)
+        yama_admit_peers(shm);
+    if (is_here && round == 4) {
+        mine->can_pull = can_pull_from_next(shm, all);
+        mine->pull_is_quick = shm->host_rank == 0 && mine->can_pull && pull_is_quick();
+    }
+    return is_anywhere && round < 5;
 }
 
 static void map_segment(struct shm *shm, const struct report *all)
@@ -209,6 +235,8 @@ static ucc_status_t conclude(struct shm *shm, const struct report *all)
     memset(shm->usable_hosts, true, fabric->host_count);
     shm->can_pull = true;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (is_neighbour(fabric, rank) && all[rank].pull_error)
+            shm->pull_error = all[rank].pull_error;
         shm->usable_hosts[fabric->sites[rank].host] &= !all[rank].failed;
         shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
     }
@@ -268,7 +296,7 @@ ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange)
     if (exchange->round == 0)
         fabric->tl_state[tl_shm.id] = shm_new(fabric);
     struct shm *shm = shm_of(fabric);
-    if (exchange->round == 3)
+    if (exchange->round >= 3 && !gets_past_yama(shm, all, exchange->round))
         return conclude(shm, all);
     if (exchange->round == 1 && shm->host_rank == 0 && !host_has_failed(shm, all))
         hand_out_segment(shm, all);

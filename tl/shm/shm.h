@@ -62,7 +62,8 @@ struct shm {
     struct streaming streaming;
     bool pairs_pass_chunks; /* each peer can count on spares, and has a core */
     bool pull_is_quick;     /* see sizes.h */
-    bool can_pull;
+    bool can_pull, always_pulls;
+    int pull_error; /* why not, unless that is by a setting */
 
     size_t mapped_whole_bytes[2]; /* the least collective whose messages are mapped, by whether it has a root */
     enum eviction_mode eviction;
@@ -122,5 +123,8 @@ void shm_disconnect(struct shm *shm);
 
 /* Copies from a peer's memory what it has offered. False if that failed, or the offer was withdrawn meanwhile. */
 bool shm_pull(const struct shm_channel *channel, void *to, uint64_t address, size_t bytes, uint64_t guard);
+
+/* 0 if the peer's guard word can be read and has this value; else an errno. */
+int pull_probe(const struct shm_channel *channel, uint64_t guard);
 
 #endif

@@ -43,6 +43,9 @@ static void choose_pulling(struct shm *shm, enum single_copy single_copy)
     shm->can_pull &= single_copy != SINGLE_COPY_NEVER;
     /* A piece stays in L2 beside the other operand and the result. */
     shm->pull_piece_bytes = max_size(l2_bytes / 4, 2 * shm->chunks.chunk_bytes);
+    shm->always_pulls = single_copy == SINGLE_COPY_ALWAYS;
+    if (single_copy == SINGLE_COPY_NEVER)
+        shm->pull_error = 0;
     if (!shm->can_pull || single_copy == SINGLE_COPY_ALWAYS) {
         shm->pull_from_bytes = shm->can_pull ? 0 : SIZE_MAX;
         return;
