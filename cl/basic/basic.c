@@ -17,12 +17,13 @@ static const struct setting settings[] = {
      "collectives, byte ranges, [team sizes], a score (0 disables, inf forces) and an @algorithm. For example "
      "allreduce:0-4k:[2-inf]:@knomial#bcast:0",
      SETTING_TEXT, AT(tune), SETTING_SHARED, .is_rule = tune_is_rule},
-    {"LATENCY", "6us", "For the cost model: what a round of messages takes on the network, besides their overhead.",
+    {"LATENCY", "auto",
+     "For the cost model: what a round of messages takes, besides their overhead. With auto the link says.",
      SETTING_SECONDS, AT(model.latency), SETTING_SHARED},
-    {"OVERHEAD", "8us", "For the cost model: what a rank spends on each message.", SETTING_SECONDS, AT(model.overhead),
-     SETTING_SHARED},
-    {"BANDWIDTH", "2g", "For the cost model: the bytes that a rank can send in a second.", SETTING_BYTES,
-     AT(model.bandwidth), SETTING_SHARED, 1},
+    {"OVERHEAD", "auto", "For the cost model: what a rank spends on each message. With auto the link says.",
+     SETTING_SECONDS, AT(model.overhead), SETTING_SHARED},
+    {"BANDWIDTH", "auto", "For the cost model: the bytes that a rank can send in a second. With auto the link says.",
+     SETTING_BYTES, AT(model.bandwidth), SETTING_SHARED, 1},
     {"LOCAL_BANDWIDTH", "8g", "For the cost model: the bytes that a rank can copy or reduce in a second.",
      SETTING_BYTES, AT(model.local_bandwidth), SETTING_SHARED, 1},
     {"SEGMENT_SIZE", "256k",
@@ -35,9 +36,20 @@ static const struct setting settings[] = {
 
 static const struct setting_table setting_table = {"tl/ucp", "TL_UCP_", sizeof(struct basic_settings), settings};
 
-const struct model *basic_model(const struct config *config)
+/* Stands in where a link does not know its figures: the order of magnitude of TCP in a data centre. */
+static const struct link_cost unknown_link = {6e-6, 8e-6, 2048 * (uint64_t)MIB};
+
+struct model basic_model(const struct config *config, const struct shape *shape)
 {
-    return &((const struct basic_settings *)config_values(config, &setting_table))->model;
+    struct model model = ((const struct basic_settings *)config_values(config, &setting_table))->model;
+    const struct link_cost *link = &shape->cost;
+    if (model.latency == SETTING_AUTO_SECONDS)
+        model.latency = link->latency > 0 ? link->latency : unknown_link.latency;
+    if (model.overhead == SETTING_AUTO_SECONDS)
+        model.overhead = link->overhead > 0 ? link->overhead : unknown_link.overhead;
+    if (model.bandwidth == SETTING_AUTO)
+        model.bandwidth = link->bandwidth ? link->bandwidth : unknown_link.bandwidth;
+    return model;
 }
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
@@ -60,14 +72,15 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     if (tuning.outside && tuning.outside->offer(shape, config, SCORE_NONE, choice) &&
         choice->algorithm == tuning.algorithm)
         return tuning.score;
-    if (tuning.named && candidate_time(tuning.named, shape, &values->model, choice) < INFINITY)
+    struct model model = basic_model(config, shape);
+    if (tuning.named && candidate_time(tuning.named, shape, &model, choice) < INFINITY)
         return tuning.score;
 
     double best = INFINITY;
     const struct candidate *candidate;
     for (unsigned i = 0; (candidate = catalogue_at(shape->kind, i)); i++) {
         struct choice tried;
-        double time = candidate_time(candidate, shape, &values->model, &tried);
+        double time = candidate_time(candidate, shape, &model, &tried);
         if (time < best) {
             best = time;
             *choice = tried;

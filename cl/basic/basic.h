@@ -20,7 +20,8 @@ extern const struct alias aliases[];
 
 extern const struct algorithm onesided_alltoallv;
 
-const struct model *basic_model(const struct config *config);
+/* The settings, with the figures of the shape's link for those that are automatic. */
+struct model basic_model(const struct config *config, const struct shape *shape);
 
 /* What the TUNE setting says of a collective. */
 struct tuning {

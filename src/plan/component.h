@@ -9,6 +9,13 @@ struct fabric;
 
 enum { MOST_COMPONENTS = 16 };
 
+/* What a link says that a message costs. A figure of 0 is unknown. */
+struct link_cost {
+    double latency;     /* seconds that a round takes besides its messages */
+    double overhead;    /* seconds that a rank spends on a message */
+    uint64_t bandwidth; /* bytes a second, in each direction at once */
+};
+
 /* All that may steer the choice of an algorithm: it is the same on every member. */
 struct shape {
     enum coll_kind kind;
@@ -21,6 +28,8 @@ struct shape {
     bool is_interleaved;  /* some host's members are not consecutive */
     bool is_subtask;      /* a step of another algorithm, which has already dealt with hosts and devices */
     bool may_be_onesided; /* an alltoallv with all that UCC's one-sided form needs */
+
+    struct link_cost cost; /* of the best link that joins all members */
 };
 
 /* The highest score runs a collective, and of equal ones that of the lowest id. 0 declines it. */
@@ -55,6 +64,9 @@ struct component {
     const struct tl *tl;
     const struct link *link;
     bool works_on_devices; /* its shortcuts have work for a stream that waits for them */
+
+    /* Of its link. It chooses the order of reductions, so it must be the same on every rank and in every run. */
+    struct link_cost (*link_cost)(const struct fabric *fabric);
 
     bool is_outside; /* set by the loader */
     unsigned id;     /* set by component_register */

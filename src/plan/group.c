@@ -53,6 +53,7 @@ static bool has_domains(const struct group *group)
 static void find_components(struct group *group)
 {
     struct shape *shape = &group->shape;
+    const struct component *best = NULL;
     for (unsigned left = group->components; left; left &= left - 1) {
         const struct component *component = components[__builtin_ctz(left)];
         rank_t rank = component->reaches ? 1 : group->size;
@@ -63,7 +64,11 @@ static void find_components(struct group *group)
             continue;
         shape->components |= 1U << component->id;
         shape->shares_memory |= component->link && component->link->is_shared_memory;
+        if (component->link && (!best || component->link->score > best->link->score))
+            best = component;
     }
+    if (best && best->link_cost)
+        shape->cost = best->link_cost(group->fabric);
 }
 
 struct group *group_create(const struct group *model, rank_t size, rank_t rank,

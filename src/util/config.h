@@ -16,6 +16,7 @@ enum setting_type {
 
 /* What "auto" reads as, in a count or size whose default is "auto". */
 #define SETTING_AUTO (UINT64_MAX - 1)
+#define SETTING_AUTO_SECONDS (-1.0) /* and in a time */
 
 enum setting_flags {
     SETTING_HIDDEN = 1,      /* for tests; printed only on request */

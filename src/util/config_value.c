@@ -42,7 +42,7 @@ static bool apply_byte_unit(const char *unit, uint64_t *bytes)
 
 static bool takes_auto(const struct setting *setting)
 {
-    return ascii_same(setting->default_value, "auto");
+    return setting->default_value && ascii_same(setting->default_value, "auto");
 }
 
 static bool parse_number(const struct setting *setting, const char *text, uint64_t *number)
@@ -59,8 +59,12 @@ static bool parse_number(const struct setting *setting, const char *text, uint64
     return *number >= setting->least && (!setting->most || *number <= setting->most);
 }
 
-static bool parse_seconds(const char *text, double *seconds)
+static bool parse_seconds(const struct setting *setting, const char *text, double *seconds)
 {
+    if (ascii_same(text, "auto")) {
+        *seconds = SETTING_AUTO_SECONDS;
+        return takes_auto(setting);
+    }
     static const char *const units[] = {"", "ns", "us", "ms", "s", "sec", "m", "min", NULL};
     static const double scales[] = {1, 1e-9, 1e-6, 1e-3, 1, 1, 60, 60};
     locale_t plain = newlocale(LC_ALL_MASK, "C", (locale_t)0);
@@ -105,7 +109,7 @@ bool setting_parse(const struct setting *setting, const char *text, union settin
     case SETTING_BOOL: return parse_bool(text, &value->flag);
     case SETTING_COUNT:
     case SETTING_BYTES: return parse_number(setting, text, &value->number);
-    case SETTING_SECONDS: return parse_seconds(text, &value->seconds);
+    case SETTING_SECONDS: return parse_seconds(setting, text, &value->seconds);
     case SETTING_CHOICE: return (int)(value->choice = (unsigned)find_text(setting->names, text)) >= 0;
     case SETTING_SET: return parse_set(setting->names, text, &value->number);
     case SETTING_TEXT: value->text = text; break;
@@ -141,7 +145,8 @@ void setting_syntax(const struct setting *setting, char syntax[SETTING_SYNTAX_BY
         text_append(syntax, SETTING_SYNTAX_BYTES, " to %" PRIu64, setting->most);
     if (setting->type == SETTING_BYTES)
         text_append(syntax, SETTING_SYNTAX_BYTES, " (with k, m or g)%s", setting->most ? "" : ", or inf");
-    if ((setting->type == SETTING_COUNT || setting->type == SETTING_BYTES) && takes_auto(setting))
+    if ((setting->type == SETTING_COUNT || setting->type == SETTING_BYTES || setting->type == SETTING_SECONDS) &&
+        takes_auto(setting))
         text_append(syntax, SETTING_SYNTAX_BYTES, ", or auto");
     for (unsigned i = 0; setting->names && setting->names[i]; i++)
         text_append(syntax, SETTING_SYNTAX_BYTES, "%s %s", i ? "," : "", setting->names[i]);

@@ -31,7 +31,8 @@ static void print_cell(const struct shape *shape, const struct config *config)
     struct choice choice;
     cl_basic.offer(shape, config, SCORE_NONE, &choice);
     const struct candidate *chosen = container_of(choice.algorithm, const struct candidate, algorithm);
-    double seconds = candidate_time(chosen, shape, basic_model(config), &choice);
+    struct model model = basic_model(config, shape);
+    double seconds = candidate_time(chosen, shape, &model, &choice);
     bool is_short = seconds < 999.5e-6;
     printf(" %.3g %s %s |", seconds * (is_short ? 1e6 : 1e3), is_short ? "µs" : "ms", choice.algorithm->name);
 }

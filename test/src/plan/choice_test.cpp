@@ -55,6 +55,26 @@ TEST(Choice, TakesFewRoundsForSmallMessagesAndFewBytesForLargeOnes)
     EXPECT_EQ(offer("", COLL_GATHER, 8, 1000).name, "knomial");
 }
 
+TEST(Choice, TakesItsFiguresFromTheLinkUnlessTheyAreSet)
+{
+    config *settings = nullptr;
+    ASSERT_EQ(config_create(nullptr, &settings), UCC_OK);
+    auto chosen_on = [&](link_cost link) {
+        shape wanted = {COLL_ALLREDUCE, 16 * KIB, float_sum, {64, 64, 1, 1}};
+        wanted.cost = link;
+        choice chosen = {};
+        cl_basic.offer(&wanted, settings, SCORE_NONE, &chosen);
+        return std::string(chosen.algorithm->name);
+    };
+    const link_cost distant = {1e-3, 1e-7, uint64_t{1} << 34}, narrow = {1e-7, 1e-7, MIB};
+    EXPECT_EQ(chosen_on(distant), "knomial");
+    EXPECT_NE(chosen_on(narrow), "knomial");
+    assignment line = {"", "UCC_TL_UCP_LATENCY", "TL_UCP_LATENCY", "10s", SOURCE_MODIFY};
+    ASSERT_EQ(config_assign(settings, &line), UCC_OK);
+    EXPECT_EQ(chosen_on(narrow), "knomial");
+    config_release(settings);
+}
+
 // A larger radix would double the memory of each waiting request.
 TEST(Choice, KeepsRadixTwoForASmallAllreduceOnFourRanks)
 {
