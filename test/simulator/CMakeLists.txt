@@ -1,0 +1,14 @@
+add_library(simulator OBJECT link.c network.cpp scheduler.cpp simulator.cpp stand_ins.cpp)
+target_include_directories(simulator PUBLIC ${PROJECT_SOURCE_DIR}/test)
+set_property(SOURCE link.c PROPERTY INCLUDE_DIRECTORIES $<TARGET_PROPERTY:tutti_component,INTERFACE_INCLUDE_DIRECTORIES>)
+target_link_libraries(simulator PUBLIC tutti_static)
+target_compile_options(simulator PRIVATE -O2 PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-std=gnu++17>)
+foreach(name malloc calloc realloc aligned_alloc strdup free clock_gettime sched_yield gethostname anonymous_file
+             topo_query calibration_get step_run_local exec_reductions)
+  target_link_options(simulator INTERFACE LINKER:--wrap=${name})
+endforeach()
+
+add_executable(simulator_test simulator_test.cpp)
+target_link_libraries(simulator_test PRIVATE simulator GTest::gtest_main)
+add_test(NAME simulator COMMAND simulator_test)
+set_tests_properties(simulator PROPERTIES TIMEOUT 120)
