@@ -84,13 +84,13 @@ static size_t longest_segment(const struct config *config)
                      TREE_RADIX);
 }
 
-/* What a tree forwards whole. */
-static size_t short_bytes(const struct config *config)
+/* What a tree forwards whole. A deep one gains sooner from a cut, where the kind has a pipeline. */
+static size_t short_bytes(const struct config *config, bool is_cut_soon)
 {
-    return divide_up(longest_segment(config), TREE_RADIX);
+    return divide_up(longest_segment(config), is_cut_soon ? 16 : 4);
 }
 
-/* A message that does not fill the window is cut finer. */
+/* A message shorter than one segment is cut too, into fewer pieces as their cost in messages begins to count. */
 static size_t count_segments(const struct task *task)
 {
     const struct config *config = task->group->config;
@@ -98,8 +98,10 @@ static size_t count_segments(const struct task *task)
     const struct reduction *reduction = task->coll.reduction;
     if (reduction && reduction->wide)
         bytes = bytes / reduction->element_size * reduction->wide->element_size;
-    return max_size(divide_up(bytes, longest_segment(config)),
-                    max_size(min_size(bytes * TREE_RADIX / short_bytes(config), WIDEST_WINDOW), 1));
+    size_t longest = longest_segment(config), few = WIDEST_WINDOW;
+    while (few > 1 && few * few * longest / WIDEST_WINDOW / WIDEST_WINDOW > bytes)
+        few /= 2;
+    return max_size(divide_up(bytes, longest), few);
 }
 
 static const struct algorithm slices = PLAN("tl/shm", "slices", build_slices),
@@ -157,7 +159,8 @@ static struct choice choose(const struct shape *shape, const struct config *conf
 {
     const struct one_host_settings *values = config_values(config, &setting_table);
     bool are_many = shape->traits.size > values->flat_ranks;
-    bool is_short = host_whole_bytes(shape->kind, shape->bytes, shape->traits.size) <= short_bytes(config);
+    bool is_short = host_whole_bytes(shape->kind, shape->bytes, shape->traits.size) <=
+                    short_bytes(config, are_many && has_pipeline(shape->kind));
     if (are_many && is_short && has_tree(shape->kind))
         return (struct choice){&tree, .radix = TREE_RADIX};
     if ((are_many || shape->has_domains) && !is_short && has_pipeline(shape->kind))

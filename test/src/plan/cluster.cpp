@@ -151,6 +151,8 @@ Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *o
         Settings settings = draw_settings(counts_all ? bytes : bytes * size, random);
         if (is_for_one_host(algorithm))
             settings["TL_SHM_FLAT_RANKS"] = "1";
+        if (!strcmp(algorithm.algorithm.name, "tree"))
+            settings["TL_SHM_SLICE_BYTES"] = "16m";
         if (!strcmp(algorithm.algorithm.name, "pipeline"))
             settings["TL_SHM_SLICE_BYTES"] =
                 std::to_string(1 + 8 * bytes * (counts_all ? 1 : size) / (1 + random() % 80));

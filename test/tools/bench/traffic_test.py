@@ -33,7 +33,7 @@ def rows(host):
 class Traffic(unittest.TestCase):
     def test_long_messages_move_little_more_than_the_least(self):
         for host in HOSTS:
-            long_rows = [row for row in rows(host) if row["bytes"] > SHORT_BYTES]
+            long_rows = [row for row in rows(host) if row["bytes"] > SHORT_BYTES or row["algorithm"] == "pipeline"]
             self.assertGreaterEqual(len(long_rows), 13)
             for row in long_rows:
                 with self.subTest(host=host, row=row):

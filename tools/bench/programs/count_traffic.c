@@ -124,7 +124,7 @@ int main(int argc, char **argv)
     puts("| Collective | Bytes | Algorithm | Hops | Rings polled | Critical path | Between sockets | Between NUMA "
          "domains | Between L3s |");
     puts("|---|--:|---|--:|--:|--:|--:|--:|--:|");
-    static const size_t block_sizes[] = {ELEMENT, KIB, 64 * (size_t)KIB};
+    static const size_t block_sizes[] = {ELEMENT, CACHE_LINE, KIB, 64 * (size_t)KIB};
     for (size_t i = 0; i < ARRAY_LENGTH(block_sizes); i++) {
         for (enum coll_kind kind = 0; kind < COLL_KINDS; kind++) {
             bool has_bound = coll_has_root(kind) || coll_kinds[kind].pattern == ALL_TO_ALL;
