@@ -6,7 +6,7 @@
 #include <stdlib.h>
 #include <ucc/api/tutti/memory.h>
 
-enum { SAMPLE_BYTES = HEAP_SHARED_FROM, BYTES_PER_SAMPLE = 512 * SAMPLE_BYTES, MOST_VOTES = 3 };
+enum { SAMPLE_BYTES = HEAP_SHARED_FROM, BYTES_PER_SAMPLE = 2048 * SAMPLE_BYTES, MOST_VOTES = 3 };
 
 struct eviction {
     void *sample;
@@ -95,6 +95,8 @@ void eviction_time_sample(struct shm_channel *channel)
         self->votes += self->votes < MOST_VOTES;
     else
         self->votes -= self->votes > 0;
+    if (self->votes % MOST_VOTES)
+        self->unsampled_bytes = BYTES_PER_SAMPLE; /* in doubt, the next message brings another */
 }
 
 void eviction_follow(const struct shm *shm, const struct shm_channel *channel, const char *message, size_t bytes,

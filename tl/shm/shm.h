@@ -65,7 +65,7 @@ struct shm {
     bool can_pull, always_pulls;
     int pull_error; /* why not, unless that is by a setting */
 
-    size_t mapped_whole_bytes[2]; /* the least collective whose messages are mapped, by whether it has a root */
+    size_t mapped_whole_bytes[2]; /* the least collective whose messages are mapped, by favours_copy */
     enum eviction_mode eviction;
 
     /* A reader fetches this word after the data. It changes whenever an offer is withdrawn, and no other process

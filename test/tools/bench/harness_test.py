@@ -43,7 +43,7 @@ class Scripts(unittest.TestCase):
             ("publish", [library, "--docs", scratch_folder(type(self)), *little], r"Tutti is \*\*\d"),
             ("teams", [BIN.parent], r"ucc/ours.*: geomean \d"),
             ("views", [BIN.parent, "--bytes", 65536, "--runs", 64], r"best/ours.*: geomean \d"),
-            ("memory", [BIN.parent, "--bytes", 262144], r"ratio.*: geomean \d"),
+            ("memory", [BIN.parent, "--bytes", 4194304, "--collectives", "bcast"], r"ratio.*: geomean \d"),
             ("tags", [BIN.parent, "--only", "latency"], r"beside UCC's untagged: \d"),
         ]:
             with self.subTest(script):
