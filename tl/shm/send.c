@@ -175,6 +175,15 @@ bool window_is_open(struct shm *shm)
     return true;
 }
 
+/* A spare is warm only as far as its last data went, so a message that spares can carry goes in equal parts. */
+static size_t chunk_part(const struct shm *shm, const struct outflow *out)
+{
+    size_t left = out->bytes - out->sent, most = shm->chunks.chunk_bytes;
+    if (out->count > 1 || out->from.accessor || out->bytes > 2 * most * channel_of(out, 0)->most_spares)
+        return most;
+    return round_up(divide_up(left, max_size(divide_up(left, most), 1)), CACHE_LINE);
+}
+
 static bool send_part(struct shm *shm, struct outflow *out)
 {
     size_t bytes = out->bytes - out->sent;
@@ -185,7 +194,7 @@ static bool send_part(struct shm *shm, struct outflow *out)
         return false;
     }
     bool by_chunk = needs_chunk && !by_spare && chunks_available(&shm->chunks, 1);
-    bytes = min_size(bytes, by_spare || by_chunk ? shm->chunks.chunk_bytes : shm->inline_bytes);
+    bytes = min_size(bytes, by_spare || by_chunk ? chunk_part(shm, out) : shm->inline_bytes);
     if (!(by_spare ? send_by_spare : by_chunk ? send_by_chunk : send_by_rings)(shm, out, bytes))
         return false;
     out->sent += bytes;
