@@ -2,7 +2,7 @@
 #ifndef TUTTI_TL_SHM_COPY_H
 #define TUTTI_TL_SHM_COPY_H
 
-#include "tl/shm/shm.h"
+#include "tl/shm/run.h"
 
 /* Into a ring or a chunk, which its reader should find in a cache. */
 static inline ucc_status_t copy_to_share(struct shm *shm, void *to, struct buffer from, size_t bytes,
@@ -18,12 +18,14 @@ static inline ucc_status_t copy_to_share(struct shm *shm, void *to, struct buffe
     return UCC_OK;
 }
 
-/* Into the user's buffer. */
-static inline ucc_status_t copy_to_stay(struct buffer to, struct buffer from, size_t bytes, size_t whole_bytes)
+/* Into the user's buffer, all of whose blocks compete for the cache. */
+static inline ucc_status_t copy_to_stay(const struct shm_run *run, struct buffer to, struct buffer from, size_t bytes,
+                                        size_t whole_bytes)
 {
     if (bytes < COPY_KERNEL_FROM || from.accessor || to.accessor || from.start == to.start)
         return buffer_copy(to, from, bytes);
-    copy_policy.kernels[copy_reach_of(whole_bytes)](buffer_address(to), buffer_address(from), bytes);
+    enum copy_reach reach = copy_reach_of(whole_bytes * (1 + (size_t)run->other_blocks));
+    copy_policy.kernels[reach](buffer_address(to), buffer_address(from), bytes);
     return UCC_OK;
 }
 

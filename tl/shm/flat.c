@@ -185,6 +185,7 @@ ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly)
                                  group->shm,
                                  group->routes,
                                  task->group->size == 2 ? group->others : NULL,
+                                 .other_blocks = form_has_blocks(coll_kinds[kind].dst) ? task->group->size - 1 : 0,
                                  .label = task->envelope.label,
                                  .is_answered = !coll_has_root(kind)};
     flat->sent_directly = sent_directly;

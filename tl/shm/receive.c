@@ -15,7 +15,7 @@ static void inflow_take(struct shm *shm, struct inlet *inlet, const struct messa
 {
     struct shm_inflow *in = container_of(inlet, struct shm_inflow, inlet);
     struct buffer to = buffer_at(in->to, inlet->received - part->bytes);
-    run_check(in->flow.run, copy_to_stay(to, buffer_plain(part->data), part->bytes, inlet->bytes));
+    run_check(in->flow.run, copy_to_stay(in->flow.run, to, buffer_plain(part->data), part->bytes, inlet->bytes));
     part_release(shm, inlet->claim.route->channel, part);
     if (part->is_last)
         flow_end(shm, &in->flow);
@@ -28,8 +28,8 @@ static void inflow_advance(struct shm *shm, struct shm_flow *flow)
     size_t done = inlet->received, bytes = min_size(inlet->bytes - done, in->mapped.piece_bytes);
     enum cell_kind reply;
     if (mapped_goes_on(shm, &in->mapped, inlet, done, &reply)) {
-        run_check(flow->run,
-                  copy_to_stay(buffer_at(in->to, done), buffer_plain(in->mapped.data + done), bytes, inlet->bytes));
+        run_check(flow->run, copy_to_stay(flow->run, buffer_at(in->to, done), buffer_plain(in->mapped.data + done),
+                                          bytes, inlet->bytes));
         inlet->received += bytes;
         flow_wake(shm, flow);
         return;

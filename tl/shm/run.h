@@ -16,6 +16,7 @@ struct shm_run {
     struct list flows;
     struct list ripe;                   /* in shm->ripe once the last flow has ended */
     void (*ended)(struct shm_run *run); /* from progress, unless the team has failed; NULL while it is starting */
+    rank_t other_blocks;                /* that its destination has beside the one that a flow fills */
     uint16_t label;
     bool is_answered; /* every member waits for every other, so small messages need no credit */
 };

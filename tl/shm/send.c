@@ -116,7 +116,7 @@ static bool pack(struct shm *shm, const struct outflow *out, void *to, size_t by
     struct buffer from = buffer_at(out->from, out->sent);
     ucc_status_t status = copy_to_share(shm, to, from, bytes, out->bytes, is_cold);
     if (status == UCC_OK && out->keeps)
-        status = copy_to_stay(buffer_at(pattern_own_place(task, task->coll.kind), out->sent),
+        status = copy_to_stay(out->flow.run, buffer_at(pattern_own_place(task, task->coll.kind), out->sent),
                               from.accessor ? buffer_plain(to) : from, bytes, out->bytes);
     return run_check(out->flow.run, status);
 }
