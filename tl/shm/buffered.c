@@ -14,6 +14,8 @@ static void write_cell(struct shm_channel *channel, enum cell_kind kind, const s
 {
     copy_bytes(channel_payload(channel, length), payload, length);
     channel_publish(channel, kind, length, envelope, envelope->team);
+    if (kind == CELL_NOTICE)
+        knock(channel->knocker);
 }
 
 static void buffered_advance(struct shm *shm, struct shm_flow *flow)

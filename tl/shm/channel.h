@@ -10,6 +10,7 @@
 #include "exec/copy.h"
 #include "memory/heap.h"
 #include "tl/shm/chunks.h"
+#include "tl/shm/knock.h"
 #include "util/list.h"
 
 #include <stdatomic.h>
@@ -89,6 +90,7 @@ struct shm_channel {
     struct list active;
 
     rank_t peer, host_rank;
+    struct knocker knocker;
     const struct tombstones *tombstones; /* the peer's */
     char *chunks;                        /* the peer's pool */
     _Atomic uint8_t *holds;              /* my flag for the first chunk of that pool */

@@ -5,15 +5,22 @@
 #include "tl/shm/receive.h"
 #include "tl/shm/single_copy.h"
 #include "tl/shm/spill.h"
+#include "util/clock.h"
 #include "util/log.h"
+
+#include <limits.h>
 
 enum {
     /* Rings that nobody waits on are left alone, so that their messages stay on the direct path; but now and then
      * they are emptied, for the sake of notices and of senders that need the room. */
     POLLS_PER_SWEEP = 256,
+    MOST_SWEPT_RINGS = 16, /* past this, only those of peers that have knocked */
     MESSAGES_PER_TURN = 64,
     CHUNKS_PER_TURN = 4,
 };
+
+/* Between looks at every ring of a large host, for messages that nobody will take. */
+static const double full_sweep_seconds = 0.05;
 
 static void advance_first(struct shm *shm, struct list *queue)
 {
@@ -36,6 +43,8 @@ static bool poll_channel(struct shm *shm, struct shm_channel *channel)
 {
     /* A blocked ring's reader may be blocked on ours. */
     bool drains = !list_empty(&channel->blocked), moved = drains && unblock(shm, channel);
+    if (!list_empty(&channel->blocked))
+        knock_unless_pending(channel->knocker);
     if (!channel->awaited && !drains)
         list_remove(&channel->active);
     for (unsigned read = 0; read < MESSAGES_PER_TURN && (channel->awaited || drains); read++) {
@@ -62,10 +71,28 @@ static bool drain(struct shm *shm, struct shm_channel *channel)
     return true;
 }
 
-static NOINLINE bool sweep(struct shm *shm)
+static bool answer_knocks(struct shm *shm)
 {
     bool moved = false;
-    shm->polls_to_sweep = POLLS_PER_SWEEP;
+    for (rank_t first = 0; first < shm->host_ranks; first += KNOCKS_PER_WORD) {
+        for (uint64_t left = knocks_take(shm->knocks, first / KNOCKS_PER_WORD); left; left &= left - 1)
+            moved |= drain(shm, &shm->channels[first + (rank_t)__builtin_ctzll(left)]);
+    }
+    return moved;
+}
+
+static NOINLINE bool sweep(struct shm *shm)
+{
+    if (shm->host_ranks <= MOST_SWEPT_RINGS) {
+        shm->polls_to_sweep = POLLS_PER_SWEEP - 1;
+    } else if (shm->polls_to_sweep && clock_coarse() < shm->next_full_sweep) {
+        shm->polls_to_sweep--;
+        return answer_knocks(shm);
+    } else {
+        shm->polls_to_sweep = UINT_MAX;
+        shm->next_full_sweep = clock_coarse() + full_sweep_seconds;
+    }
+    bool moved = false;
     for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++)
         moved |= drain(shm, &shm->channels[host_rank]);
     return moved;
@@ -128,8 +155,10 @@ bool shm_progress(struct fabric *fabric)
 {
     struct shm *shm = shm_of(fabric);
     bool is_idle = !shm->parked && !has_flows(shm), moved = shm->parked && poll_parked(shm);
-    if (unlikely(is_idle || !shm->polls_to_sweep--))
+    if (unlikely(is_idle || shm->polls_to_sweep % POLLS_PER_SWEEP == 0))
         moved |= sweep(shm);
+    else
+        shm->polls_to_sweep--;
     if (has_flows(shm))
         moved |= poll_flows(shm);
     return moved;
@@ -144,7 +173,9 @@ void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice)
 {
     struct shm *shm = shm_of(fabric);
     struct shm_channel *channel = channel_to(shm, peer);
-    if (!spill_notice(shm, channel, notice))
+    if (spill_notice(shm, channel, notice))
+        knock(channel->knocker);
+    else
         send_buffered(shm, NULL, channel, CELL_NOTICE, &(struct envelope){0}, notice, sizeof *notice);
 }
 

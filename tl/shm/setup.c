@@ -39,6 +39,7 @@ struct shm_setup {
 
 /* Offsets within one rank's area. */
 struct segment_layout {
+    size_t knocks;
     size_t ring_bytes, ring_stride, holds_stride;
     size_t receipts, tombstones, holds, chunks, area_bytes;
 };
@@ -52,7 +53,8 @@ static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
     layout.receipts = layout.ring_stride * ranks;
     layout.tombstones = layout.receipts + sizeof(struct receipt) * ranks;
     layout.holds = layout.tombstones + round_up(sizeof(struct tombstones), CACHE_LINE);
-    layout.chunks = round_up(layout.holds + layout.holds_stride * (POOL_BYTES / chunk_bytes), AREA_ALIGNMENT);
+    layout.knocks = round_up(layout.holds + layout.holds_stride * (POOL_BYTES / chunk_bytes), _Alignof(struct knocks));
+    layout.chunks = round_up(layout.knocks + sizeof(struct knocks), AREA_ALIGNMENT);
     layout.area_bytes = layout.chunks + POOL_BYTES;
     return layout;
 }
@@ -143,6 +145,7 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
         channel->credit = settings->credit_bytes;
         channel->over_credit = true;
         channel->host_rank = host_rank;
+        channel->knocker = knocker_at((struct knocks *)(theirs + layout->knocks), shm->host_rank);
         channel->tombstones = (struct tombstones *)(theirs + layout->tombstones);
         channel->chunks = theirs + layout->chunks;
         channel->holds = (_Atomic uint8_t *)(theirs + layout->holds) + shm->host_rank;
@@ -152,6 +155,7 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
     }
     shm->fabric->shared_tombstones = (struct tombstones *)(mine + layout->tombstones);
     shm->inline_bytes = layout->ring_bytes / 4;
+    shm->knocks = (struct knocks *)(mine + layout->knocks);
     shm->chunks.data = mine + layout->chunks;
     shm->chunks.holds = (_Atomic uint8_t *)(mine + layout->holds);
     shm->chunks.holds_stride = layout->holds_stride;

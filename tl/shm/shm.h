@@ -12,6 +12,7 @@
 #include "util/pool.h"
 
 enum { SHM_MOST_RANKS = 1024 };
+_Static_assert(sizeof(struct knocks) * 8 >= SHM_MOST_RANKS, "every rank needs a bit");
 
 enum single_copy { SINGLE_COPY_AUTO, SINGLE_COPY_ALWAYS, SINGLE_COPY_NEVER };
 
@@ -39,10 +40,12 @@ struct shm {
     size_t direct_bytes;    /* the longest message of the direct path */
     size_t inline_bytes;    /* the most that one message in a ring holds */
 
-    struct list active; /* channels that are awaited or blocked */
-    struct list ready;  /* flows that can go on */
-    struct list ripe;   /* runs whose flows have all ended */
-    unsigned polls_to_sweep;
+    struct list active;      /* channels that are awaited or blocked */
+    struct list ready;       /* flows that can go on */
+    struct list ripe;        /* runs whose flows have all ended */
+    unsigned polls_to_sweep; /* 0 asks for a look at every ring */
+    double next_full_sweep;  /* on a large host */
+    struct knocks *knocks;
 
     struct fabric *fabric;
     struct pool *pool;

@@ -13,13 +13,15 @@ add_executable(heap_test heap_test.cpp)
 target_link_libraries(heap_test PRIVATE suite_main)
 suite_test(heap_test quick shm_heap -Crowd.* sanitize_long)
 suite_test(heap_test crowd shm_heap Crowd.* long)
-foreach(name kernel)
+
+foreach(name kernel sweep)
   add_executable(${name}_test ${name}_test.c)
   target_link_libraries(${name}_test PRIVATE bench_harness tutti_static)
 endforeach()
+add_test(NAME shm_sweep COMMAND sweep_test)
 add_test(NAME shm_kernel.refused COMMAND kernel_test refused)
 add_test(NAME shm_kernel.refused_later COMMAND kernel_test refused_later)
-set_tests_properties(shm_kernel.refused shm_kernel.refused_later PROPERTIES TIMEOUT 60 SKIP_RETURN_CODE 77)
+set_tests_properties(shm_sweep shm_kernel.refused shm_kernel.refused_later PROPERTIES TIMEOUT 60 SKIP_RETURN_CODE 77)
 
 add_test(NAME shm_kernel.guest COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest sh -c
          "$0 numa && echo 1 >/proc/sys/kernel/yama/ptrace_scope && $0 yama && $0 refused_later" $<TARGET_FILE:kernel_test>)

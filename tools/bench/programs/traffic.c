@@ -4,9 +4,6 @@
 #include "plan/plan.h"
 #include "tl/shm/pattern.h"
 
-#include <stdio.h>
-#include <stdlib.h>
-
 struct message {
     size_t written_at, hops, lines; /* no lines: there is none */
 };
@@ -23,14 +20,6 @@ struct counted_rank {
 static struct counted_rank ranks[SHM_MOST_RANKS];
 static const struct group *group;
 static struct traffic counted;
-
-void need(bool holds, const char *what)
-{
-    if (!holds) {
-        fprintf(stderr, "count_traffic needs %s\n", what);
-        exit(1);
-    }
-}
 
 static bool are_apart(rank_t a, rank_t b, unsigned level)
 {

@@ -5,6 +5,8 @@
 #include "plan/group.h"
 #include "tl/shm/shm.h"
 
+#include <err.h>
+
 enum { DOMAIN_LEVELS = 3 };
 
 struct traffic {
@@ -20,7 +22,10 @@ struct traffic traffic_of(const struct task *tasks);
 /* With any algorithm. */
 struct traffic traffic_at_least(const struct task *tasks);
 
-/* Ends the program unless it holds. */
-void need(bool holds, const char *what);
+static inline void need(bool holds, const char *what)
+{
+    if (!holds)
+        errx(1, "this needs %s", what);
+}
 
 #endif
