@@ -1,5 +1,7 @@
 #include "cl/hier/host_map.h"
 
+#include "util/shared_table.h"
+
 #include <stdlib.h>
 
 /* Replaces each id's entry in `numbers` by its host's number plus one. Returns how many hosts there are. */
@@ -28,21 +30,38 @@ static void place_ranks(struct host_map *map, const uint32_t *host_ids, const ra
         map->order[map->first[map->positions[rank].host] + map->positions[rank].index] = rank;
 }
 
+static void set_table(struct host_map *map, void *table)
+{
+    map->positions = table;
+    map->order = (rank_t *)(map->positions + map->size);
+    map->first = map->order + map->size;
+}
+
 struct host_map *host_map_create(const uint32_t *host_ids, rank_t size, uint32_t id_limit, rank_t most_lanes)
 {
     rank_t *numbers = calloc(id_limit, sizeof *numbers);
     if (!numbers)
         return NULL;
     rank_t hosts = number_hosts(host_ids, size, numbers);
-    struct host_map *map =
-        calloc(1, sizeof *map + size * sizeof(struct position) + (size + hosts + 1) * sizeof(rank_t));
+    size_t bytes = size * sizeof(struct position) + (size + hosts + 1) * sizeof(rank_t);
+    void *table = shared_table_new(bytes);
+    struct host_map *map = table ? malloc(sizeof *map) : NULL;
     if (map) {
-        *map = (struct host_map){.size = size, .hosts = hosts, .positions = (struct position *)(map + 1)};
-        map->order = (rank_t *)(map->positions + size);
-        map->first = map->order + size;
+        *map = (struct host_map){.size = size, .hosts = hosts};
+        set_table(map, table);
         place_ranks(map, host_ids, numbers);
+        set_table(map, shared_table_seal(table, bytes));
         map->lanes = (rank_t)min_size(map->widest, most_lanes);
+    } else {
+        shared_table_release(table);
     }
     free(numbers);
     return map;
+}
+
+void host_map_destroy(struct host_map *map)
+{
+    if (map)
+        shared_table_release(map->positions);
+    free(map);
 }

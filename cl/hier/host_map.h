@@ -20,8 +20,9 @@ struct host_map {
     rank_t *first;              /* where each host begins in `order`, and then `size` */
 };
 
-/* `host_ids` has one for each rank, all below `id_limit`. NULL when memory is short; else the caller frees it. */
+/* `host_ids` has one for each rank, all below `id_limit`. NULL when memory is short. */
 struct host_map *host_map_create(const uint32_t *host_ids, rank_t size, uint32_t id_limit, rank_t most_lanes);
+void host_map_destroy(struct host_map *map);
 
 static inline rank_t host_map_width(const struct host_map *map, rank_t host)
 {

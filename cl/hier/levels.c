@@ -62,7 +62,7 @@ void levels_forget(struct group *group)
     }
     if (self->host)
         group_destroy(self->host);
-    free(self->map);
+    host_map_destroy(self->map);
     free(self);
     group->state[cl_hier.id] = NULL;
 }

@@ -12,14 +12,12 @@
 
 ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **result)
 {
-    struct team_requests *whole = calloc(1, sizeof *whole + size * (2 * sizeof(uint32_t) + 3));
+    struct team_requests *whole = calloc(1, sizeof *whole + size * (size_t)3);
     if (!whole)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", size);
     struct team_health *health = &whole->health;
     struct team *team = &health->team;
-    team->peers = (rank_t *)(whole + 1);
-    team->pair_names = team->peers + size;
-    team->blamed = (bool *)(team->pair_names + size);
+    team->blamed = (bool *)(whole + 1);
     health->to_probe = team->blamed + size;
     health->arrivals = (uint8_t *)(health->to_probe + size);
     health->last_word.rank = NO_RANK;
@@ -29,7 +27,7 @@ ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **re
     if (status == UCC_OK)
         *result = team;
     else
-        free(whole);
+        team_free(team);
     return status;
 }
 

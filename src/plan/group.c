@@ -2,6 +2,7 @@
 
 #include "plan/cache.h"
 #include "plan/link.h"
+#include "util/shared_table.h"
 
 #include <stdlib.h>
 
@@ -74,20 +75,25 @@ static void find_components(struct group *group)
 struct group *group_create(const struct group *model, rank_t size, rank_t rank,
                            struct member (*member_at)(rank_t rank, const void *argument), const void *argument)
 {
-    struct group *group = calloc(1, sizeof *group + size * sizeof group->members[0]);
-    if (!group)
+    struct group *group = calloc(1, sizeof *group);
+    struct member *members = group ? shared_table_new(size * sizeof *members) : NULL;
+    if (!members) {
+        free(group);
         return NULL;
+    }
     memcpy(group, model, offsetof(struct group, size));
     group->size = size;
     group->rank = rank;
     group->members_hash = group->fabric_id;
     for (rank_t i = 0; i < size; i++) {
-        group->members[i] = member_at(i, argument);
-        group->members_hash = hash_word(group->members_hash, group->members[i].peer + 1);
+        members[i] = member_at(i, argument);
+        group->members_hash = hash_word(group->members_hash, members[i].peer + 1);
     }
+    group->members = shared_table_seal(members, size * sizeof *members);
     for (enum coll_kind kind = 0; kind < COLL_KINDS; kind++)
         group->cached[kind].bytes = SIZE_MAX;
     if (!measure(group)) {
+        shared_table_release(group->members);
         free(group);
         return NULL;
     }
@@ -104,6 +110,7 @@ void group_destroy(struct group *group)
             components[id]->forget_group(group);
     }
     tag_uses_destroy(&group->tag_uses);
+    shared_table_release(group->members);
     free(group);
 }
 

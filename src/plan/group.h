@@ -56,7 +56,7 @@ struct group {
 
     struct cached_choice cached[COLL_KINDS];
     struct plan *plans[1 << PLAN_CACHE_BITS]; /* see cache.h */
-    struct member members[];
+    struct member *members;                   /* a shared table */
 };
 
 /* Local. A group of the same team as `model`, of which only the first part counts. `member_at` lists its members,

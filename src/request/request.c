@@ -294,7 +294,7 @@ void team_release(struct team *team)
     }
     if (!team_health(team)->requests) {
         list_remove(&team->in_context);
-        free(team);
+        team_free(team);
     }
 }
 

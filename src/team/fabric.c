@@ -4,6 +4,7 @@
 #include "team/notice.h"
 #include "team/team.h"
 #include "team/tl.h"
+#include "util/shared_table.h"
 
 #include <stdlib.h>
 
@@ -16,9 +17,10 @@ void fabric_destroy(struct fabric *fabric)
     notices_drop(fabric);
     list_remove(&fabric->in_context);
     free(fabric->setup);
-    free(fabric->hosts);
+    shared_table_release(fabric->hosts);
     free(fabric->peers);
-    free(fabric->sites);
+    shared_table_release(fabric->sites);
+    free(fabric->settings_hashes);
     free(fabric);
 }
 

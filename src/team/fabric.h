@@ -13,7 +13,6 @@ struct pool;
 enum peer_state { PEER_PRESENT, PEER_GONE };
 
 struct peer {
-    uint64_t settings_hash;
     uint8_t state;   /* enum peer_state */
     bool is_awaited; /* as the watchdog has just found */
     uint16_t unanswered_probes;
@@ -30,7 +29,8 @@ struct fabric {
     const struct config *config;
     rank_t size, rank;
     struct peer *peers;
-    struct site *sites;
+    struct site *sites;        /* this and `hosts` are shared tables, sealed once the fabric is ready */
+    uint64_t *settings_hashes; /* by rank, or NULL if all are equal */
     uint32_t host_count;
     struct host *hosts;
     struct topo topo;

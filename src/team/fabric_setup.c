@@ -7,6 +7,7 @@
 #include "util/hash.h"
 #include "util/log.h"
 #include "util/random.h"
+#include "util/shared_table.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
@@ -89,9 +90,10 @@ static void describe_self(struct fabric *fabric, struct identity *self)
 
 static ucc_status_t number_hosts(struct fabric *fabric, const struct identity *all)
 {
-    struct host_index *entries = calloc(fabric->size, sizeof *entries), *table = NULL, *entry = NULL;
+    struct host_index *entries = malloc(fabric->size * sizeof *entries), *table = NULL, *entry = NULL;
     for (rank_t rank = 0; entries && rank < fabric->size; rank++) {
-        HASH_FIND(hh, table, &all[rank].host_key, sizeof(uint64_t), entry);
+        if (!entry || entry->key != all[rank].host_key)
+            HASH_FIND(hh, table, &all[rank].host_key, sizeof(uint64_t), entry);
         if (!entry) {
             entry = &entries[fabric->host_count];
             *entry = (struct host_index){.key = all[rank].host_key, .host = fabric->host_count++};
@@ -102,7 +104,7 @@ static ucc_status_t number_hosts(struct fabric *fabric, const struct identity *a
         fabric->sites[rank].host = entry->host;
     }
     if (entry && entry->hh.tbl)
-        fabric->hosts = calloc(fabric->host_count, sizeof *fabric->hosts);
+        fabric->hosts = shared_table_new(fabric->host_count * sizeof *fabric->hosts);
     HASH_CLEAR(hh, table);
     free(entries);
     return fabric->hosts ? UCC_OK : log_failure(UCC_ERR_NO_MEMORY, "no memory for the list of hosts");
@@ -134,11 +136,23 @@ static bool is_crowded(const struct fabric *fabric, const struct identity *all)
     return rivals > cores || (quota && fabric->hosts[fabric->sites[fabric->rank].host].ranks > quota);
 }
 
+/* Only the members of one team must agree. */
+static ucc_status_t keep_settings_hashes(struct fabric *fabric, const struct identity *all)
+{
+    fabric->settings_hashes = malloc(fabric->size * sizeof *fabric->settings_hashes);
+    if (!fabric->settings_hashes)
+        return log_failure(UCC_ERR_NO_MEMORY, "no memory to compare the settings of %u ranks", fabric->size);
+    for (rank_t rank = 0; rank < fabric->size; rank++)
+        fabric->settings_hashes[rank] = all[rank].settings_hash;
+    return UCC_OK;
+}
+
 static ucc_status_t read_identities(struct fabric *fabric, const struct identity *all)
 {
     struct fabric_setup *setup = fabric->setup;
     TRY(number_hosts(fabric, all));
     setup->allowed_tls = UINT32_MAX;
+    bool settings_differ = false;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (all[rank].protocol != PROTOCOL)
             return log_failure(UCC_ERR_NOT_SUPPORTED, "rank %u runs another version of this library", rank);
@@ -146,9 +160,10 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
             return log_failure(UCC_ERR_INVALID_PARAM, "ranks 0 and %u differ in what UCC_COMPONENTS has loaded", rank);
         struct site *site = &fabric->sites[rank];
         struct host *host = &fabric->hosts[site->host];
-        memcpy(host->name, all[rank].host_name, sizeof host->name - 1);
+        if (!host->ranks)
+            memcpy(host->name, all[rank].host_name, sizeof host->name - 1);
         site->host_rank = host->ranks++;
-        fabric->peers[rank].settings_hash = all[rank].settings_hash;
+        settings_differ |= all[rank].settings_hash != all[0].settings_hash;
         site->placement = all[rank].placement;
         setup->allowed_tls &= all[rank].allowed_tls;
         setup->wanted_tls |= all[rank].wanted_tls;
@@ -156,7 +171,7 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
     fabric->id = all[0].nonce;
     fabric->crowded = is_crowded(fabric, all);
     setup->introduced = true;
-    return UCC_OK;
+    return settings_differ ? keep_settings_hashes(fabric, all) : UCC_OK;
 }
 
 /* By one transport that has notices. */
@@ -240,6 +255,8 @@ static void join_context(struct fabric *fabric)
     list_append(&context->fabrics, &fabric->in_context);
     context->crowded |= fabric->crowded;
     choose_kernels(fabric);
+    fabric->sites = shared_table_seal(fabric->sites, fabric->size * sizeof *fabric->sites);
+    fabric->hosts = shared_table_seal(fabric->hosts, fabric->host_count * sizeof *fabric->hosts);
     free(fabric->setup);
     fabric->setup = NULL;
 }
@@ -269,7 +286,7 @@ ucc_status_t fabric_setup_start(struct ucc_context *context, struct oob *oob, st
                               .size = oob->calls.n_oob_eps,
                               .rank = oob->calls.oob_ep,
                               .peers = calloc(oob->calls.n_oob_eps, sizeof(struct peer)),
-                              .sites = calloc(oob->calls.n_oob_eps, sizeof(struct site)),
+                              .sites = shared_table_new(oob->calls.n_oob_eps * sizeof(struct site)),
                               .setup = calloc(1, sizeof(struct fabric_setup))};
     list_init(&fabric->in_context);
     list_init(&fabric->early_notices);

@@ -22,7 +22,7 @@ ucc_status_t oob_init(struct oob *oob, const ucc_oob_coll_t *calls)
 ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes)
 {
     size_t result_at = round_up(bytes + 1, sizeof(max_align_t));
-    char *buffers = calloc(1, result_at + bytes * oob->calls.n_oob_eps);
+    char *buffers = malloc(result_at + bytes * oob->calls.n_oob_eps);
     if (!buffers)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to gather %zu bytes from each of %u ranks", bytes,
                            oob->calls.n_oob_eps);

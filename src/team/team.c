@@ -5,6 +5,7 @@
 #include "team/context.h"
 #include "team/fabric_setup.h"
 #include "util/log.h"
+#include "util/shared_table.h"
 
 #include <stdarg.h>
 #include <stdlib.h>
@@ -19,11 +20,22 @@ ucc_status_t team_init(struct team *team, struct ucc_context *context, rank_t si
     list_init(&team->same_id);
     list_init(&team->in_failing);
     list_init(&team->agreements);
+    team->peers = shared_table_new(size * sizeof *team->peers);
+    team->pair_names = shared_table_new(size * sizeof *team->pair_names);
+    if (!team->peers || !team->pair_names)
+        return log_failure(UCC_ERR_NO_MEMORY, "no memory for a team of %u ranks", size);
     ucc_status_t status = team_table_add(&context->team_table, team);
     if (status != UCC_OK)
         return log_failure(status, "no room for another team in this context");
     list_append(&context->teams, &team->in_context);
     return UCC_OK;
+}
+
+void team_free(struct team *team)
+{
+    shared_table_release(team->peers);
+    shared_table_release(team->pair_names);
+    free(team);
 }
 
 const struct config *team_config(const struct team *team)
@@ -38,6 +50,12 @@ rank_t team_rank_of(const struct team *team, rank_t peer)
     uint64_t guess = stride ? (uint64_t)(((int64_t)peer - team->peers[0]) / stride) : 0;
     if (guess < team->size && team->peers[guess] == peer)
         return (rank_t)guess;
+    /* Splits and shrinks keep the order. */
+    rank_t low = 0;
+    for (rank_t span = team->size; span > 1; span -= span / 2)
+        low += team->peers[low + span / 2] <= peer ? span / 2 : 0;
+    if (team->peers[low] == peer)
+        return low;
     for (rank_t rank = 0; rank < team->size; rank++) {
         if (team->peers[rank] == peer)
             return rank;
@@ -60,9 +78,9 @@ uint32_t team_number(const struct team *team)
 
 static ucc_status_t check_settings_agree(const struct team *team)
 {
-    const struct peer *peers = team->fabric->peers;
-    for (rank_t rank = 1; rank < team->size; rank++) {
-        if (peers[team->peers[rank]].settings_hash != peers[team->peers[0]].settings_hash)
+    const uint64_t *hashes = team->fabric->settings_hashes;
+    for (rank_t rank = 1; hashes && rank < team->size; rank++) {
+        if (hashes[team->peers[rank]] != hashes[team->peers[0]])
             return log_failure(UCC_ERR_INVALID_PARAM,
                                "ranks 0 and %u of the team differ in settings that choose algorithms, such as UCC_TLS "
                                "or UCC_TL_UCP_TUNE; compare the output of ucc_info -c for both",
@@ -96,6 +114,8 @@ ucc_status_t team_open(struct team *team, const struct failure_hooks *hooks,
                        unsigned (*allowed)(const struct config *config))
 {
     TRY(check_settings_agree(team));
+    team->peers = shared_table_seal(team->peers, team->size * sizeof *team->peers);
+    team->pair_names = shared_table_seal(team->pair_names, team->size * sizeof *team->pair_names);
     struct group *group = create_whole_group(team, hooks, allowed(team_config(team)));
     ucc_status_t status =
         group ? config_for_team(team->context->config, &group->shape.traits, &team->own_config) : UCC_OK;

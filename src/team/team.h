@@ -21,7 +21,7 @@ struct team {
     enum team_state state;
     rank_t size, rank;
     struct fabric *fabric;
-    rank_t *peers; /* the fabric rank of each member */
+    rank_t *peers; /* the fabric rank of each member; this and `pair_names` are sealed by team_open */
 
     /* Its names: see team_table.h. */
     uint32_t serial;
@@ -70,8 +70,9 @@ ucc_status_t oob_setup_test(struct team *team);
 
 void oob_setup_release(struct team *team);
 
-/* For a zeroed team that has its arrays. Gives it a serial number. */
+/* For a zeroed team. Gives it a serial number, and room for the peers and names of `size` members. */
 ucc_status_t team_init(struct team *team, struct ucc_context *context, rank_t size);
+void team_free(struct team *team);
 
 /* Once it has its members. `hooks` get the failures of its tasks, which may use the components that `allowed` gives. */
 ucc_status_t team_open(struct team *team, const struct failure_hooks *hooks,

@@ -12,8 +12,14 @@ struct team_name {
     UT_hash_handle hh;
     struct team *team; /* of a serial number */
     struct list teams; /* the live ones with an id */
-    uint32_t made[];   /* for an id: by fabric rank, the next generation */
+    /* For an id, how many teams have had it: of all the fabric's ranks, and others by each rank that they held. */
+    uint32_t whole, *partial;
 };
+
+static uint32_t next_generation(const struct team_name *name, rank_t peer)
+{
+    return name->whole + (name->partial ? name->partial[peer] : 0);
+}
 
 static struct team_name *find_name(const struct team_table *table, uint64_t token)
 {
@@ -22,9 +28,9 @@ static struct team_name *find_name(const struct team_table *table, uint64_t toke
     return name;
 }
 
-static struct team_name *add_name(struct team_table *table, uint64_t token, rank_t peers)
+static struct team_name *add_name(struct team_table *table, uint64_t token)
 {
-    struct team_name *name = calloc(1, sizeof *name + peers * sizeof name->made[0]);
+    struct team_name *name = calloc(1, sizeof *name);
     if (!name)
         return NULL;
     name->token = token;
@@ -40,7 +46,7 @@ ucc_status_t team_table_add(struct team_table *table, struct team *team)
 {
     if (table->last_serial == UINT32_MAX)
         return UCC_ERR_NO_RESOURCE;
-    struct team_name *name = add_name(table, table->last_serial + 1, 0);
+    struct team_name *name = add_name(table, table->last_serial + 1);
     if (!name)
         return UCC_ERR_NO_MEMORY;
     name->team = team;
@@ -54,11 +60,18 @@ ucc_status_t team_table_add_id(struct team_table *table, struct team *team, uint
     uint64_t token = TOKEN_BY_ID | (id >> (63 - GENERATION_BITS) ? hash_word(0, id) : id) << GENERATION_BITS;
     struct team_name *name = find_name(table, token);
     if (!name)
-        name = add_name(table, token, team->fabric->size);
+        name = add_name(table, token);
     if (!name)
         return UCC_ERR_NO_MEMORY;
-    for (rank_t rank = 0; rank < team->size; rank++)
-        team->pair_names[rank] = name->made[team->peers[rank]]++ & GENERATION_MASK;
+    bool is_whole = team->size == team->fabric->size;
+    if (!is_whole && !name->partial && !(name->partial = calloc(team->fabric->size, sizeof *name->partial)))
+        return UCC_ERR_NO_MEMORY;
+    for (rank_t rank = 0; rank < team->size; rank++) {
+        team->pair_names[rank] = next_generation(name, team->peers[rank]) & GENERATION_MASK;
+        if (!is_whole)
+            name->partial[team->peers[rank]]++;
+    }
+    name->whole += is_whole;
     team->token = token;
     list_append(&name->teams, &team->same_id);
     return UCC_OK;
@@ -69,6 +82,7 @@ static void forget_name(struct team_table *table, uint64_t token)
     struct team_name *name = find_name(table, token);
     if (name && list_empty(&name->teams)) {
         HASH_DEL(table->names, name); // NOLINT(clang-analyzer-core.NullDereference): a table that holds it exists
+        free(name->partial);
         free(name);
     }
 }
@@ -87,6 +101,7 @@ void team_table_destroy(struct team_table *table)
     HASH_CLEAR(hh, table->names);
     for (struct team_name *next; name; name = next) {
         next = name->hh.next;
+        free(name->partial);
         free(name);
     }
 }
@@ -102,7 +117,8 @@ struct team *team_table_find(const struct team_table *table, rank_t peer, uint64
     uint32_t generation = token & GENERATION_MASK;
     struct team_name *name = find_name(table, token - generation);
     /* Generations wrap, so "earlier" means within half their range. */
-    *past = name && name->made[peer] && ((name->made[peer] - 1 - generation) & GENERATION_MASK) <= GENERATION_MASK / 2;
+    uint32_t next = name ? next_generation(name, peer) : 0;
+    *past = next && ((next - 1 - generation) & GENERATION_MASK) <= GENERATION_MASK / 2;
     if (!*past)
         return NULL;
     list_for_each_item (struct team, team, &name->teams, same_id) {

@@ -4,7 +4,8 @@ set_property(SOURCE link.c PROPERTY INCLUDE_DIRECTORIES $<TARGET_PROPERTY:tutti_
 target_link_libraries(simulator PUBLIC tutti_static)
 target_compile_options(simulator PRIVATE -O2 PUBLIC $<$<COMPILE_LANGUAGE:CXX>:-std=gnu++17>)
 foreach(name malloc calloc realloc aligned_alloc strdup free clock_gettime sched_yield gethostname anonymous_file
-             topo_query calibration_get step_run_local exec_reductions)
+             topo_query calibration_get step_run_local exec_reductions oob_test shared_table_new shared_table_seal
+             shared_table_release)
   target_link_options(simulator INTERFACE LINKER:--wrap=${name})
 endforeach()
 

@@ -18,8 +18,8 @@ namespace
 // A rank can be one allgather ahead of another.
 std::vector<char> gathered[2];
 
-// It writes the result only when the rank is about to read it, so that one such buffer takes memory at a time.
-ucc_status_t allgather(void *mine, void *all, size_t bytes, void *argument, void **request)
+// The request is the result: see the stand-in for oob_test.
+ucc_status_t allgather(void *mine, void *, size_t bytes, void *argument, void **request)
 {
     const Rank &self = *static_cast<Rank *>(argument);
     std::vector<char> &rows = gathered[self.counts().allgathers++ % 2];
@@ -28,8 +28,7 @@ ucc_status_t allgather(void *mine, void *all, size_t bytes, void *argument, void
     self.meet();
     const LinkSpeed &speed = world->options.network;
     self.compute(std::ceil(std::log2(self.size)) * speed.latency + static_cast<double>(rows.size()) / speed.bandwidth);
-    memcpy(all, rows.data(), rows.size());
-    *request = nullptr;
+    *request = rows.data();
     return UCC_OK;
 }
 

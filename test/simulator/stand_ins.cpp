@@ -4,11 +4,14 @@
 #include <cmath>
 #include <ctime>
 #include <malloc.h>
+#include <utility>
 
 extern "C" {
 #include "exec/calibration.h"
 #include "plan/operands.h"
+#include "team/oob.h"
 #include "topo/topo.h"
+#include "util/shared_table.h"
 }
 
 using simulator::world;
@@ -32,6 +35,34 @@ void uncount(void *block)
     count_memory(-static_cast<int64_t>(malloc_usable_size(block)));
 }
 
+// The ranks share tables here, and would not in processes of their own. So each pays for all that it refers to.
+template <typename Call> void *uncounted(Call call)
+{
+    simulator::Process *running = world ? std::exchange(world->running, nullptr) : nullptr;
+    void *result = call();
+    if (world)
+        world->running = running;
+    return result;
+}
+
+void *hold(void *table, size_t bytes)
+{
+    if (table && is_in_rank() && !world->running->tables.try_emplace(table, bytes, 0).first->second.second++)
+        count_memory(static_cast<int64_t>(bytes));
+    return table;
+}
+
+void drop(void *table)
+{
+    if (!table || !is_in_rank())
+        return;
+    auto &[bytes, uses] = world->running->tables.at(table);
+    if (--uses)
+        return;
+    count_memory(-static_cast<int64_t>(bytes));
+    world->running->tables.erase(table);
+}
+
 constexpr size_t REDUCTIONS = size_t{UCC_DT_PREDEFINED_LAST} * UCC_OP_LAST;
 
 } // namespace
@@ -45,6 +76,10 @@ decltype(aligned_alloc) __real_aligned_alloc;
 decltype(strdup) __real_strdup;
 decltype(clock_gettime) __real_clock_gettime;
 decltype(step_run_local) __real_step_run_local;
+decltype(shared_table_new) __real_shared_table_new;
+decltype(shared_table_seal) __real_shared_table_seal;
+decltype(shared_table_release) __real_shared_table_release;
+decltype(oob_test) __real_oob_test;
 extern const reduction *const __real_exec_reductions[REDUCTIONS];
 const reduction *__wrap_exec_reductions[REDUCTIONS];
 
@@ -78,6 +113,32 @@ void __wrap_free(void *block)
 {
     uncount(block);
     __real_free(block);
+}
+
+void *__wrap_shared_table_new(size_t bytes)
+{
+    return hold(uncounted([&] { return __real_shared_table_new(bytes); }), bytes);
+}
+
+void *__wrap_shared_table_seal(void *table, size_t bytes)
+{
+    drop(table);
+    return hold(uncounted([&] { return __real_shared_table_seal(table, bytes); }), bytes);
+}
+
+void __wrap_shared_table_release(void *table)
+{
+    drop(table);
+    uncounted([&] { return __real_shared_table_release(table), nullptr; });
+}
+
+// Every rank has its buffer for the result, but all read one copy: 16,384 of them would be 60 GB to write.
+ucc_status_t __wrap_oob_test(oob *oob)
+{
+    ucc_status_t status = __real_oob_test(oob);
+    if (oob->request)
+        oob->all = oob->request;
+    return status;
 }
 
 int __wrap_clock_gettime(clockid_t clock, timespec *time)

@@ -35,6 +35,7 @@ struct Process {
     bool has_poll = false, has_tick = false;     // in the queue
     packet *first_packet = nullptr, *last_packet = nullptr;
     std::unordered_map<uint32_t, Connection> connections;
+    std::map<void *, std::pair<size_t, unsigned>> tables; // the shared ones: their bytes, and its uses
     Port port;
     Counts counts;
 

@@ -100,7 +100,7 @@ static json_t *describe(rank_t *widths, const struct team_traits *traits, const 
     json_t *facts =
         json_pack("{so so so}", "hosts", list_hosts(map), "lanes",
                   list_lanes(map, json_array_size(collectives) ? map->lanes : 0), "collectives", collectives);
-    free(map);
+    host_map_destroy(map);
     return facts;
 }
 
