@@ -170,8 +170,10 @@ static struct arena *arena_new(size_t slot_bytes, size_t slots)
         if (!arena)
             continue;
         *arena = (struct arena){newest, .bytes = slots * slot_bytes, .slot_bytes = slot_bytes, .file = -1};
-        if (arena_map(arena))
-            return newest = arena;
+        if (arena_map(arena)) {
+            newest = arena;
+            return arena;
+        }
         if (arena->file >= 0)
             close(arena->file);
         free(arena);

@@ -49,7 +49,8 @@ bool mapped_find(const struct shm_run *run, rank_t rank, struct buffer from, siz
 {
     const struct collective *coll = &run->task->coll;
     /* A rank's own block of dst is mostly a result, which the next call has to write again. */
-    bool favours_copy = coll_has_root(coll->kind) || (rank == NO_RANK && buffer_same(from, pattern_own_place(run->task, coll->kind)));
+    bool favours_copy =
+        coll_has_root(coll->kind) || (rank == NO_RANK && buffer_same(from, pattern_own_place(run->task, coll->kind)));
     if (max_size(bytes, coll->bytes) < run->shm->mapped_whole_bytes[favours_copy])
         return false;
     if (from.accessor || !heap_find(from.start, bytes, place))
