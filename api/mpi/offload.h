@@ -71,10 +71,17 @@ static inline void unlock_tables(void)
         pthread_mutex_unlock(&offload.lock);
 }
 
+/* ---- wait.c ---- */
+
 /* Lets the MPI move the program's own messages. */
 void progress_mpi(void);
 
-/* One turn of a wait. A turn of the MPI costs more than a small collective, so it comes only now and then. */
+/* Both keep Tutti and the MPI going until the request has ended. */
+void await_request(ucc_coll_req_h request);
+void await_mpi_request(MPI_Request *request);
+
+/* One turn of a wait that cannot sleep. A turn of the MPI costs more than a small collective, so it comes only now and
+ * then. */
 static inline void progress_both(unsigned *turns)
 {
     ucc_context_progress(offload.context);

@@ -159,8 +159,8 @@ static inline __attribute__((always_inline)) int run(struct communicator *commun
     if (outcome)
         return outcome;
     outcome = operation_start(&operation);
-    for (unsigned turns = 0; ucc_collective_test(operation.request) == UCC_INPROGRESS;)
-        progress_both(&turns);
+    if (ucc_collective_test(operation.request) == UCC_INPROGRESS)
+        await_request(operation.request);
     if (!outcome)
         outcome = operation_finish(&operation);
     operation_release(&operation);

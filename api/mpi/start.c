@@ -8,12 +8,6 @@
 
 struct offload offload = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-void progress_mpi(void)
-{
-    int found;
-    PMPI_Iprobe(MPI_ANY_SOURCE, 0, offload.own_world, &found, MPI_STATUS_IGNORE);
-}
-
 static ucc_status_t oob_start(void *mine, void *all, size_t length, void *storage, void **request)
 {
     *request = storage;
@@ -103,9 +97,8 @@ static bool report_wanted(void)
 static void await_all_ranks(void)
 {
     MPI_Request barrier;
-    int done = PMPI_Ibarrier(offload.own_world, &barrier) != MPI_SUCCESS;
-    while (!done && PMPI_Test(&barrier, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS)
-        ucc_context_progress(offload.context);
+    if (PMPI_Ibarrier(offload.own_world, &barrier) == MPI_SUCCESS)
+        await_mpi_request(&barrier);
 }
 
 /* MPI_Finalize begins by deleting the attributes of MPI_COMM_SELF, the latest first. Libraries clean up in those

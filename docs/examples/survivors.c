@@ -1,5 +1,6 @@
 /* Keeps summing while ranks are killed. Every twentieth step one rank kills itself, until two are left.
  * Run it with: tutti_run --keep-going -n 5 ./survivors */
+#include <math.h>
 #include <signal.h>
 #include <ucc/api/tutti.h>
 
@@ -14,6 +15,11 @@ static ucc_status_t reduce(ucc_context_h context, ucc_team_h team, ucc_reduction
     return tutti_collective_run(context, team, &args);
 }
 
+static int is_settled(void *team)
+{
+    return ucc_team_create_test(team) != UCC_INPROGRESS;
+}
+
 /* Replaces a failed team by one of its survivors. */
 static ucc_status_t recover(const tutti_world_t *world, ucc_team_h *team)
 {
@@ -21,8 +27,8 @@ static ucc_status_t recover(const tutti_world_t *world, ucc_team_h *team)
     ucc_status_t status = tutti_team_shrink(*team, &survivors);
     if (status != UCC_OK)
         return status;
-    while ((status = ucc_team_create_test(survivors)) == UCC_INPROGRESS)
-        ucc_context_progress(world->context);
+    tutti_context_wait(world->context, is_settled, survivors, INFINITY);
+    status = ucc_team_create_test(survivors);
     if (*team != world->team)
         ucc_team_destroy(*team);
     *team = survivors;

@@ -2,6 +2,7 @@
 
 #include "health/failure.h"
 #include "team/fabric_setup.h"
+#include "util/clock.h"
 #include "util/log.h"
 #include "util/random.h"
 
@@ -64,6 +65,7 @@ static void context_free(struct ucc_context *context)
     match_destroy(&context_health(context)->tags);
     pool_destroy(&context->pool);
     config_release(context->config);
+    sleep_destroy(context);
     pthread_mutex_destroy(&context->lock);
     atomic_fetch_sub(&context_handle(context)->lib->contexts, 1);
     free(context);
@@ -84,6 +86,7 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
     handle->address = random_word();
     context_health(context)->next_deadline = INFINITY;
     pthread_mutex_init(&context->lock, NULL);
+    sleep_init(context);
     struct list *lists[] = {&context->fabrics, &context->teams,   &context->finished,       &handle->requests.completed,
                             &context->notices, &context->failing, &handle->requests.streams};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
@@ -104,6 +107,18 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
     return NULL;
 }
 
+/* An out-of-band channel cannot wake us, and an MPI's may take one of thousands of steps in each test. */
+static void await_oob(const struct ucc_context *context, double waited)
+{
+    const double usual_seconds = 0.1;
+    if (waited < usual_seconds || client_is_mpi(context_client(context)) || context->host->wait_policy == WAIT_SPIN) {
+        sched_yield();
+        return;
+    }
+    struct timespec nap = timespec_of(nap_after(waited - usual_seconds));
+    nanosleep(&nap, NULL);
+}
+
 static ucc_status_t connect_ranks(struct ucc_context *context, const ucc_oob_coll_t *calls)
 {
     struct oob oob;
@@ -111,8 +126,8 @@ static ucc_status_t connect_ranks(struct ucc_context *context, const ucc_oob_col
     if (status == UCC_OK)
         status = fabric_setup_start(context, &oob, &context->fabric);
     if (status == UCC_OK) {
-        while ((status = fabric_setup_test(context->fabric, &oob)) == UCC_INPROGRESS)
-            sched_yield();
+        for (double start = clock_now(); (status = fabric_setup_test(context->fabric, &oob)) == UCC_INPROGRESS;)
+            await_oob(context, clock_now() - start);
     }
     oob_release(&oob);
     if (status != UCC_OK && context->fabric)

@@ -51,6 +51,7 @@ static const struct setting lib_settings[] = {
 const struct setting_table lib_setting_table = {NULL, "", sizeof(struct lib_settings), lib_settings};
 
 static const char *const crowded_names[] = {"auto", "always", "never", NULL};
+static const char *const wait_policy_names[] = {"auto", "spin", "sleep", NULL};
 
 #define CONTEXT(member) offsetof(struct context_settings, member)
 
@@ -67,6 +68,9 @@ static const struct setting context_settings[] = {
     {"CROWDED", "auto",
      "Whether a waiting rank gives up its core at once. auto: when the job has more ranks than cores on this host.",
      SETTING_CHOICE, CONTEXT(host.crowded), .names = crowded_names},
+    {"WAIT_POLICY", "auto",
+     "What a blocking wait does while nothing moves. auto: spin for about what a sleep costs, and then sleep.",
+     SETTING_CHOICE, CONTEXT(host.wait_policy), .names = wait_policy_names},
     {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
      CONTEXT(host.name)},
     {"SYNTHETIC_TOPOLOGY", "", "An hwloc description of a host, on whose cores the ranks are taken to sit in order.",

@@ -86,10 +86,13 @@ ucc_status_t pucc_team_create_test(ucc_team_h handle)
         team->status = status;
     }
     failures_settle(context);
+    if (status != UCC_INPROGRESS) {
+        context_unlock(context);
+        return status;
+    }
     bool crowded = context->crowded;
-    context_unlock(context);
-    if (status == UCC_INPROGRESS)
-        context_idle(crowded, team, 0);
+    context_unlock_unchanged(context);
+    context_idle(crowded, team, 0);
     return status;
 }
 

@@ -137,6 +137,8 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
         context_lock(context);
         failures_settle(context);
         context_unlock(context);
+    } else {
+        context_wake(context);
     }
     return UCC_OK;
 }
@@ -148,7 +150,7 @@ const char *tutti_team_failure(ucc_team_h team)
         return NULL;
     context_lock(self->context);
     const char *failure = self->failure[0] ? self->failure : NULL;
-    context_unlock(self->context);
+    context_unlock_unchanged(self->context);
     return failure;
 }
 
@@ -166,7 +168,7 @@ ucc_status_t tutti_team_failed_ranks(ucc_team_h team, uint32_t *ranks, uint32_t 
         if (self->blamed[rank] && (*count)++ < capacity)
             ranks[*count - 1] = rank;
     }
-    context_unlock(self->context);
+    context_unlock_unchanged(self->context);
     return UCC_OK;
 }
 

@@ -3,6 +3,7 @@
 #include "request/stream.h"
 #include "util/log.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 struct engine_event {
@@ -219,7 +220,7 @@ ucc_status_t pucc_ee_get_event(ucc_ee_h engine, ucc_ev_t **event)
         list_append(&engine->taken, oldest);
         *event = &container_of(oldest, struct engine_event, link)->event;
     }
-    context_unlock(engine->context);
+    context_unlock_unchanged(engine->context);
     return oldest ? UCC_OK : UCC_ERR_NOT_FOUND;
 }
 
@@ -240,24 +241,26 @@ ucc_status_t pucc_ee_ack_event(ucc_ee_h engine, ucc_ev_t *event)
                  : log_failure(UCC_ERR_INVALID_PARAM, "ucc_ee_ack_event: the event is not from ucc_ee_get_event");
 }
 
-/* Whether an event can still come with no further call from this thread. */
-static bool expects_event(struct ucc_ee *engine)
+/* Or whether none can come without a further call from this thread. */
+static int has_event(void *argument)
 {
+    struct ucc_ee *engine = argument;
     context_lock(engine->context);
-    bool expected = !list_empty(&engine->running) || !list_empty(&engine->events);
-    context_unlock(engine->context);
-    return expected || engine->context->is_multithreaded;
+    bool has = !list_empty(&engine->events) || (list_empty(&engine->running) && !engine->context->is_multithreaded);
+    context_unlock_unchanged(engine->context);
+    return has;
 }
 
 ucc_status_t pucc_ee_wait(ucc_ee_h engine, ucc_ev_t *event)
 {
     TRY(check_event(engine, event, "ucc_ee_wait"));
     ucc_ev_t *next;
-    for (unsigned polls = 0; pucc_ee_get_event(engine, &next) != UCC_OK; polls++) {
-        if (!expects_event(engine))
+    for (;;) {
+        tutti_context_wait(engine->context, has_event, engine, INFINITY);
+        if (pucc_ee_get_event(engine, &next) == UCC_OK)
+            break;
+        if (!engine->context->is_multithreaded)
             return log_failure(UCC_ERR_NOT_FOUND, "ucc_ee_wait: no request of the engine runs, so no event can come");
-        pucc_context_progress(engine->context);
-        context_idle(false, engine, polls);
     }
     *event = *next;
     return pucc_ee_ack_event(engine, next);

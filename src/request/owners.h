@@ -3,6 +3,7 @@
 #define TUTTI_REQUEST_OWNERS_H
 
 #include "health/health.h"
+#include "request/sleep.h"
 
 struct context_requests {
     struct context_health health;
@@ -13,6 +14,7 @@ struct context_requests {
     struct progress_thread *thread;
     size_t engines;
     size_t charged, scratch_limit; /* see admission.h */
+    struct context_sleep sleep;
 };
 
 struct team_requests {

@@ -3,6 +3,7 @@
 #include "health/watchdog.h"
 #include "request/request.h"
 #include "request/stream.h"
+#include "request/yield.h"
 #include "team/notice.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -71,29 +72,37 @@ static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)
 
 struct poll_result context_poll(struct ucc_context *context)
 {
-    return poll_once(context);
+    struct poll_result result = poll_once(context);
+    if (result.moved)
+        context_changed(context);
+    return result;
 }
 
-void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls)
+static bool is_time_to_yield(bool crowded, const void *waiter, unsigned fruitless_polls)
 {
     static _Thread_local const void *last_waiter;
     static _Thread_local unsigned turns;
     if (!crowded && (fruitless_polls < POLLS_BEFORE_YIELD || fruitless_polls % POLLS_PER_YIELD))
-        return;
+        return false;
     /* A thread that drives several ranks in turn is most likely waiting for itself. */
     bool alone = last_waiter == waiter;
     last_waiter = waiter;
-    if (alone || !crowded || ++turns % (POLLS_PER_YIELD * 16) == 0)
+    return alone || !crowded || ++turns % (POLLS_PER_YIELD * 16) == 0;
+}
+
+void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls)
+{
+    if (is_time_to_yield(crowded, waiter, fruitless_polls))
         sched_yield();
 }
 
-static NOINLINE ucc_status_t progress(struct ucc_context *context, bool *moved)
+static NOINLINE ucc_status_t progress(struct ucc_context *context, bool yields, struct turn *turn)
 {
     /* Another thread is at it, or wants to post: a spinning caller must not starve that one. */
     if (context->locking &&
         (atomic_load_explicit(&context->lock_waiters, memory_order_relaxed) || pthread_mutex_trylock(&context->lock))) {
         static _Thread_local unsigned refusals;
-        if (++refusals % POLLS_PER_YIELD == 0)
+        if (yields && ++refusals % POLLS_PER_YIELD == 0)
             sched_yield();
         return UCC_OK;
     }
@@ -102,12 +111,29 @@ static NOINLINE ucc_status_t progress(struct ucc_context *context, bool *moved)
     unsigned fruitless = context_requests(context)->fruitless_polls =
         waiting ? context_requests(context)->fruitless_polls + 1 : 0;
     bool crowded = context->crowded;
-    context_unlock(context);
-    if (moved)
-        *moved = result.moved;
-    if (waiting)
+    if (result.moved)
+        context_unlock(context);
+    else
+        context_unlock_unchanged(context);
+    if (turn)
+        *turn = (struct turn){result.moved, crowded};
+    if (waiting && yields)
         context_idle(crowded, context, fruitless);
     return result.timed_out ? UCC_ERR_TIMED_OUT : UCC_OK;
+}
+
+struct turn context_turn(struct ucc_context *context, bool spins)
+{
+    struct turn turn = {false, false};
+    progress(context, spins, &turn);
+    return turn;
+}
+
+/* An MPI that calls through UCC's interface cannot sleep, so it has no better way than to yield. */
+static bool may_sleep(const struct ucc_context *context)
+{
+    enum client_kind kind = context_client(context)->kind;
+    return (kind == CLIENT_API || kind == CLIENT_CHECKED_MPI) && context->host->wait_policy != WAIT_SPIN;
 }
 
 void context_linger(struct ucc_context *context)
@@ -117,8 +143,12 @@ void context_linger(struct ucc_context *context)
         if (poll_once(context).moved)
             continue;
         fruitless++;
-        if (context->crowded)
-            context_idle(true, context, 0);
+        if (!context->crowded || !is_time_to_yield(true, context, 0))
+            continue;
+        if (!may_sleep(context))
+            sched_yield();
+        else if (!yield_unless_costly())
+            return;
     }
 }
 
@@ -132,13 +162,10 @@ ucc_status_t pucc_context_progress(ucc_context_h context)
         if (likely(calls % IDLE_CALLS_PER_POLL))
             return UCC_OK;
     }
-    return progress(context, NULL);
+    return progress(context, true, NULL);
 }
 
 int tutti_context_advance(ucc_context_h context)
 {
-    bool moved = false;
-    if (context)
-        progress(context, &moved);
-    return moved;
+    return context && context_turn(context, true).moved;
 }

@@ -10,6 +10,13 @@ struct poll_result {
 /* Polls the transports and completes what is ready. Called under the lock, which it drops around callbacks. */
 struct poll_result context_poll(struct ucc_context *context);
 
+struct turn {
+    bool moved, crowded;
+};
+
+/* One turn of a wait, without the lock. One that `spins` also yields as ucc_context_progress does. */
+struct turn context_turn(struct ucc_context *context, bool spins);
+
 /* Polls a context that has no lock a fixed, small number of times, or until its requests have completed. */
 void context_linger(struct ucc_context *context);
 

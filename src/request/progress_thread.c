@@ -4,6 +4,7 @@
 #include "util/log.h"
 
 #include <errno.h>
+#include <math.h>
 #include <sched.h>
 #include <signal.h>
 #include <stdlib.h>
@@ -13,11 +14,13 @@
 
 enum {
     SPINS_BEFORE_NAP = 64,
-    SHORTEST_NAP_NS = 20 * 1000,
-    LONGEST_NAP_NS = 1000 * 1000,
-    NAPS_BEFORE_SLEEP = 20,       /* so that a stream of posts needs no system call to wake it */
-    SLEEP_NS = 250 * 1000 * 1000, /* it still answers peers that ask after this rank */
+    NAPS_BEFORE_SLEEP = 20, /* so that a stream of posts needs no system call to wake it */
 };
+
+/* In seconds. */
+static const double SHORT_NAP = 20e-6, LONG_NAP = 1e-3;
+static const double SLEEP = 0.25;           /* it still answers peers that ask after this rank */
+static const double SLEEP_BY_WAITER = 0.02; /* which may time out, and leave its requests to this thread */
 
 /* How long it goes on polling for a stream after the last thing that moved. */
 static const double HURRY_SECONDS = 0.02;
@@ -26,16 +29,12 @@ struct progress_thread {
     pthread_t id;
     pthread_cond_t wake;
     bool asleep, stopping;
-    double hurries_until;
+    double active_at; /* when something last moved, or a stream began to wait */
 };
 
-static void rest(struct ucc_context *context, long nanoseconds)
+static void rest(struct ucc_context *context, double seconds)
 {
-    struct timespec until;
-    clock_gettime(CLOCK_MONOTONIC, &until);
-    until.tv_nsec += nanoseconds;
-    until.tv_sec += until.tv_nsec / 1000000000;
-    until.tv_nsec %= 1000000000;
+    struct timespec until = timespec_of(clock_now() + seconds);
     pthread_cond_timedwait(&context_requests(context)->thread->wake, &context->lock, &until);
 }
 
@@ -57,10 +56,11 @@ static bool work(struct ucc_context *context)
 static void hurry(struct ucc_context *context)
 {
     struct progress_thread *self = context_requests(context)->thread;
-    while (!list_empty(&context_requests(context)->streams) && !self->stopping && clock_now() < self->hurries_until) {
+    while (!list_empty(&context_requests(context)->streams) && !self->stopping &&
+           clock_now() < self->active_at + HURRY_SECONDS) {
         if (work(context))
-            self->hurries_until = clock_now() + HURRY_SECONDS;
-        context_unlock(context);
+            self->active_at = clock_now();
+        context_unlock_unchanged(context);
         do
             sched_yield();
         while (atomic_load_explicit(&context->lock_waiters, memory_order_relaxed));
@@ -68,31 +68,45 @@ static void hurry(struct ucc_context *context)
     }
 }
 
+/* Nobody else looks after the requests, so peers wake this thread. */
+static void stand_in(struct ucc_context *context)
+{
+    struct progress_thread *self = context_requests(context)->thread;
+    unsigned interruptions = context_requests(context)->sleep.interruptions;
+    context_sleep(context, &(struct sleeper){.most = INFINITY, .nap = nap_after(clock_now() - self->active_at)});
+    /* The user is back, and each further call would have to wake this thread again. A stream cannot wait for that. */
+    bool interrupted = context_requests(context)->sleep.interruptions != interruptions &&
+                       list_empty(&context_requests(context)->streams);
+    if (!self->stopping && (interrupted || atomic_load_explicit(&context->lock_waiters, memory_order_relaxed)))
+        rest(context, SHORT_NAP);
+}
+
 static void *run(void *argument)
 {
     struct ucc_context *context = argument;
-    struct progress_thread *self = context_requests(context)->thread;
+    struct context_requests *requests = context_requests(context);
+    struct progress_thread *self = requests->thread;
     (void)prctl(PR_SET_NAME, "tutti-progress");
-    long nap = LONGEST_NAP_NS;
     unsigned idle_naps = NAPS_BEFORE_SLEEP;
     context_lock(context);
-    for (unsigned seen_polls = context_requests(context)->polls; !self->stopping;) {
-        /* While the user polls, this thread would only take the core and the lock from it. */
-        bool unattended = context_requests(context)->polls == seen_polls;
-        if (unattended && work(context)) {
-            nap = SHORTEST_NAP_NS;
-            self->hurries_until = clock_now() + HURRY_SECONDS;
-        } else {
-            nap = unattended ? (long)min_size((size_t)nap * 2, LONGEST_NAP_NS) : LONGEST_NAP_NS;
-        }
+    for (unsigned seen_polls = requests->polls; !self->stopping;) {
+        /* While the user polls or waits, this thread would only take the core and the lock from it. */
+        bool unattended = requests->polls == seen_polls && !requests->sleep.threads;
+        if (unattended && work(context))
+            self->active_at = clock_now();
         hurry(context);
-        seen_polls = context_requests(context)->polls;
-        idle_naps = context_running(context) ? 0 : idle_naps + 1;
+        seen_polls = requests->polls;
+        bool has_requests = context_running(context);
+        idle_naps = has_requests && !requests->sleep.threads ? 0 : idle_naps + 1;
         self->asleep = idle_naps > NAPS_BEFORE_SLEEP;
-        if (!self->stopping)
-            rest(context, self->asleep ? SLEEP_NS : nap);
+        if (self->stopping)
+            break;
+        if (unattended && !idle_naps)
+            stand_in(context);
+        else
+            rest(context, !self->asleep ? LONG_NAP : has_requests ? SLEEP_BY_WAITER : SLEEP);
     }
-    context_unlock(context);
+    context_unlock_unchanged(context);
     return NULL;
 }
 
@@ -106,18 +120,14 @@ void progress_thread_wake(struct ucc_context *context)
 
 void progress_thread_hurry(struct ucc_context *context)
 {
-    context_requests(context)->thread->hurries_until = clock_now() + HURRY_SECONDS;
+    context_requests(context)->thread->active_at = clock_now();
     pthread_cond_signal(&context_requests(context)->thread->wake);
 }
 
 static int spawn(struct ucc_context *context)
 {
     struct progress_thread *thread = context_requests(context)->thread;
-    pthread_condattr_t monotonic;
-    pthread_condattr_init(&monotonic);
-    pthread_condattr_setclock(&monotonic, CLOCK_MONOTONIC);
-    pthread_cond_init(&thread->wake, &monotonic);
-    pthread_condattr_destroy(&monotonic);
+    condition_init(&thread->wake);
 
     /* Signals are the application's. */
     sigset_t all, before;

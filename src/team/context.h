@@ -10,6 +10,8 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+enum { SLEEPER_THREAD = 1, SLEEPER_LOOP = 2 };
+
 struct ucc_context {
     bool locking;
     bool is_multithreaded; /* its user may call from several threads at once */
@@ -28,6 +30,9 @@ struct ucc_context {
     const struct host_settings *host;
     unsigned components, outside_components; /* bits by id: those that it may use, and those that were loaded */
     struct pool pool;
+
+    atomic_uint sleepers;         /* that a change must wake */
+    int thread_event, loop_timer; /* the descriptors that do so, or -1 */
 };
 
 static inline void context_lock(struct ucc_context *context)
@@ -39,7 +44,32 @@ static inline void context_lock(struct ucc_context *context)
     }
 }
 
+void context_wake_sleepers(struct ucc_context *context) COLD;
+
+/* Under the lock. */
+static inline void context_changed(struct ucc_context *context)
+{
+    if (unlikely(atomic_load_explicit(&context->sleepers, memory_order_relaxed)))
+        context_wake_sleepers(context);
+}
+
+/* For a change made without the lock, on any thread or in a signal handler. */
+static inline void context_wake(struct ucc_context *context)
+{
+    atomic_thread_fence(memory_order_seq_cst);
+    context_changed(context);
+}
+
+/* Whatever was done under the lock may be what a sleeper waits for, or may have left it work. */
 static inline void context_unlock(struct ucc_context *context)
+{
+    if (context->locking) {
+        context_changed(context);
+        pthread_mutex_unlock(&context->lock);
+    }
+}
+
+static inline void context_unlock_unchanged(struct ucc_context *context)
 {
     if (context->locking)
         pthread_mutex_unlock(&context->lock);

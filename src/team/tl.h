@@ -13,6 +13,12 @@ struct exchange {
     size_t bytes; /* the same on all ranks */
 };
 
+enum sleep_kind {
+    SLEEP_NOT_YET,     /* `progress` has work, or has just done some */
+    SLEEP_BRIEFLY,     /* there may be work that cannot wake the rank */
+    SLEEP_UNTIL_WOKEN, /* whatever gives `progress` work from now on makes the descriptor readable */
+};
+
 struct tl {
     /* Called on all ranks, in the order of the ids, until it stops returning UCC_INPROGRESS, which asks for an
      * allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
@@ -48,6 +54,10 @@ struct tl {
 
     /* Called every 100 ms or so for a peer that is awaited: see to it that fabric_peer_gone comes if it is. */
     void (*watch)(struct fabric *fabric, rank_t peer);
+
+    /* The rank is about to sleep, or may leave it. Sets *descriptor if it has one, which stays open until `close`.
+     * Any transport may have this, and NULL stands for SLEEP_BRIEFLY. */
+    enum sleep_kind (*arm)(struct fabric *fabric, int *descriptor);
 };
 
 /* For envelope.team, in a message to and from a member. */

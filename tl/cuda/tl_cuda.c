@@ -76,11 +76,19 @@ static bool cuda_progress(struct fabric *fabric)
     return moved;
 }
 
+/* A device cannot wake the host. */
+static enum sleep_kind cuda_arm(struct fabric *fabric, int *descriptor)
+{
+    *descriptor = -1;
+    return list_empty(fabric->tl_state[tl_cuda.id]) ? SLEEP_UNTIL_WOKEN : SLEEP_BRIEFLY;
+}
+
 static const struct tl tl = {
     .connect = cuda_connect,
     .wanted = cuda_wanted,
     .close = cuda_close,
     .progress = cuda_progress,
+    .arm = cuda_arm,
 };
 
 struct component tl_cuda = {

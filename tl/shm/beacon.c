@@ -113,7 +113,6 @@ int beacon_send_file(uint64_t name, int file)
 
 int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file)
 {
-    (void)shutdown(beacon->socket, SHUT_RD);
     for (;;) {
         struct file_message message;
         prepare(&message);
@@ -129,6 +128,28 @@ int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file)
         close(*file);
         *file = -1;
     }
+}
+
+static bool is_congested(int sender, uint64_t name)
+{
+    struct sockaddr_un address;
+    socklen_t length = address_of(name, &address);
+    return sendto(sender, "", 1, MSG_NOSIGNAL, (struct sockaddr *)&address, length) < 0 && errno == EAGAIN;
+}
+
+void beacon_wake(const struct beacon *own, uint64_t name)
+{
+    /* Either the peer's queue is full, which wakes it too, or hundreds of peers have yet to read ours. */
+    int sender = is_congested(own->prober, name) ? open_socket() : -1;
+    if (sender >= 0) {
+        (void)is_congested(sender, name);
+        close(sender);
+    }
+}
+
+void beacon_forget_wake(const struct beacon *beacon)
+{
+    (void)recv(beacon->socket, &(char){0}, 1, 0);
 }
 
 bool beacon_is_out(const struct beacon *beacon, uint64_t name)

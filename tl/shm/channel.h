@@ -10,6 +10,7 @@
 #include "exec/copy.h"
 #include "memory/heap.h"
 #include "tl/shm/chunks.h"
+#include "tl/shm/doorbell.h"
 #include "tl/shm/knock.h"
 #include "util/list.h"
 
@@ -82,6 +83,7 @@ struct shm_channel {
     uint32_t aside_count;
     bool over_credit; /* the reader, as last seen, holds enough early messages */
     bool is_gone;
+    struct doorbell doorbell;
 
     const struct receipt *their_receipt;
     size_t credit, aside_bytes;
@@ -95,7 +97,7 @@ struct shm_channel {
     char *chunks;                        /* the peer's pool */
     _Atomic uint8_t *holds;              /* my flag for the first chunk of that pool */
     int pid;
-    uint64_t guard_address, beacon;
+    uint64_t guard_address;
     struct mapping *mappings; /* of the peer's heap */
     struct eviction *eviction;
 
@@ -150,8 +152,9 @@ static ALWAYS_INLINE void *channel_payload(const struct shm_channel *channel, si
     return cell_payload(channel->next, length);
 }
 
-static ALWAYS_INLINE void channel_publish(struct shm_channel *channel, enum cell_kind kind, size_t length,
-                                          const struct envelope *envelope, uint64_t token)
+/* Leaves the doorbell to the caller. */
+static ALWAYS_INLINE void channel_publish_quietly(struct shm_channel *channel, enum cell_kind kind, size_t length,
+                                                  const struct envelope *envelope, uint64_t token)
 {
     struct cell *cell = channel->next;
     uint32_t position = channel->head, cells = cells_for(length);
@@ -172,6 +175,13 @@ static ALWAYS_INLINE void channel_publish(struct shm_channel *channel, enum cell
     atomic_store_explicit(&cell->flag, cell_flag(position), memory_order_release);
 }
 
+static ALWAYS_INLINE void channel_publish(struct shm_channel *channel, enum cell_kind kind, size_t length,
+                                          const struct envelope *envelope, uint64_t token)
+{
+    channel_publish_quietly(channel, kind, length, envelope, token);
+    doorbell_ring(&channel->doorbell, DOORBELL_MESSAGE);
+}
+
 /* The reader still has the lines that follow in its cache, from the last time round. Taking them now, for a message
  * as long as the last, saves that message the wait. */
 static inline void channel_prepare(const struct shm_channel *channel, size_t length)
@@ -187,10 +197,16 @@ static inline const struct cell *channel_peek(const struct shm_channel *channel)
     return atomic_load_explicit(&cell->flag, memory_order_acquire) == cell_flag(channel->tail) ? cell : NULL;
 }
 
-static inline void channel_consume(struct shm_channel *channel, size_t length)
+static inline void channel_consume_quietly(struct shm_channel *channel, size_t length)
 {
     channel->tail += cells_for(length);
     atomic_store_explicit(&channel->my_receipt->tail, channel->tail, memory_order_release);
+}
+
+static inline void channel_consume(struct shm_channel *channel, size_t length)
+{
+    channel_consume_quietly(channel, length);
+    doorbell_ring(&channel->doorbell, DOORBELL_ROOM);
 }
 
 #endif

@@ -15,7 +15,13 @@ struct routes {
 struct variant {
     enum coll_kind kind;
     bool is_pair;
+    bool rings_once; /* taking an answer rings the doorbell for the message to that member too */
 };
+
+static ALWAYS_INLINE void ring_for_answer(const struct route *route, struct variant variant)
+{
+    doorbell_ring(&route->channel->doorbell, variant.rings_once ? DOORBELL_MESSAGE : DOORBELL_ROOM);
+}
 
 static ALWAYS_INLINE struct routes routes_of(const struct shm_group *group, const struct task *task,
                                              struct variant variant, bool sending)
@@ -98,8 +104,11 @@ static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct t
         if (unlikely(!direct_can_send(group->shm, route->channel, kind, bytes)))
             return false;
     }
-    for (const struct route *route = to.first; route != to.end; route++)
+    for (const struct route *route = to.first; route != to.end; route++) {
         direct_send(group->shm, task, route, is_multicast ? own : pattern_sent(task, kind, route->rank));
+        if (!variant.rings_once)
+            doorbell_ring(&route->channel->doorbell, DOORBELL_MESSAGE);
+    }
     direct_keep_block(task, kind);
     return true;
 }
@@ -144,8 +153,10 @@ static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, s
         group->inputs[rank] = mine;
         found = fold(task, group->inputs, own.bytes);
     }
-    for (const struct route *route = from.first; route != from.end; route++)
+    for (const struct route *route = from.first; route != from.end; route++) {
         direct_consume(group->shm, route->channel, own.bytes);
+        ring_for_answer(route, variant);
+    }
     return found;
 }
 
@@ -159,6 +170,7 @@ static ALWAYS_INLINE enum direct take_answers(const struct shm_group *group, str
         enum direct found = direct_receive(group->shm, task, route, pattern_received(task, variant.kind, route->rank));
         if (found != DIRECT_DONE)
             return found;
+        ring_for_answer(route, variant);
     }
     return DIRECT_DONE;
 }
@@ -185,11 +197,16 @@ static ALWAYS_INLINE enum direct resume_variant(struct shm *shm, struct task *ta
 static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct task *task, struct variant variant,
                                            struct block own, enum direct (*resume)(struct shm *, struct task *))
 {
+    variant.rings_once = !coll_has_root(variant.kind);
     if (unlikely(!send_all(group, task, variant, own)))
         return flat_start_flows(task, 0);
     rank_t taken = 0;
     enum direct found = take_answers(group, task, variant, own, &taken);
-    return found == DIRECT_DONE ? UCC_OK : await(group->shm, task, found, taken, resume);
+    if (found == DIRECT_DONE)
+        return UCC_OK;
+    for (const struct route *route = group->others; variant.rings_once && route != group->others_end; route++)
+        doorbell_ring(&route->channel->doorbell, DOORBELL_MESSAGE);
+    return await(group->shm, task, found, taken, resume);
 }
 
 static COLD NOINLINE ucc_status_t start_unusually(struct task *task)

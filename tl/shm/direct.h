@@ -17,6 +17,7 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct shm_chan
            (!needs_credit(!coll_has_root(kind), bytes) || channel_has_credit(channel));
 }
 
+/* The functions here leave the doorbell to the caller. */
 static ALWAYS_INLINE void direct_send(struct shm *shm, const struct task *task, const struct route *route,
                                       struct block block)
 {
@@ -25,7 +26,7 @@ static ALWAYS_INLINE void direct_send(struct shm *shm, const struct task *task, 
     if (block.bytes >= SPARE_FROM_BYTES && spare_send(shm, route, &task->envelope, data, block.bytes))
         return;
     copy_bytes(channel_payload(channel, block.bytes), data, block.bytes);
-    channel_publish(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);
+    channel_publish_quietly(channel, CELL_WHOLE, block.bytes, &task->envelope, route->token_to);
     if (block.bytes >= PREPARED_FROM)
         channel_prepare(channel, block.bytes);
 }
@@ -76,7 +77,7 @@ static ALWAYS_INLINE enum direct direct_peek(const struct shm *shm, const struct
 static ALWAYS_INLINE void direct_consume(struct shm *shm, struct shm_channel *channel, size_t bytes)
 {
     if (likely(bytes < SPARE_FROM_BYTES))
-        channel_consume(channel, bytes);
+        channel_consume_quietly(channel, bytes);
     else
         spare_consume(shm, channel, bytes);
 }

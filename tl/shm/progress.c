@@ -164,6 +164,32 @@ bool shm_progress(struct fabric *fabric)
     return moved;
 }
 
+static bool waits_for_room(const struct shm *shm)
+{
+    list_for_each (node, &shm->active) {
+        if (!list_empty(&container_of(node, struct shm_channel, active)->blocked))
+            return true;
+    }
+    return false;
+}
+
+enum sleep_kind shm_arm(struct fabric *fabric, int *descriptor)
+{
+    struct shm *shm = shm_of(fabric);
+    if (!shm->host_ranks)
+        return SLEEP_UNTIL_WOKEN;
+    /* Nobody rings for a chunk, since after some more polls its sender goes on without: see window_is_open. */
+    if (!list_empty(&shm->starved))
+        return SLEEP_NOT_YET;
+    *descriptor = shm->beacon.socket;
+    bool is_certain = doorbell_arm(shm->channels[shm->host_rank].doorbell.word, &shm->beacon,
+                                   waits_for_room(shm) ? DOORBELL_ROOM : DOORBELL_MESSAGE, shm->has_barriers);
+    shm->polls_to_sweep = 0;
+    if (shm_progress(fabric))
+        return SLEEP_NOT_YET;
+    return is_certain ? SLEEP_UNTIL_WOKEN : SLEEP_BRIEFLY;
+}
+
 static struct shm_channel *channel_to(const struct shm *shm, rank_t peer)
 {
     return &shm->channels[shm->fabric->sites[peer].host_rank];
@@ -190,7 +216,7 @@ void shm_watch(struct fabric *fabric, rank_t peer)
     struct shm *shm = shm_of(fabric);
     struct shm_channel *channel = channel_to(shm, peer);
     shm->polls_to_sweep = 0;
-    if (!beacon_is_out(&shm->beacon, channel->beacon))
+    if (!beacon_is_out(&shm->beacon, channel->doorbell.beacon))
         return;
     drain(shm, channel);
     channel->is_gone = true;

@@ -5,6 +5,7 @@
 #include "team/tl.h"
 
 bool shm_progress(struct fabric *fabric);
+enum sleep_kind shm_arm(struct fabric *fabric, int *descriptor);
 void shm_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
 void shm_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
 void shm_watch(struct fabric *fabric, rank_t peer);

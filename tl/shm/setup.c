@@ -26,7 +26,8 @@ struct report {
     uint64_t beacon, guard, guard_address, pid_namespace, inode;
     int32_t pid;
     uint32_t chunk_bytes;
-    uint32_t failed, can_pull;
+    uint16_t failed, can_pull;
+    uint32_t allows_barriers;
     /* Only a host's first rank measures, so that the time does not grow with the ranks. */
     struct calibration calibration;
     uint16_t pull_is_quick;
@@ -41,7 +42,7 @@ struct shm_setup {
 struct segment_layout {
     size_t knocks;
     size_t ring_bytes, ring_stride, holds_stride;
-    size_t receipts, tombstones, holds, chunks, area_bytes;
+    size_t receipts, doorbell, tombstones, holds, chunks, area_bytes;
 };
 
 static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
@@ -51,7 +52,8 @@ static struct segment_layout lay_out(rank_t ranks, size_t chunk_bytes)
         layout.ring_bytes /= 2;
     layout.ring_stride = layout.ring_bytes + layout.ring_bytes / 4;
     layout.receipts = layout.ring_stride * ranks;
-    layout.tombstones = layout.receipts + sizeof(struct receipt) * ranks;
+    layout.doorbell = layout.receipts + sizeof(struct receipt) * ranks;
+    layout.tombstones = layout.doorbell + sizeof(struct doorbell_word);
     layout.holds = layout.tombstones + round_up(sizeof(struct tombstones), CACHE_LINE);
     layout.knocks = round_up(layout.holds + layout.holds_stride * (POOL_BYTES / chunk_bytes), _Alignof(struct knocks));
     layout.chunks = round_up(layout.knocks + sizeof(struct knocks), AREA_ALIGNMENT);
@@ -151,7 +153,8 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
         channel->holds = (_Atomic uint8_t *)(theirs + layout->holds) + shm->host_rank;
         channel->pid = all[channel->peer].pid;
         channel->guard_address = all[channel->peer].guard_address;
-        channel->beacon = all[channel->peer].beacon;
+        channel->doorbell = (struct doorbell){(struct doorbell_word *)(theirs + layout->doorbell), &shm->beacon,
+                                              all[channel->peer].beacon};
     }
     shm->fabric->shared_tombstones = (struct tombstones *)(mine + layout->tombstones);
     shm->inline_bytes = layout->ring_bytes / 4;
@@ -220,6 +223,7 @@ static void map_segment(struct shm *shm, const struct report *all)
     shm->segment = segment;
     shm->segment_bytes = bytes;
     open_channels(shm, &layout, all);
+    setup->report.allows_barriers = doorbell_allow_barriers();
     setup->report.can_pull = can_pull_from_next(shm, all);
     if (shm->host_rank == 0) {
         setup->report.calibration = calibration_get();
@@ -237,12 +241,13 @@ static ucc_status_t conclude(struct shm *shm, const struct report *all)
 {
     const struct fabric *fabric = shm->fabric;
     memset(shm->usable_hosts, true, fabric->host_count);
-    shm->can_pull = true;
+    shm->can_pull = shm->has_barriers = true;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         if (is_neighbour(fabric, rank) && all[rank].pull_error)
             shm->pull_error = all[rank].pull_error;
         shm->usable_hosts[fabric->sites[rank].host] &= !all[rank].failed;
         shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
+        shm->has_barriers &= !is_neighbour(fabric, rank) || all[rank].allows_barriers;
     }
     end_setup(shm);
     if (shm->usable_hosts[fabric->sites[fabric->rank].host]) {

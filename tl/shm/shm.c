@@ -85,6 +85,7 @@ static const struct tl tl = {
     .inquire = shm_inquire,
     .watch = shm_watch,
     .purge = shm_purge,
+    .arm = shm_arm,
 };
 
 struct component tl_shm = {

@@ -82,6 +82,7 @@ struct shm {
     size_t segment_bytes;
     int file; /* the segment, and behind it the notices that were spilled */
     struct beacon beacon;
+    bool has_barriers; /* all ranks of the host allow them: see doorbell.h */
     struct shm_setup *setup;
 };
 

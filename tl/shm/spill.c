@@ -26,6 +26,7 @@ bool spill_notice(struct shm *shm, struct shm_channel *channel, const struct not
         pwrite(shm->file, notice, sizeof *notice, place) != sizeof *notice)
         return false;
     channel->my_receipt->spilled = number + 1;
+    doorbell_ring(&channel->doorbell, DOORBELL_MESSAGE);
     return true;
 }
 

@@ -9,6 +9,8 @@
 /* How long a worker that never falls idle goes on listening to a peer that it has lost. */
 static const double DRAIN_SECONDS = 0.5;
 
+enum { PATIENT_POLLS = 8 };
+
 void channel_init(struct protocol *protocol, struct channel *channel, rank_t peer)
 {
     struct list *lists[] = {&channel->endpoint.node,   &channel->in_busy,      &channel->in_quiet,
@@ -274,7 +276,6 @@ static void serve_quiet(struct protocol *protocol)
  */
 static void serve_transmitting(struct protocol *protocol)
 {
-    enum { PATIENT_POLLS = 8 };
     if (protocol->posted.count && ++protocol->transmitting_polls < PATIENT_POLLS)
         return;
     protocol->transmitting_polls = 0;
@@ -304,6 +305,22 @@ bool protocol_progress(struct protocol *protocol)
     for (; !list_empty(&protocol->completed); moved = true)
         transfer_done(base_of(queued_transfer(list_pop(&protocol->completed))));
     return moved;
+}
+
+enum sleep_kind ucp_arm(struct fabric *fabric, int *descriptor)
+{
+    struct protocol *protocol = ucp_of(fabric);
+    /* Scratch needs a device's context. */
+    enum sleep_kind kind = protocol->scratches ? SLEEP_BRIEFLY : protocol->wire->arm(protocol->worker, descriptor);
+    if (!list_empty(&protocol->events.ended) || !list_empty(&protocol->events.broken) || !list_empty(&protocol->busy) ||
+        !list_empty(&protocol->quiet) || !list_empty(&protocol->completed))
+        return SLEEP_NOT_YET;
+    if (kind == SLEEP_NOT_YET || list_empty(&protocol->transmitting))
+        return kind;
+    /* The kernel does not say when it has transmitted the rest of a message. */
+    protocol->transmitting_polls = PATIENT_POLLS;
+    serve_transmitting(protocol);
+    return list_empty(&protocol->completed) ? SLEEP_BRIEFLY : SLEEP_NOT_YET;
 }
 
 static void post(struct channel *channel, enum message_kind kind, const void *bytes, size_t length)

@@ -69,6 +69,7 @@ void protocol_leave(struct protocol *protocol);
 void protocol_destroy(struct protocol *protocol);
 
 bool protocol_progress(struct protocol *protocol);
+enum sleep_kind ucp_arm(struct fabric *fabric, int *descriptor);
 void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
 void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
 

@@ -151,6 +151,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
                                .patience = values->host_timeout,
                                .reconnects =
                                    isinf(values->host_timeout) && client_is_mpi(context_client(fabric->context)),
+                               .sleeps = fabric->context->host->wait_policy != WAIT_SPIN,
                                .filler_tag = make_tag(MESSAGE_HELLO, 0, fabric->rank, 0),
                                .goodbye_tag = make_tag(MESSAGE_GOODBYE, 0, fabric->rank, 0),
                                .answer_tag = make_tag(MESSAGE_NOTICE, 0, fabric->rank, 0),
@@ -356,6 +357,7 @@ static const struct tl tl = {
     .is_in_touch = ucp_is_in_touch,
     .watch = ucp_watch,
     .purge = ucp_purge,
+    .arm = ucp_arm,
 };
 
 struct component tl_ucp = {

@@ -5,6 +5,7 @@
 #define TUTTI_TL_UCP_WIRE_H
 
 #include "exec/copy.h"
+#include "team/tl.h"
 #include "util/list.h"
 
 enum { WIRE_REQUEST_ROOM = 640 };
@@ -50,6 +51,7 @@ struct wire_needs {
     bool shared_memory;                           /* to the ranks of this host */
     double patience;                              /* seconds that leaving waits for a peer */
     bool reconnects;                              /* a first connection that fails is tried again */
+    bool sleeps;                                  /* `arm` will be called */
     uint64_t filler_tag, goodbye_tag, answer_tag; /* of the messages that the wire sends by itself */
 
     /* Called from any thread. The first says whether a peer's question is to go back to it, for yes. */
@@ -75,6 +77,9 @@ struct wire {
 
     /* Returns whether anything moved. */
     bool (*progress)(struct wire_worker *worker);
+
+    /* As in struct tl. */
+    enum sleep_kind (*arm)(struct wire_worker *worker, int *descriptor);
 
     /* True: it has ended already, and is on no list. The bytes of a `movable` send are read through op->data each
      * time. */

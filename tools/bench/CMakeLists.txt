@@ -13,6 +13,7 @@ endfunction()
 
 benchmark(bench_copies tutti_static copies.c)
 benchmark(bench_kernels tutti_static kernels.c)
+benchmark(bench_late ucc late.c)
 benchmark(bench_tags ucc tags.c)
 benchmark(bench_teams ucc teams.c)
 benchmark(bench_views ucc views.c views_on_tutti.c)

@@ -50,10 +50,7 @@ static void call(const struct bench *bench, struct test_case *test)
     if (!test->request)
         require(ucc_collective_init(&test->args, &test->request, bench->world->team), "ucc_collective_init");
     post(bench, test->request);
-    ucc_status_t status;
-    while ((status = ucc_collective_test(test->request)) > UCC_OK)
-        ucc_context_progress(bench->world->context);
-    require(status, bench->options.collective->name);
+    require(tutti_collective_wait(bench->world->context, test->request), bench->options.collective->name);
     for (ucc_ev_t *event; bench->engine && ucc_ee_get_event(bench->engine, &event) == UCC_OK;)
         require(ucc_ee_ack_event(bench->engine, event), "ucc_ee_ack_event");
     if (!bench->options.persistent) {

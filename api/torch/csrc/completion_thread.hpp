@@ -40,19 +40,18 @@ public:
     {
         std::lock_guard lock(mutex_);
         jobs_.push_back(std::move(job));
-        wake_.notify_one();
+        wake_one();
     }
 
-    // Whoever waits on a future only sleeps. So while a context has futures, it is polled here as a waiter would.
+    // Whoever waits on a future only sleeps. So while a context has futures, a thread here waits on it.
     void count_futures(const std::shared_ptr<Context> &context, int change)
     {
         std::lock_guard lock(mutex_);
-        if (!(futures_[context] += change))
+        bool is_first = change > 0 && !futures_.contains(context), is_last = !(futures_[context] += change);
+        if (is_last)
             futures_.erase(context);
-        if (change > 0) {
-            pace_ = Pace(spin);
-            wake_.notify_one();
-        }
+        if (is_first || is_last)
+            wake_one();
     }
 
     // For the interpreter's exit, which kills a thread that asks for the GIL. Call it without the GIL.
@@ -60,6 +59,7 @@ public:
     {
         std::unique_lock lock(mutex_);
         stopped_ = true;
+        wake_one();
         wake_.notify_all();
         wake_.wait_for(lock, 1s, [&] { return !busy_; });
     }
@@ -67,8 +67,16 @@ public:
     std::atomic<size_t> held_streams{0}; // works whose wait has returned before their end
 
 private:
-    static constexpr auto spin = 100us; // short, since the core may be one that Python computes on
     static constexpr auto patience = 10ms;
+
+    void wake_one()
+    {
+        if (polled_) {
+            recalled_ = true;
+            polled_->wake();
+        }
+        wake_.notify_one();
+    }
 
     void spawn()
     {
@@ -86,7 +94,7 @@ private:
                 run_job(lock);
             else if (!jobs_.empty())
                 wake_.wait_for(lock, patience);
-            else if (!futures_.empty() && !polling_)
+            else if (!futures_.empty() && !polled_)
                 poll(lock);
             else
                 wake_.wait(lock);
@@ -116,22 +124,20 @@ private:
         idle_++;
     }
 
+    // Only one context can be waited on. Any other is advanced by its own progress thread.
     void poll(std::unique_lock<std::mutex> &lock)
     {
-        c10::SmallVector<std::shared_ptr<Context>, 2> contexts;
-        for (const auto &entry : futures_)
-            contexts.push_back(entry.first);
-        polling_ = true;
+        std::shared_ptr<Context> context = futures_.begin()->first;
+        polled_ = context.get();
+        recalled_ = false;
         lock.unlock();
-        bool moved = false;
-        for (const auto &context : contexts)
-            moved |= context->advance();
-        contexts.clear();
+        context->wait([&] { return recalled_.load(); }, 1h);
         lock.lock();
-        Clock::duration nap = pace_.nap(moved, Clock::now());
-        if (nap > Clock::duration{} && jobs_.empty())
-            wake_.wait_for(lock, nap);
-        polling_ = false;
+        polled_ = nullptr;
+        // Its destruction may wait for a thread that wants the lock.
+        lock.unlock();
+        context = nullptr;
+        lock.lock();
     }
 
     Origin origin_;
@@ -139,10 +145,11 @@ private:
     std::condition_variable wake_;
     std::deque<std::function<void()>> jobs_;
     std::unordered_map<std::shared_ptr<Context>, int64_t> futures_;
-    Pace pace_{spin};
+    const Context *polled_ = nullptr;
+    std::atomic<bool> recalled_{false}; // the thread that waits on it
     Clock::time_point last_start_;
     unsigned idle_ = 0, busy_ = 0;
-    bool polling_ = false, stopped_ = false;
+    bool stopped_ = false;
 };
 
 } // namespace tutti

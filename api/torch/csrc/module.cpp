@@ -22,7 +22,7 @@ PYBIND11_MODULE(_backend, module)
         "stop_threads",
         [] {
             tutti::CompletionThread &completion_thread = tutti::CompletionThread::get();
-            tutti::wait_until([&] { return !completion_thread.held_streams; }, [] { return false; }, {});
+            tutti::nap_until([&] { return !completion_thread.held_streams; }, [] { return false; }, {});
             completion_thread.stop();
         },
         WithoutGil());

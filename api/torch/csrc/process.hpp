@@ -44,56 +44,34 @@ inline void answer_signals()
         throw pybind11::error_already_set();
 }
 
-// Spins while things move, and then naps for a small part of the time that they have not.
-class Pace
+// Calls wait(seconds), which says whether the wait is over, and answers signals in between. Returns false at the
+// timeout; zero means none.
+template <typename Wait> bool wait_until(Wait wait, Clock::duration timeout)
 {
-public:
-    explicit Pace(Clock::duration spin) : spin_(spin)
-    {
-    }
-
-    Clock::duration nap(bool moved, Clock::time_point now)
-    {
-        if (moved || idle_since_ == Clock::time_point{})
-            idle_since_ = now;
-        return idle(now) <= spin_ ? Clock::duration{} : std::min<Clock::duration>(idle(now) / 32, 2ms);
-    }
-
-    Clock::duration idle(Clock::time_point now) const
-    {
-        return now - idle_since_;
-    }
-
-private:
-    Clock::duration spin_;
-    Clock::time_point idle_since_;
-};
-
-// Calls step(), which says whether anything moved, until done(). Returns false at the timeout; zero means none.
-template <typename Done, typename Step>
-bool wait_until(Done done, Step step, Clock::duration timeout, Clock::duration spin = 2ms)
-{
-    constexpr auto signal_interval = 50ms;
-    if (done())
-        return true;
-    Pace pace(spin);
-    for (Clock::time_point start = Clock::now(), answered = start;;) {
-        bool moved = step();
-        if (done())
+    constexpr Clock::duration signal_interval = 50ms;
+    const bool is_limited = timeout > Clock::duration{};
+    Clock::time_point end = is_limited ? Clock::now() + timeout : Clock::time_point::max();
+    for (Clock::duration left = is_limited ? timeout : signal_interval;;) {
+        if (wait(std::chrono::duration<double>(std::min(left, signal_interval))))
             return true;
-        Clock::time_point now = Clock::now();
-        if (timeout > Clock::duration{} && now - start >= timeout)
+        if ((left = end - Clock::now()) <= Clock::duration{})
             return false;
-        if (now - answered >= signal_interval) {
-            answer_signals();
-            answered = now;
-        }
-        // Ranks are seldom bound to cores, so the peer may be waiting for this very one.
-        if (Clock::duration nap = pace.nap(moved, now); nap > Clock::duration{})
-            std::this_thread::sleep_for(nap);
-        else if (pace.idle(now) > 5us)
-            std::this_thread::yield();
+        answer_signals();
     }
+}
+
+// The same for what cannot wake us: naps are a small part of the time since look() last said that something moved.
+template <typename Done, typename Look> bool nap_until(Done done, Look look, Clock::duration timeout)
+{
+    Clock::time_point moved_at = Clock::now();
+    auto wait = [&](auto) {
+        if (!done() && look())
+            moved_at = Clock::now();
+        if (!done())
+            std::this_thread::sleep_for(std::min<Clock::duration>((Clock::now() - moved_at) / 32, 2ms));
+        return done();
+    };
+    return wait_until(wait, timeout);
 }
 
 // Users write timedelta.max for "never", which nanoseconds cannot hold.

@@ -79,7 +79,7 @@ private:
     template <typename Arrived> void await(std::vector<int> missing, Arrived arrived)
     {
         auto look = [&] { return std::erase_if(missing, arrived) > 0; };
-        if (!wait_until([&] { return missing.empty(); }, look, timeout_, 0ms))
+        if (!nap_until([&] { return missing.empty(); }, look, timeout_))
             C10_THROW_ERROR(DistStoreError, c10::str("tutti: timed out waiting for rank ", missing[0],
                                                      " to join the group; ", missing.size(), " still missing"));
     }
@@ -97,7 +97,7 @@ private:
         // One question about all keys; they are asked for one by one only to name who is missing.
         bool complete = false;
         auto look = [&] { return complete = store_.check(keys); };
-        if (!wait_until([&] { return complete; }, look, timeout_, 0ms)) {
+        if (!nap_until([&] { return complete; }, look, timeout_)) {
             timeout_ = 1ms;
             await(everyone, [&](int rank) { return store_.check({keys[rank]}); });
         }

@@ -59,9 +59,21 @@ public:
         return context_.get();
     }
 
-    bool advance() const
+    void advance() const
     {
-        return tutti_context_advance(handle());
+        tutti_context_advance(handle());
+    }
+
+    // Advances the context, or sleeps, until done() or the timeout. Whoever changes done() must wake() it.
+    template <typename Done> void wait(Done done, std::chrono::duration<double> timeout) const
+    {
+        auto condition = [](void *function) -> int { return (*static_cast<Done *>(function))(); };
+        tutti_context_wait(handle(), condition, &done, timeout.count());
+    }
+
+    void wake() const
+    {
+        tutti_context_wake(handle());
     }
 
 private:

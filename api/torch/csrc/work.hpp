@@ -71,7 +71,7 @@ public:
     {
         if (std::shared_ptr<Team> team = live_team()) {
             stand_by(watch_time);
-            advance(*team);
+            attend([&] { team->context->advance(); });
         }
         return settled_;
     }
@@ -277,11 +277,10 @@ private:
             settle();
     }
 
-    bool advance(const Team &team)
+    bool settles_within(const Team &team, std::chrono::duration<double> time)
     {
-        bool moved = false;
-        attend([&] { moved = team.context->advance(); });
-        return moved;
+        attend([&] { team.context->wait([&] { return settled_ || (!running_ && !settling_); }, time); });
+        return settled_;
     }
 
     // A wait with a timeout of its own is not cut short by the group's.
@@ -292,7 +291,7 @@ private:
         else
             stand_by(clamped(timeout) + watch_time);
         try {
-            if (wait_until([&] { return settled_.load(); }, [&] { return advance(team); }, clamped(timeout)))
+            if (wait_until([&](auto time) { return settles_within(team, time); }, clamped(timeout)))
                 return;
         } catch (...) {
             given_up_ = true;
@@ -329,6 +328,7 @@ private:
         CompletionThread::get().held_streams -= has_held_;
         settled_ = true;
         lock.unlock();
+        team->context->wake();
         {
             std::lock_guard listed(team->mutex);
             team->unsettled.erase(place_);

@@ -1,5 +1,8 @@
 /* mpi_semantics SCENARIO...: what a program may rely on in MPI beyond the results of single collectives.
  * For 2 or more ranks. Rank 0 prints "SCENARIO passed" after each. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include "scenarios.h"
 
 #include <pthread.h>
@@ -7,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 enum { LARGE = 1 << 20, THREADS = 3 };
@@ -55,6 +59,47 @@ static void no_starvation(void)
     for (int i = 0; i < LARGE; i++)
         EXPECT(data[i] == rank_sum + size * i);
     free(data);
+}
+
+static long sleeps(void)
+{
+    struct rusage usage;
+    EXPECT(getrusage(RUSAGE_THREAD, &usage) == 0);
+    return usage.ru_nvcsw;
+}
+
+/* Rank 0 is long in a barrier, which rank 1 reaches only after many messages, and then after many accesses. */
+static void traffic(void)
+{
+    enum { STEPS = 100 };
+    int values[STEPS], total = 0;
+    MPI_Request requests[STEPS];
+    long before = sleeps();
+    for (int step = 0; rank == 0 && step < STEPS; step++)
+        MPI_Irecv(&values[step], 1, MPI_INT, 1, step, WORLD, &requests[step]);
+    usleep(rank == 1 ? 100000 : 0);
+    for (int step = 0; rank == 1 && step < STEPS; step++)
+        MPI_Ssend(&step, 1, MPI_INT, 0, step, WORLD);
+    MPI_Barrier(WORLD);
+    EXPECT(rank || sleeps() > before);
+    for (int step = 0; rank == 0 && step < STEPS; step++) {
+        MPI_Wait(&requests[step], MPI_STATUS_IGNORE);
+        EXPECT(values[step] == step);
+    }
+
+    MPI_Win window;
+    MPI_Win_create(&total, sizeof total, sizeof total, MPI_INFO_NULL, WORLD, &window);
+    before = sleeps();
+    usleep(rank == 1 ? 100000 : 0);
+    for (int step = 0; rank == 1 && step < STEPS; step++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+        MPI_Accumulate(&(int){1}, 1, MPI_INT, 0, 0, 1, MPI_INT, MPI_SUM, window);
+        MPI_Win_unlock(0, window);
+    }
+    MPI_Barrier(WORLD);
+    EXPECT(rank || sleeps() - before < 10); /* the MPI may take a lock or a page fault */
+    MPI_Win_free(&window);
+    EXPECT(rank || total == STEPS);
 }
 
 /* Each rank in turn is the root, and then makes no call until the others have finished. */
@@ -184,6 +229,7 @@ int main(int argc, char **argv)
         void (*run)(void);
     } scenarios[] = {{"requests", mixed_requests},
                      {"starvation", no_starvation},
+                     {"traffic", traffic},
                      {"errors", failed_requests},
                      {"persistent", persistent_requests},
                      {"lone", lone_requests},

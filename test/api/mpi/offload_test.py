@@ -50,6 +50,9 @@ class UnderAnyMpi:
         self.assertEqual(self.check_scenarios(3, "starvation", "communicators", "constructors", "last_words",
                                               "datatypes", "blocks", "no_memory", "owed", "late"), {})
 
+    def test_the_mpis_own_traffic_moves_while_a_rank_waits(self):
+        self.assertEqual(self.check_scenarios(2, "traffic"), {})
+
     def test_every_way_to_wait(self):
         for ranks, level in [(3, []), (2, ["threads"])]:
             passed = self.check_scenarios(ranks, *level, "requests", "lone", "errors", "fortran", "persistent")

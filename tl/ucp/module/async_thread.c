@@ -3,6 +3,7 @@
 #include "tl/ucp/module/worker.h"
 #include "util/clock.h"
 
+#include <poll.h>
 #include <signal.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -23,6 +24,11 @@ bool worker_drain(struct wire_worker *worker)
     while (round < MOST_ROUNDS && !worker->device_ops && ucp_worker_progress(worker->worker))
         round++;
     worker->has_drained |= round;
+    /* This has taken the events that a sleeper is waiting for. */
+    if (round && worker->is_armed) {
+        worker->is_armed = false;
+        (void)ucp_worker_signal(worker->worker);
+    }
     return round;
 }
 
@@ -80,10 +86,7 @@ __attribute__((constructor)) static void handle_forks(void)
 
 bool async_thread_start(struct wire_worker *worker)
 {
-    pthread_condattr_t attributes;
-    pthread_condattr_init(&attributes);
-    pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
-    pthread_cond_init(&worker->dismissal, &attributes);
+    condition_init(&worker->dismissal);
     pthread_mutex_init(&worker->nap_lock, NULL);
     sigset_t all, old;
     sigfillset(&all);
@@ -136,6 +139,15 @@ static void say_goodbye(struct wire_worker *worker)
     }
 }
 
+static void await_event(struct wire_worker *worker)
+{
+    enum sleep_kind kind = worker_arm(worker);
+    if (kind == SLEEP_UNTIL_WOKEN)
+        ppoll(&(struct pollfd){worker->events_descriptor, POLLIN}, 1, &(struct timespec){0, LONG_NAP_NS}, NULL);
+    else if (kind == SLEEP_BRIEFLY)
+        nanosleep(&(struct timespec){0, SHORT_NAP_NS}, NULL);
+}
+
 static void await_confirmations(struct wire_worker *worker)
 {
     double start = clock_now(), looked = start;
@@ -150,7 +162,7 @@ static void await_confirmations(struct wire_worker *worker)
                      is_reachable(worker, connection, looks);
         }
         if (waits && !moved)
-            nanosleep(&(struct timespec){0, SHORT_NAP_NS}, NULL);
+            await_event(worker);
     }
 }
 

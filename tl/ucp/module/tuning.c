@@ -104,6 +104,7 @@ static ucs_status_t open_context(const char *resources, bool has_cuda, struct wi
         tune_cuda(config);
 
     ucp_params_t params = {.field_mask = UCP_PARAM_FIELD_FEATURES, .features = UCP_FEATURE_TAG | UCP_FEATURE_AM};
+    params.features |= needs.sleeps ? UCP_FEATURE_WAKEUP : 0;
     status = ucp_init(&params, config, context);
     ucp_config_release(config);
     return status;

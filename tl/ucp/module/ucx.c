@@ -271,6 +271,31 @@ static bool wire_progress(struct wire_worker *worker)
     return quit(worker, ucp_worker_progress(worker->worker));
 }
 
+/* UCX signals only new events, and refuses while it has old ones. Its shared memory also refuses while a send waits for
+ * room, which is no event. */
+enum sleep_kind worker_arm(struct wire_worker *worker)
+{
+    if (worker->events_descriptor < 0 || worker->device_ops)
+        return SLEEP_BRIEFLY;
+    for (int tries = 0; tries < 2; tries++) {
+        if (ucp_worker_progress(worker->worker))
+            return SLEEP_NOT_YET;
+        if (ucp_worker_arm(worker->worker) == UCS_OK)
+            return SLEEP_UNTIL_WOKEN;
+    }
+    return SLEEP_BRIEFLY;
+}
+
+static enum sleep_kind wire_arm(struct wire_worker *worker, int *descriptor)
+{
+    enter(worker);
+    enum sleep_kind kind = worker->has_drained ? SLEEP_NOT_YET : worker_arm(worker);
+    worker->is_armed = kind != SLEEP_NOT_YET && worker->events_descriptor >= 0;
+    *descriptor = kind == SLEEP_UNTIL_WOKEN ? worker->events_descriptor : -1;
+    quit(worker, true);
+    return kind;
+}
+
 static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
 {
     struct connection *connection = malloc(sizeof *connection);
@@ -359,6 +384,8 @@ static ucs_status_t start_worker(struct wire_worker *worker)
 {
     static const ucp_generic_dt_ops_t through_op = {start_pack, start_unpack, packed_size, pack, unpack, finish};
     ucs_status_t status = ucp_dt_create_generic(&through_op, NULL, &worker->through_op);
+    if (status == UCS_OK && worker->needs.sleeps)
+        status = ucp_worker_get_efd(worker->worker, &worker->events_descriptor);
     if (status == UCS_OK)
         status = worker_answer_questions(worker);
     return status == UCS_OK && !async_thread_start(worker) ? UCS_ERR_NO_RESOURCE : status;
@@ -371,6 +398,7 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
         return ucs_status_string(UCS_ERR_NO_MEMORY);
     worker->events = events;
     worker->needs = needs;
+    worker->events_descriptor = -1;
     struct list *lists[] = {&worker->unseen.ended,   &worker->unseen.broken, &worker->connections, &worker->detached,
                             &worker->spent_detached, &worker->in_process,    &worker->reconnects};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
@@ -408,6 +436,7 @@ MODULE_EXPORT const struct wire tutti_module = {
     .connect = wire_connect,
     .disconnect = wire_disconnect,
     .progress = wire_progress,
+    .arm = wire_arm,
     .send = wire_send,
     .has_left = wire_has_left,
     .post = wire_post,

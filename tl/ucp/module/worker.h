@@ -21,12 +21,14 @@ struct wire_worker {
     struct wire_events unseen; /* the caller's lists are its own, and the async thread may not touch them */
     struct list connections, reconnects, detached, spent_detached;
     bool has_cuda, has_said_goodbye;
-    bool has_drained;     /* outside the caller's progress, since no message was last left */
-    uint32_t on_host;     /* flags that keep a send eager: see tune_cuda */
-    unsigned device_ops;  /* in progress; they need a CUDA context, which only the caller has */
-    unsigned flushes;     /* in progress */
-    bool is_flushing;     /* as a whole, which is one of them */
-    struct wire_op flush; /* for the request of that */
+    bool has_drained;      /* outside the caller's progress, since no message was last left */
+    bool is_armed;         /* and may have a sleeper */
+    int events_descriptor; /* UCX's, or -1 */
+    uint32_t on_host;      /* flags that keep a send eager: see tune_cuda */
+    unsigned device_ops;   /* in progress; they need a CUDA context, which only the caller has */
+    unsigned flushes;      /* in progress */
+    bool is_flushing;      /* as a whole, which is one of them */
+    struct wire_op flush;  /* for the request of that */
 
     struct list in_process;
     pthread_t async_thread;
@@ -118,6 +120,7 @@ bool supports_cuda(ucp_context_h context);
 
 /* ucx.c */
 void connection_send_again(struct wire_op *op);
+enum sleep_kind worker_arm(struct wire_worker *worker);
 
 /* transmitted.c */
 bool connection_has_left(struct connection *connection, uint64_t heard);

@@ -2,7 +2,7 @@
 #ifndef TUTTI_WORLD_H
 #define TUTTI_WORLD_H
 
-#include <ucc/api/ucc.h>
+#include <ucc/api/tutti/progress.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -30,12 +30,14 @@ ucc_status_t tutti_world_destroy(tutti_world_t *world);
 
 #pragma GCC visibility pop
 
-/* Drives the context until a posted request has ended, and returns the request's status. */
+/* Drives the context until a posted request has ended, and returns the request's status. It sleeps in a long wait. */
 static inline ucc_status_t tutti_collective_wait(ucc_context_h context, ucc_coll_req_h request)
 {
+    const double an_hour = 3600;
     ucc_status_t status;
+    (void)context;
     while ((status = ucc_collective_test(request)) == UCC_INPROGRESS)
-        ucc_context_progress(context);
+        tutti_collective_wait_for(request, an_hour);
     return status;
 }
 
