@@ -60,9 +60,8 @@ static ucc_status_t reduce_piece(const struct staged_reduction *work, size_t fir
     bool narrow = must_convert(step, step);
     char *folded = narrow ? work->rooms + work->room_bytes : result;
 
-    ucc_status_t status = stage_inputs(work, first, count);
-    if (status == UCC_OK)
-        TRY(work->folding->fold(work->folding, folded, work->inputs, step->count, count, narrow ? 1 : work->divisor));
+    TRY(stage_inputs(work, first, count));
+    TRY(work->folding->fold(work->folding, folded, work->inputs, step->count, count, narrow ? 1 : work->divisor));
     if (narrow)
         work->plain->narrow(result, folded, count, work->divisor);
     return to.accessor ? buffer_write(to, result, count * work->plain->element_size) : UCC_OK;
