@@ -20,7 +20,7 @@ enum { MOST_DESCRIPTORS = 32, NAPS_PER_IDLE_TIME = 16 };
 static const double SHORTEST_NAP = 20e-6, LONGEST_NAP = 2e-3;
 static const double IDLE_SLEEP = 0.25; /* with no request there is little for the watchdog to do */
 
-struct watch {
+struct poll_set {
     enum sleep_kind kind;
     unsigned count;
     struct pollfd descriptors[MOST_DESCRIPTORS + 1]; /* the last is for the threads of this process */
@@ -62,43 +62,43 @@ double nap_after(double idle_seconds)
     return shorter(SHORTEST_NAP + idle_seconds / NAPS_PER_IDLE_TIME, LONGEST_NAP);
 }
 
-static void limit(struct watch *watch, enum sleep_kind kind)
+static void limit(struct poll_set *set, enum sleep_kind kind)
 {
-    if (kind < watch->kind)
-        watch->kind = kind;
+    if (kind < set->kind)
+        set->kind = kind;
 }
 
-static void arm_fabric(struct fabric *fabric, struct watch *watch)
+static void arm_fabric(struct fabric *fabric, struct poll_set *set)
 {
-    for (unsigned left = fabric->started; left && watch->kind != SLEEP_NOT_YET; left &= left - 1) {
+    for (unsigned left = fabric->started; left && set->kind != SLEEP_NOT_YET; left &= left - 1) {
         const struct tl *tl = components[__builtin_ctz(left)]->tl;
         int descriptor = -1;
-        limit(watch, tl->arm && watch->count < MOST_DESCRIPTORS ? tl->arm(fabric, &descriptor) : SLEEP_BRIEFLY);
+        limit(set, tl->arm && set->count < MOST_DESCRIPTORS ? tl->arm(fabric, &descriptor) : SLEEP_BRIEFLY);
         if (descriptor >= 0)
-            watch->descriptors[watch->count++] = (struct pollfd){descriptor, POLLIN};
+            set->descriptors[set->count++] = (struct pollfd){descriptor, POLLIN};
     }
 }
 
-static void arm(struct ucc_context *context, struct watch *watch)
+static void arm(struct ucc_context *context, struct poll_set *set)
 {
-    watch->count = 0;
-    watch->kind = list_empty(&context_requests(context)->streams) ? SLEEP_UNTIL_WOKEN : SLEEP_BRIEFLY;
+    set->count = 0;
+    set->kind = list_empty(&context_requests(context)->streams) ? SLEEP_UNTIL_WOKEN : SLEEP_BRIEFLY;
     if (context->host->wait_policy == WAIT_SPIN) {
-        watch->kind = SLEEP_BRIEFLY;
+        set->kind = SLEEP_BRIEFLY;
     } else {
         list_for_each (node, &context->fabrics)
-            arm_fabric(container_of(node, struct fabric, in_context), watch);
+            arm_fabric(container_of(node, struct fabric, in_context), set);
     }
     if (!list_empty(&context->finished) || !list_empty(&context->notices) || !list_empty(&context->failing) ||
         !list_empty(&context_requests(context)->completed))
-        watch->kind = SLEEP_NOT_YET;
+        set->kind = SLEEP_NOT_YET;
     /* Arming takes back the signs of earlier events, which another sleeper may not have seen yet. */
-    if (watch->kind == SLEEP_NOT_YET)
+    if (set->kind == SLEEP_NOT_YET)
         context_changed(context);
 }
 
 /* Until the watchdog's next look, which is what finds a dead peer, or a request's deadline. */
-static double time_to_sleep(struct ucc_context *context, const struct watch *watch, double nap)
+static double time_to_sleep(struct ucc_context *context, const struct poll_set *set, double nap)
 {
     const struct context_health *health = context_health(context);
     double seconds = IDLE_SLEEP;
@@ -107,8 +107,8 @@ static double time_to_sleep(struct ucc_context *context, const struct watch *wat
         seconds = shorter(health->next_watch + 2 * clock_coarse_tick(), health->next_deadline) - now;
     }
     sleep_of(context)->counts.sleeps++;
-    sleep_of(context)->counts.naps += watch->kind == SLEEP_BRIEFLY;
-    seconds = watch->kind == SLEEP_BRIEFLY ? shorter(seconds, nap) : seconds;
+    sleep_of(context)->counts.naps += set->kind == SLEEP_BRIEFLY;
+    seconds = set->kind == SLEEP_BRIEFLY ? shorter(seconds, nap) : seconds;
     return seconds > SHORTEST_NAP ? seconds : SHORTEST_NAP;
 }
 
@@ -130,11 +130,11 @@ static bool has_thread_event(struct ucc_context *context)
     return context->thread_event >= 0;
 }
 
-static enum sleep_end await_descriptors(struct watch *watch, double seconds)
+static enum sleep_end await_descriptors(struct poll_set *set, double seconds)
 {
     struct timespec timeout = timespec_of(seconds);
-    int ready = ppoll(watch->descriptors, watch->count, &timeout, NULL);
-    const struct pollfd *event = &watch->descriptors[watch->count - 1];
+    int ready = ppoll(set->descriptors, set->count, &timeout, NULL);
+    const struct pollfd *event = &set->descriptors[set->count - 1];
     if (event->revents)
         (void)eventfd_read(event->fd, &(eventfd_t){0});
     return ready > 0 ? SLEEP_WOKEN : SLEEP_TIMED_OUT;
@@ -143,21 +143,21 @@ static enum sleep_end await_descriptors(struct watch *watch, double seconds)
 static enum sleep_end watch_descriptors(struct ucc_context *context, const struct sleeper *sleeper)
 {
     struct context_sleep *sleep = sleep_of(context);
-    struct watch watch;
-    arm(context, &watch);
-    if (watch.kind == SLEEP_NOT_YET)
+    struct poll_set set;
+    arm(context, &set);
+    if (set.kind == SLEEP_NOT_YET)
         return SLEEP_NOT_BEGUN;
     if (has_thread_event(context))
         atomic_fetch_or(&context->sleepers, SLEEPER_THREAD);
     else
-        limit(&watch, SLEEP_BRIEFLY);
-    watch.descriptors[watch.count++] = (struct pollfd){context->thread_event, POLLIN};
-    double seconds = shorter(time_to_sleep(context, &watch, sleeper->nap), sleeper->most);
+        limit(&set, SLEEP_BRIEFLY);
+    set.descriptors[set.count++] = (struct pollfd){context->thread_event, POLLIN};
+    double seconds = shorter(time_to_sleep(context, &set, sleeper->nap), sleeper->most);
     sleep->is_watched = true;
     sleep->is_watched_by_progress_thread = !sleeper->is_done;
 
     context_unlock_unchanged(context);
-    enum sleep_end end = is_needless(context, sleeper) ? SLEEP_NOT_BEGUN : await_descriptors(&watch, seconds);
+    enum sleep_end end = is_needless(context, sleeper) ? SLEEP_NOT_BEGUN : await_descriptors(&set, seconds);
     bool interrupted = !(atomic_fetch_and(&context->sleepers, ~(unsigned)SLEEPER_THREAD) & SLEEPER_THREAD);
     context_lock(context);
 
@@ -232,18 +232,18 @@ ucc_status_t tutti_context_descriptor(ucc_context_h context, int *descriptor)
 
 static ucc_status_t arm_loop(struct ucc_context *context)
 {
-    struct watch watch;
+    struct poll_set set;
     atomic_fetch_and(&context->sleepers, ~(unsigned)SLEEPER_LOOP);
     if (context_poll(context).moved)
         return UCC_INPROGRESS;
-    arm(context, &watch);
-    if (watch.kind == SLEEP_NOT_YET)
+    arm(context, &set);
+    if (set.kind == SLEEP_NOT_YET)
         return UCC_INPROGRESS;
-    for (unsigned i = 0; i < watch.count; i++) {
-        if (!loop_watches(context, watch.descriptors[i].fd))
-            limit(&watch, SLEEP_BRIEFLY);
+    for (unsigned i = 0; i < set.count; i++) {
+        if (!loop_watches(context, set.descriptors[i].fd))
+            limit(&set, SLEEP_BRIEFLY);
     }
-    struct itimerspec timer = {.it_value = timespec_of(time_to_sleep(context, &watch, LONGEST_NAP / 2))};
+    struct itimerspec timer = {.it_value = timespec_of(time_to_sleep(context, &set, LONGEST_NAP / 2))};
     (void)timerfd_settime(context->loop_timer, 0, &timer, NULL);
     atomic_fetch_or(&context->sleepers, SLEEPER_LOOP);
     return is_needless(context, &(struct sleeper){0}) ? UCC_INPROGRESS : UCC_OK;

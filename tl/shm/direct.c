@@ -12,28 +12,28 @@ struct routes {
 };
 
 /* What one copy of the code takes for constant. */
-struct variant {
+struct specialization {
     enum coll_kind kind;
     bool is_pair;
     bool rings_once; /* taking an answer rings the doorbell for the message to that member too */
 };
 
-static ALWAYS_INLINE void ring_for_answer(const struct route *route, struct variant variant)
+static ALWAYS_INLINE void ring_for_answer(const struct route *route, struct specialization fixed)
 {
-    doorbell_ring(&route->channel->doorbell, variant.rings_once ? DOORBELL_MESSAGE : DOORBELL_ROOM);
+    doorbell_ring(&route->channel->doorbell, fixed.rings_once ? DOORBELL_MESSAGE : DOORBELL_ROOM);
 }
 
 static ALWAYS_INLINE struct routes routes_of(const struct shm_group *group, const struct task *task,
-                                             struct variant variant, bool sending)
+                                             struct specialization fixed, bool sending)
 {
-    struct routes others = {group->others, variant.is_pair ? group->others + 1 : group->others_end};
+    struct routes others = {group->others, fixed.is_pair ? group->others + 1 : group->others_end};
     if (others.first == others.end)
         __builtin_unreachable();
-    if (!coll_has_root(variant.kind))
+    if (!coll_has_root(fixed.kind))
         return others;
-    if ((task->group->rank == task->coll.root) != (starts_at_root(variant.kind) == sending))
+    if ((task->group->rank == task->coll.root) != (starts_at_root(fixed.kind) == sending))
         return (struct routes){others.first, others.first};
-    if (variant.is_pair || starts_at_root(variant.kind) == sending)
+    if (fixed.is_pair || starts_at_root(fixed.kind) == sending)
         return others;
     return (struct routes){group->routes + task->coll.root, group->routes + task->coll.root + 1};
 }
@@ -82,7 +82,8 @@ static void visit_awaited(struct task *task, peer_visitor visit, void *argument)
             run_visit_awaited(task->state, visit, argument);
         return;
     }
-    struct routes from = routes_of(task->group->state[tl_shm.id], task, (struct variant){task->coll.kind}, false);
+    struct routes from =
+        routes_of(task->group->state[tl_shm.id], task, (struct specialization){task->coll.kind}, false);
     for (const struct route *route = from.first + shm->parked_step; route != from.end; route++) {
         if (!channel_peek(route->channel) && !direct_has_come_early(shm, task, route))
             visit(route->channel->peer, argument);
@@ -90,11 +91,11 @@ static void visit_awaited(struct task *task, peer_visitor visit, void *argument)
 }
 
 /* To all or to none. */
-static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct task *task, struct variant variant,
+static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct task *task, struct specialization fixed,
                                    struct block own)
 {
-    enum coll_kind kind = variant.kind;
-    struct routes to = routes_of(group, task, variant, true);
+    enum coll_kind kind = fixed.kind;
+    struct routes to = routes_of(group, task, fixed, true);
     bool is_multicast = pattern_is_multicast(kind);
     if (!direct_can_keep(group->shm, task, kind) || (is_multicast && own.bytes > CELL_PAYLOAD && to.first != to.end &&
                                                      own.bytes * (size_t)(to.end - to.first - 1) > COPIES_BYTES))
@@ -106,7 +107,7 @@ static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct t
     }
     for (const struct route *route = to.first; route != to.end; route++) {
         direct_send(group->shm, task, route, is_multicast ? own : pattern_sent(task, kind, route->rank));
-        if (!variant.rings_once)
+        if (!fixed.rings_once)
             doorbell_ring(&route->channel->doorbell, DOORBELL_MESSAGE);
     }
     direct_keep_block(task, kind);
@@ -129,7 +130,7 @@ static NOINLINE enum direct fold(struct task *task, const void *const *inputs, s
 
 /* The operands are reduced where they lie, so none is taken before all have come. */
 static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, struct task *task,
-                                                struct variant variant, struct routes from, struct block own)
+                                                struct specialization fixed, struct routes from, struct block own)
 {
     const void *theirs = NULL, *mine = buffer_address(buffer_at(task->coll.src, own.offset));
     enum direct found = DIRECT_DONE;
@@ -137,17 +138,17 @@ static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, s
         found = direct_peek(group->shm, task, route, own.bytes, &theirs);
         if (found != DIRECT_DONE)
             return found;
-        if (!variant.is_pair)
+        if (!fixed.is_pair)
             group->inputs[route->rank] = theirs;
     }
     const struct reduction *reduction = task->coll.reduction;
     rank_t rank = task->group->rank;
     const void *first = rank ? theirs : mine, *second = rank ? mine : theirs;
-    if (variant.is_pair && likely(reduction->pair)) {
+    if (fixed.is_pair && likely(reduction->pair)) {
         /* Only predefined types have `pair`, and their sizes are powers of two. */
         reduction->pair(buffer_address(task->coll.dst), first, second,
                         own.bytes >> __builtin_ctzl(reduction->element_size));
-    } else if (variant.is_pair) {
+    } else if (fixed.is_pair) {
         found = fold(task, (const void *const[]){first, second}, own.bytes);
     } else {
         group->inputs[rank] = mine;
@@ -155,22 +156,22 @@ static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, s
     }
     for (const struct route *route = from.first; route != from.end; route++) {
         direct_consume(group->shm, route->channel, own.bytes);
-        ring_for_answer(route, variant);
+        ring_for_answer(route, fixed);
     }
     return found;
 }
 
-static ALWAYS_INLINE enum direct take_answers(const struct shm_group *group, struct task *task, struct variant variant,
-                                              struct block own, rank_t *taken)
+static ALWAYS_INLINE enum direct take_answers(const struct shm_group *group, struct task *task,
+                                              struct specialization fixed, struct block own, rank_t *taken)
 {
-    struct routes from = routes_of(group, task, variant, false);
-    if (coll_reduces(variant.kind))
-        return from.first == from.end ? DIRECT_DONE : reduce_answers(group, task, variant, from, own);
+    struct routes from = routes_of(group, task, fixed, false);
+    if (coll_reduces(fixed.kind))
+        return from.first == from.end ? DIRECT_DONE : reduce_answers(group, task, fixed, from, own);
     for (const struct route *route = from.first + *taken; route != from.end; route++, ++*taken) {
-        enum direct found = direct_receive(group->shm, task, route, pattern_received(task, variant.kind, route->rank));
+        enum direct found = direct_receive(group->shm, task, route, pattern_received(task, fixed.kind, route->rank));
         if (found != DIRECT_DONE)
             return found;
-        ring_for_answer(route, variant);
+        ring_for_answer(route, fixed);
     }
     return DIRECT_DONE;
 }
@@ -181,30 +182,31 @@ static ALWAYS_INLINE struct block own_block(const struct task *task, enum coll_k
     return is_needed ? pattern_sent(task, kind, task->group->rank) : (struct block){0, 0};
 }
 
-static ALWAYS_INLINE enum direct resume_variant(struct shm *shm, struct task *task, struct variant variant)
+static ALWAYS_INLINE enum direct resume_specialized(struct shm *shm, struct task *task, struct specialization fixed)
 {
     const struct shm_group *group = task->group->state[tl_shm.id];
-    struct routes from = routes_of(group, task, variant, false);
+    struct routes from = routes_of(group, task, fixed, false);
     /* A return to the caller and back takes as long as all these looks. */
     unsigned looks = shm->parked_looks;
     for (const struct route *route = from.first + shm->parked_step; route != from.end; route++) {
         while (looks && !channel_peek(route->channel))
             looks--;
     }
-    return take_answers(group, task, variant, own_block(task, variant.kind), &shm->parked_step);
+    return take_answers(group, task, fixed, own_block(task, fixed.kind), &shm->parked_step);
 }
 
-static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct task *task, struct variant variant,
-                                           struct block own, enum direct (*resume)(struct shm *, struct task *))
+static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct task *task,
+                                           struct specialization fixed, struct block own,
+                                           enum direct (*resume)(struct shm *, struct task *))
 {
-    variant.rings_once = !coll_has_root(variant.kind);
-    if (unlikely(!send_all(group, task, variant, own)))
+    fixed.rings_once = !coll_has_root(fixed.kind);
+    if (unlikely(!send_all(group, task, fixed, own)))
         return flat_start_flows(task, 0);
     rank_t taken = 0;
-    enum direct found = take_answers(group, task, variant, own, &taken);
+    enum direct found = take_answers(group, task, fixed, own, &taken);
     if (found == DIRECT_DONE)
         return UCC_OK;
-    for (const struct route *route = group->others; variant.rings_once && route != group->others_end; route++)
+    for (const struct route *route = group->others; fixed.rings_once && route != group->others_end; route++)
         doorbell_ring(&route->channel->doorbell, DOORBELL_MESSAGE);
     return await(group->shm, task, found, taken, resume);
 }
@@ -216,18 +218,18 @@ static COLD NOINLINE ucc_status_t start_unusually(struct task *task)
     return task->choice.algorithm->start(task);
 }
 
-static ALWAYS_INLINE ucc_status_t start_variant(struct task *task, struct variant variant,
-                                                enum direct (*resume)(struct shm *, struct task *))
+static ALWAYS_INLINE ucc_status_t start_specialized(struct task *task, struct specialization fixed,
+                                                    enum direct (*resume)(struct shm *, struct task *))
 {
     const struct shm_group *group = task->group->state[tl_shm.id];
     if (unlikely(!group || task->coll.src.accessor || task->coll.dst.accessor))
         return start_unusually(task);
     /* Read once: the compiler must assume that any write to a ring changes the task. */
-    struct block own = own_block(task, variant.kind);
+    struct block own = own_block(task, fixed.kind);
     /* The same call twice, so that the first is compiled for one cell. */
-    if (pattern_is_multicast(variant.kind) && own.bytes <= CELL_PAYLOAD)
-        return exchange(group, task, variant, own, resume);
-    return exchange(group, task, variant, own, resume);
+    if (pattern_is_multicast(fixed.kind) && own.bytes <= CELL_PAYLOAD)
+        return exchange(group, task, fixed, own, resume);
+    return exchange(group, task, fixed, own, resume);
 }
 
 /* clang-format off */
@@ -240,11 +242,11 @@ static ALWAYS_INLINE ucc_status_t start_variant(struct task *task, struct varian
 #define DEFINE_VARIANT(KIND, is_pair)                                                                                  \
     static enum direct resume_##KIND##_##is_pair(struct shm *shm, struct task *task)                                   \
     {                                                                                                                  \
-        return resume_variant(shm, task, (struct variant){COLL_##KIND, is_pair});                                      \
+        return resume_specialized(shm, task, (struct specialization){COLL_##KIND, is_pair});                           \
     }                                                                                                                  \
     static ucc_status_t start_##KIND##_##is_pair(struct task *task)                                                    \
     {                                                                                                                  \
-        return start_variant(task, (struct variant){COLL_##KIND, is_pair}, resume_##KIND##_##is_pair);                 \
+        return start_specialized(task, (struct specialization){COLL_##KIND, is_pair}, resume_##KIND##_##is_pair);      \
     }
 
 #define DEFINE_VARIANTS(KIND) DEFINE_VARIANT(KIND, 0) DEFINE_VARIANT(KIND, 1)

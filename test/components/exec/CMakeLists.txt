@@ -15,7 +15,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c ${PROJ
      ${PROJECT_SOURCE_DIR}/cl/*.c ${PROJECT_SOURCE_DIR}/tl/*.c)
 list(FILTER sources EXCLUDE REGEX "/(tl|components)/[^/]*/?cuda[^/]*/?[^/]*$")
 add_test(NAME aarch64_sources
-         COMMAND ${aarch64} sources ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR}
+         COMMAND ${aarch64} sources ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR} -idirafter ${PROJECT_BINARY_DIR}/component
                  "-D$<JOIN:$<TARGET_PROPERTY:tutti_objects,COMPILE_DEFINITIONS>,;-D>" ${sources} COMMAND_EXPAND_LISTS)
 set_tests_properties(aarch64_kernels aarch64_sources PROPERTIES TIMEOUT 300 SKIP_RETURN_CODE 77)
 set_tests_properties(aarch64_sources PROPERTIES LABELS ci)

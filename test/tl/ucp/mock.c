@@ -260,6 +260,7 @@ void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, s
             struct group *group = groups[rank][team] = calloc(1, sizeof *group + ranks * sizeof *group->members);
             if (!group)
                 abort();
+            group->members = (struct member *)(void *)(group + 1);
             group->fabric = &fabrics[rank];
             group->rank = rank;
             for (rank_t member = 0; member < ranks; member++)
