@@ -51,8 +51,8 @@ static void choose_pulling(struct shm *shm, enum single_copy single_copy)
         return;
     }
     /* With too few cores, the two copies through a chunk cannot run at once. They still beat the kernel's one while the
-     * chunks of the several ranks on a core stay in its L2. */
-    shm->pull_from_bytes = shm->fabric->crowded ? l2_bytes / 8 : shm->eager_bytes + 1;
+     * chunks of the several ranks on a core stay in its L2, or where that one is slow. */
+    shm->pull_from_bytes = shm->fabric->crowded && shm->pull_is_quick ? l2_bytes / 8 : shm->eager_bytes + 1;
 }
 
 /* What a reader has in its L2 is slow to write again, and a sender that receives nothing had better leave a copy and
