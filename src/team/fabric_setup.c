@@ -28,7 +28,7 @@ struct identity {
 enum { PROTOCOL = 2 };
 
 struct fabric_setup {
-    bool introduced;
+    bool introduced, is_explained;
     unsigned allowed_tls, wanted_tls;
     unsigned tl; /* the one that is connecting */
     struct exchange exchange;
@@ -223,10 +223,13 @@ static ucc_status_t connect_transports(struct fabric *fabric, const void *gather
         if (status == UCC_OK) {
             add_transport(fabric, components[setup->tl]);
         } else {
+            setup->is_explained |= status == UCC_ERR_INVALID_PARAM;
             tl->close(fabric);
             fabric->tl_state[setup->tl] = NULL;
         }
     }
+    if (!all_reached(fabric) && setup->is_explained)
+        return UCC_ERR_NO_RESOURCE;
     if (!all_reached(fabric))
         return log_failure(UCC_ERR_NO_RESOURCE,
                            "no transport that UCC_TLS allows could be started between all %u ranks on %u hosts",

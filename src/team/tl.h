@@ -23,7 +23,8 @@ struct tl {
     /* Called on all ranks, in the order of the ids, until it stops returning UCC_INPROGRESS, which asks for an
      * allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
      * rounds on all ranks even after a local failure. Its last result is the same everywhere: UCC_OK, or an error,
-     * after which the core calls `close` and does without it. */
+     * after which the core calls `close` and does without it. With UCC_ERR_INVALID_PARAM it has told every rank
+     * which setting is at fault. */
     ucc_status_t (*connect)(struct fabric *fabric, struct exchange *exchange);
 
     /* Only for one that has no notices: whether its settings ask for it. NULL for always. */

@@ -43,14 +43,21 @@ static enum liveness look_up(int64_t thread, uint64_t *started)
     return *fields[STATE] == 'Z' || *fields[STATE] == 'X' ? PROCESS_OVER : PROCESS_RUNNING;
 }
 
+uint64_t process_namespace(const char *kind)
+{
+    char boot[64] = "", path[32];
+    struct stat space;
+    snprintf(path, sizeof path, "/proc/self/ns/%s", kind);
+    if (read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) != 0 || stat(path, &space) != 0)
+        return 0;
+    return hash_text(space.st_ino, boot) | 1;
+}
+
 void process_identify(struct process *self, int thread)
 {
     *self = (struct process){.thread = thread};
-    char boot[64] = "";
-    struct stat space;
-    if (read_text("/proc/sys/kernel/random/boot_id", boot, sizeof boot) == 0 &&
-        stat("/proc/self/ns/pid", &space) == 0 && look_up(self->thread, &self->started) == PROCESS_RUNNING)
-        self->space = hash_text(space.st_ino, boot) | 1;
+    if (look_up(self->thread, &self->started) == PROCESS_RUNNING)
+        self->space = process_namespace("pid");
 }
 
 void process_adopt(struct process *other, const struct process *self)

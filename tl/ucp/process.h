@@ -11,6 +11,9 @@ struct process {
     int64_t thread;
 };
 
+/* A hash of the running kernel and of this process's namespace of that kind, or 0 if /proc does not tell. */
+uint64_t process_namespace(const char *kind);
+
 void process_identify(struct process *self, int thread);
 
 /* For a process that is alive now: clears its `space` unless process_ended will be able to tell. */

@@ -223,13 +223,13 @@ static void set_option(int fd, int level, int name, int value)
 }
 
 /* A live host's kernel answers these probes even for a stopped process. */
-static void start_probing(int fd, double patience)
+static void start_probing(int fd, double patience, bool has_own_probes)
 {
     enum { PROBES = 3, LONGEST_INTERVAL = 32767 };
     /* This replaces the kernel's limits on retransmissions and on probes, by the most that it allows: 24 days. */
     if (isinf(patience) && !get_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT))
         set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, INT_MAX);
-    if (isinf(patience) || getenv("UCX_TCP_KEEPIDLE") || getenv("UCX_TCP_KEEPINTVL") || getenv("UCX_TCP_KEEPCNT"))
+    if (isinf(patience) || has_own_probes)
         return;
     int interval = (int)fmin(ceil(patience / (PROBES + 1)), LONGEST_INTERVAL);
     /* Setting the times again would restart the kernel's timer. */
@@ -273,7 +273,7 @@ static void tend(const struct tcp_socket *found, void *argument)
     fcntl(found->fd, F_SETFD, FD_CLOEXEC);
     if (!found->remote)
         return;
-    start_probing(found->fd, sockets->patience);
+    start_probing(found->fd, sockets->patience, sockets->has_own_probes);
 
     rank_t peer = rank_at(sockets, found->remote);
     if (!is_silent(sockets, found->fd, peer))

@@ -30,6 +30,7 @@ struct sockets {
     double patience;            /* seconds until a host that does not answer counts as silent */
     struct listener *listeners; /* of all ranks, sorted */
     size_t count;
+    bool has_own_probes;      /* the site has set their times */
     double *connecting_since; /* by rank; 0 unless a connection to it has been seen waiting for its first answer */
 };
 

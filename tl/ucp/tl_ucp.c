@@ -1,6 +1,8 @@
 /* tl/ucp as the core sees it: its settings, the set-up and end of its worker, and the watch over peers. */
 #include "health/health.h"
 #include "tl/ucp/channel.h"
+#include "tl/ucp/lifeline.h"
+#include "tl/ucp/network.h"
 #include "tl/ucp/sockets.h"
 #include "util/clock.h"
 #include "util/module.h"
@@ -19,7 +21,7 @@ struct ucp_settings {
 
 static const struct setting settings[] = {
     {"HOST_TIMEOUT", "20s",
-     "How long a host may leave TCP unanswered before its ranks count as dead; inf for ever, which is the default "
+     "How long a host may leave us unanswered before its ranks count as dead; inf for ever, which is the default "
      "under an MPI.",
      SETTING_SECONDS, AT(host_timeout)},
     {"DEVICE_BYTES", "64k",
@@ -52,6 +54,8 @@ struct handshake {
     uint64_t user;
     struct process process;
     struct listeners listeners;
+    struct network network;
+    struct lifeline_address lifeline;
 };
 
 enum { LONGEST_ADDRESS = 64 * KIB, CHUNKS_PER_LEASE = 64 };
@@ -62,10 +66,13 @@ struct endpoints {
     char *rows;                /* of the second round, by rank */
     struct process *processes; /* by rank */
     struct sockets sockets;
+    struct lifelines lifelines;
+    struct wire_network found;
+    struct network common;
     pid_t owner;
     rank_t tended_in_touch;
     double tended_at;
-    bool connected, may_share_memory, neighbour_ended;
+    bool connected, neighbour_ended;
 };
 
 static const struct wire *loaded_wire;
@@ -146,6 +153,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
 
     struct foreign_listeners foreign;
     sockets_find_foreign(&foreign);
+    const struct site *site = &fabric->sites[fabric->rank];
     struct wire_needs needs = {max_size(self->mine.chunk, LONGEST_CONTROL),
                                needs_shared_memory(fabric),
                                .patience = values->host_timeout,
@@ -158,13 +166,23 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
                                .answer = answer,
                                .has_ended = has_ended,
                                .argument = fabric,
-                               .copy = copy_longer};
-    self->may_share_memory = needs.shared_memory || getenv("UCX_TLS");
+                               .copy = copy_longer,
+                               .ranks = fabric->size,
+                               .ranks_here = fabric->hosts[site->host].ranks,
+                               .estimates = site->host_rank == 0,
+                               .network = &self->found};
     const char *failure = loaded_wire->open(&protocol->events, needs, &protocol->worker);
     if (failure) {
         log_message(LOG_ERROR, "cannot start UCX: %s", failure);
         return;
     }
+    if (self->found.has_datagrams && !isinf(values->host_timeout) &&
+        lifelines_open(&self->lifelines, fabric->size, values->host_timeout, &self->mine.lifeline) != UCC_OK) {
+        log_message(LOG_ERROR, "no memory for tl/ucp");
+        return;
+    }
+    self->common = self->mine.network = network_describe(&self->found);
+    self->sockets.has_own_probes = self->found.has_own_probes;
     process_identify(&self->mine.process, loaded_wire->thread_id(protocol->worker));
     size_t bytes = 0;
     const void *address = loaded_wire->address(protocol->worker, false, &bytes);
@@ -211,6 +229,9 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
             return UCC_ERR_NO_RESOURCE;
         longest = max_size(longest, theirs.address_bytes);
         agree_on_limits(&limits, &theirs);
+        if (self->lifelines.addresses)
+            self->lifelines.addresses[rank] = theirs.lifeline;
+        network_merge(&self->common, &theirs.network);
         has_other_user |=
             theirs.user != self->mine.user && (fabric->sites[rank].host == fabric->sites[fabric->rank].host ||
                                                theirs.process.space == self->mine.process.space);
@@ -218,6 +239,7 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
         process_adopt(&self->processes[rank], &self->mine.process);
         sockets_add(&self->sockets, rank, &theirs.listeners);
     }
+    TRY(network_conclude(&self->common, &self->found, fabric->rank));
     limits.segment = limits.chunk * CHUNKS_PER_LEASE;
     self->protocol.limits = limits;
     self->protocol.processes = self->processes;
@@ -266,6 +288,11 @@ static bool ucp_reaches(const struct fabric *fabric, rank_t a, rank_t b)
     return true;
 }
 
+static struct link_cost ucp_link_cost(const struct fabric *fabric)
+{
+    return ((const struct endpoints *)ucp_of(fabric))->common.cost;
+}
+
 static void ucp_close(struct fabric *fabric)
 {
     struct endpoints *self = ucp_of(fabric);
@@ -277,6 +304,7 @@ static void ucp_close(struct fabric *fabric)
         protocol_leave(&self->protocol);
     protocol_destroy(&self->protocol);
     sockets_destroy(&self->sockets);
+    lifelines_close(&self->lifelines);
     free(self->processes);
     free(self->rows);
     free(self);
@@ -336,9 +364,12 @@ static void ucp_watch(struct fabric *fabric, rank_t peer)
 {
     struct endpoints *self = ucp_of(fabric);
     protocol_watch(&self->protocol, peer);
+    struct channel *channel = channel_to(&self->protocol, peer);
+    if (!self->processes[peer].space && lifeline_is_cut(&self->lifelines, peer, loaded_wire, &channel->endpoint))
+        channel_lose(channel);
     if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
-        if (self->may_share_memory)
+        if (self->found.has[PATH_SHARED_MEMORY])
             check_shared_queue(self, fabric);
     }
 }
@@ -362,5 +393,5 @@ static const struct tl tl = {
 
 struct component tl_ucp = {
     "tl/ucp",  "any ranks, through UCX", .settings = &setting_table, .reaches = ucp_reaches,
-    .tl = &tl, .link = &ucp_link,
+    .tl = &tl, .link = &ucp_link,        .link_cost = ucp_link_cost,
 };

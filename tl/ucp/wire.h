@@ -46,6 +46,16 @@ struct wire_message {
     bool is_stale; /* UCX may have seen its connection end since */
 };
 
+enum wire_path { PATH_SHARED_MEMORY, PATH_LOOPBACK, PATH_TCP, PATH_RDMA, PATH_KINDS };
+
+/* What UCX has to offer here. */
+struct wire_network {
+    bool has[PATH_KINDS], has_datagrams, has_cuda;
+    bool has_own_probes;      /* the site has set TCP's keepalive times */
+    double latency, overhead; /* as in struct link_cost, by UCX's estimate */
+    uint64_t bandwidth;
+};
+
 struct wire_needs {
     size_t largest;                               /* message to come */
     bool shared_memory;                           /* to the ranks of this host */
@@ -60,6 +70,10 @@ struct wire_needs {
     void *argument;
 
     copy_function *copy; /* the library's, which a module cannot name */
+
+    rank_t ranks, ranks_here;     /* of the job, and of this host */
+    bool estimates;               /* the costs in `network` are wanted */
+    struct wire_network *network; /* `open` fills it in, and it outlasts the worker */
 };
 
 struct wire {
@@ -94,6 +108,9 @@ struct wire {
     /* These two copy the bytes, and need no further call. A question is dropped while the last one is unsent. */
     void (*post)(struct wire_endpoint *endpoint, uint64_t tag, const void *bytes, size_t length);
     void (*ask)(struct wire_endpoint *endpoint, const void *bytes, size_t length);
+
+    /* Whether the peer has acknowledged the last ping, if there was one. If so, another sets out. */
+    bool (*ping)(struct wire_endpoint *endpoint);
 
     /* Sets op->data of a movable send or a receive. The old place is free on return. */
     void (*redirect)(struct wire_op *op, char *data);

@@ -20,3 +20,8 @@ set_tests_properties(ucp_peers PROPERTIES TIMEOUT 120 LABELS sanitize_long ENVIR
 add_test(NAME ucp_hosts COMMAND ${PROJECT_SOURCE_DIR}/test/hosts/fake_hosts 1,1 $<TARGET_FILE:ucp_peers_test>
                                 --gtest_filter=Hosts.*)
 set_tests_properties(ucp_hosts PROPERTIES TIMEOUT 120 LABELS "namespaces;ci" SKIP_RETURN_CODE 77)
+
+add_executable(ucp_network_test network_test.cpp)
+target_link_libraries(ucp_network_test PRIVATE harness GTest::gtest_main)
+add_test(NAME ucp_network COMMAND ucp_network_test --gtest_filter=Network.*)
+set_tests_properties(ucp_network PROPERTIES TIMEOUT 120)

@@ -91,6 +91,29 @@ bool detached_flush(struct connection *connection)
     return true;
 }
 
+static void pinged(struct connection *connection)
+{
+    connection->is_pinging = false;
+    connection->endpoint->worker->flushes--;
+}
+
+bool detached_ping(struct connection *connection)
+{
+    struct wire_worker *worker = connection->endpoint->worker;
+    if (connection->is_pinging || connection->is_broken)
+        return false;
+    ucp_request_param_t param;
+    struct detached_op *flush = detached_send(connection, worker->needs.filler_tag, NULL, 0, NULL)
+                                    ? detached_new(worker, connection, NULL, 0, pinged, &param)
+                                    : NULL;
+    if (flush) {
+        connection->is_pinging = true;
+        worker->flushes++;
+        launched(flush, ucp_ep_flush_nbx(connection->ep, &param));
+    }
+    return true;
+}
+
 static void asked(struct connection *connection)
 {
     connection->is_asking = false;

@@ -196,6 +196,13 @@ static void wire_ask(struct wire_endpoint *endpoint, const void *bytes, size_t l
     quit(endpoint->worker, true);
 }
 
+static bool wire_ping(struct wire_endpoint *endpoint)
+{
+    enter(endpoint->worker);
+    worker_drain(endpoint->worker);
+    return quit(endpoint->worker, detached_ping(endpoint->handle));
+}
+
 static void wire_redirect(struct wire_op *op, char *data)
 {
     enter(op->worker);
@@ -441,6 +448,7 @@ MODULE_EXPORT const struct wire tutti_module = {
     .has_left = wire_has_left,
     .post = wire_post,
     .ask = wire_ask,
+    .ping = wire_ping,
     .redirect = wire_redirect,
     .receive = wire_receive,
     .cancel = wire_cancel,

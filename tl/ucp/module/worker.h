@@ -24,7 +24,7 @@ struct wire_worker {
     bool has_drained;      /* outside the caller's progress, since no message was last left */
     bool is_armed;         /* and may have a sleeper */
     int events_descriptor; /* UCX's, or -1 */
-    uint32_t on_host;      /* flags that keep a send eager: see tune_cuda */
+    uint32_t on_host;      /* flags that keep a send eager: see keep_rendezvous */
     unsigned device_ops;   /* in progress; they need a CUDA context, which only the caller has */
     unsigned flushes;      /* in progress */
     bool is_flushing;      /* as a whole, which is one of them */
@@ -54,7 +54,7 @@ struct connection {
     ucp_ep_h ep; /* NULL once it is closed */
     struct wire_endpoint *endpoint;
     struct list in_worker;
-    bool is_broken, is_owed, is_flushing, is_asking;
+    bool is_broken, is_owed, is_flushing, is_asking, is_pinging;
     bool has_detached; /* since the socket last had nothing to transmit */
     uint8_t transmit_check, watch, misses;
     int socket;        /* -1 until it is known */
@@ -98,6 +98,7 @@ static inline void *request_of(struct wire_op *op)
 bool detached_send(struct connection *connection, uint64_t tag, const void *bytes, size_t length,
                    void (*ended)(struct connection *connection));
 bool detached_flush(struct connection *connection);
+bool detached_ping(struct connection *connection); /* as in struct wire */
 void detached_ask(struct connection *connection, const void *bytes, size_t length);
 ucs_status_t worker_answer_questions(struct wire_worker *worker);
 void detached_free(struct list *ops);
@@ -116,7 +117,10 @@ const char *worker_create(struct wire_worker *worker);
 
 /* tuning.c. The context has our settings where the user has made none. */
 ucs_status_t open_tuned_context(struct wire_needs needs, ucp_context_h *context);
-bool supports_cuda(ucp_context_h context);
+ucs_status_t open_plain_context(struct wire_needs needs, ucp_context_h *context); /* with none for a transport */
+
+/* site.c. Whether UCX_ with these two after it is in the environment or in a ucx.conf. */
+bool site_sets(const char *prefix, const char *key);
 
 /* ucx.c */
 void connection_send_again(struct wire_op *op);
