@@ -1,5 +1,9 @@
-/* Mapped memory. No transport registers a user's memory: tl/shm copies it or has the kernel read it, and tl/ucp moves
- * it through buffers of its own, which are registered once. So a handle only records which memory is meant. */
+/* Mapped memory. An export lets the transports register it ahead of time. They keep track of that by themselves, until
+ * the memory is unmapped, so a handle only records which memory is meant. */
+#include "memory/device.h"
+#include "plan/component.h"
+#include "team/context.h"
+#include "team/tl.h"
 #include "util/log.h"
 
 #include <stdlib.h>
@@ -12,7 +16,22 @@ struct mem_handle {
     uint64_t address, bytes;
 };
 
-static ucc_status_t export_segment(const ucc_mem_map_params_t *params, size_t *size, ucc_mem_map_mem_h *result)
+static void preregister(struct ucc_context *context, void *address, size_t bytes)
+{
+    if (!bytes || memory_type_at(address) != UCC_MEMORY_TYPE_HOST)
+        return;
+    context_lock(context);
+    list_for_each_item (struct fabric, fabric, &context->fabrics, in_context) {
+        for (unsigned id = 0; id < MOST_COMPONENTS && !fabric->setup; id++) {
+            if (fabric->tl_state[id] && components[id]->tl->preregister)
+                components[id]->tl->preregister(fabric, address, bytes);
+        }
+    }
+    context_unlock(context);
+}
+
+static ucc_status_t export_segment(struct ucc_context *context, const ucc_mem_map_params_t *params, size_t *size,
+                                   ucc_mem_map_mem_h *result)
 {
     if (!params || !size)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_mem_map: %s is NULL", params ? "memh_size" : "params");
@@ -24,6 +43,7 @@ static ucc_status_t export_segment(const ucc_mem_map_params_t *params, size_t *s
     if (!handle)
         return log_failure(UCC_ERR_NO_MEMORY, "ucc_mem_map: no memory");
     *handle = (struct mem_handle){HANDLE_MAGIC, (uintptr_t)params->segments->address, params->segments->len};
+    preregister(context, params->segments->address, params->segments->len);
     *size = sizeof *handle;
     *result = handle;
     return UCC_OK;
@@ -48,7 +68,7 @@ ucc_status_t pucc_mem_map(ucc_context_h context, ucc_mem_map_mode_t mode, const 
     if ((unsigned)mode >= UCC_MEM_MAP_MODE_LAST)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_mem_map: unknown mode %d", (int)mode);
     if (mode == UCC_MEM_MAP_MODE_EXPORT || mode == UCC_MEM_MAP_MODE_EXPORT_OFFLOAD)
-        return export_segment(params, size, handle);
+        return export_segment(context, params, size, handle);
     return check_handle(*handle, "ucc_mem_map");
 }
 

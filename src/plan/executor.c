@@ -341,6 +341,13 @@ static void subtask_done(struct task *task)
         resume(frame);
 }
 
+const struct task *executor_outermost(const struct task *task)
+{
+    while (task->done == subtask_done)
+        task = container_of(task, struct child, task)->frame->task;
+    return task;
+}
+
 static size_t collect_frames(const struct task *task, struct frame *frames[WIDEST_WINDOW])
 {
     size_t count = 0;

@@ -12,4 +12,7 @@ ucc_status_t executor_start(struct task *task) EXPORTED(executor_start);
 ucc_status_t executor_cancel(struct task *task) EXPORTED(executor_cancel);
 void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument) EXPORTED(executor_visit_awaited);
 
+/* The task of which this one is a sub-task at any depth, or else itself. */
+const struct task *executor_outermost(const struct task *task);
+
 #endif

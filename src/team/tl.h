@@ -59,6 +59,9 @@ struct tl {
     /* The rank is about to sleep, or may leave it. Sets *descriptor if it has one, which stays open until `close`.
      * Any transport may have this, and NULL stands for SLEEP_BRIEFLY. */
     enum sleep_kind (*arm)(struct fabric *fabric, int *descriptor);
+
+    /* This host memory will hold messages, so it is worth registering now. May be NULL by itself. */
+    void (*preregister)(struct fabric *fabric, void *address, size_t bytes);
 };
 
 /* For envelope.team, in a message to and from a member. */

@@ -4,6 +4,7 @@
 #include "util/clock.h"
 #include "util/log.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 
 /* How long a worker that never falls idle goes on listening to a peer that it has lost. */
@@ -103,6 +104,8 @@ static enum take_result dispatch(struct channel *channel, const struct arrival *
         return TAKE_MALFORMED;
     if (kind == MESSAGE_GRANT)
         return send_take_grant(channel, &arrival->header, tag_argument(arrival->tag));
+    if (kind == MESSAGE_READ)
+        return rdma_take_read(channel, tag_argument(arrival->tag));
     return kind == MESSAGE_DONE ? send_take_done(channel, &arrival->header) : TAKE_OK;
 }
 
@@ -368,6 +371,9 @@ void protocol_leave(struct protocol *protocol)
     for (int round = 0; round < MOST_ROUNDS && protocol_progress(protocol); round++)
         continue;
     protocol->wire->leave(protocol->worker);
+    if (protocol->read_bytes || protocol->copied_bytes)
+        log_message(LOG_INFO, "of the longer messages, tl/ucp received %" PRIu64 " bytes by RDMA, and copied %" PRIu64,
+                    protocol->read_bytes, protocol->copied_bytes);
 }
 
 ucc_status_t protocol_init(struct protocol *protocol, struct fabric *fabric, const struct wire *wire)

@@ -21,9 +21,18 @@ struct ucp_transfer {
     struct match_table *table; /* that holds the entry, or NULL */
     size_t assigned;           /* bytes that have moved, or that a flow will move */
     uint8_t flows;
-    bool offered;   /* ends with DONE */
-    bool finished;  /* in `completed` */
-    bool on_device; /* here, and in a receive that has met its offer, at the sender too */
+    bool offered;                   /* ends with DONE */
+    bool finished;                  /* in `completed` */
+    bool on_device;                 /* here, and in a receive that has met its offer, at the sender too */
+    bool is_readable, is_cancelled; /* by RDMA; and waits for the end of its read */
+};
+
+/* What a flow does next. A lease that is read goes through the last three in turn, or back to chunks. */
+enum stage {
+    STAGE_CHUNKS,
+    STAGE_KEY,     /* the sender sends the key to its bytes */
+    STAGE_READ,    /* the receiver reads them, and says READ */
+    STAGE_VERDICT, /* the sender says whether it has kept them until then */
 };
 
 /* A run of a transfer's bytes that travels in data messages: its push, or the segment of one lease. */
@@ -34,6 +43,23 @@ struct flow {
     size_t offset, end;
     uint32_t id, chunks; /* the id is 0 in a push */
     bool on_device;
+    uint8_t stage;              /* enum stage */
+    struct wire_region *region; /* that a sender has lent */
+};
+
+/* A flow on its way in, with a receive posted for its next message, or a read under way. It outlives a cancelled
+ * transfer, and drops what still comes: only then is its id free. */
+struct inflow {
+    struct wire_op op;
+    struct flow flow;
+    struct channel *channel;
+    struct envelope envelope; /* for the GRANT */
+    struct early *early;      /* while a push waits for its receive */
+    char *staging;            /* for such a push, and for a destination that has an accessor */
+    size_t staging_bytes;
+    char *key;              /* LONGEST_KEY bytes, in a lease that was to be read */
+    struct scratch scratch; /* in place of staging, for a flow on the device */
+    bool ended;             /* and kept for `early`, or on the device, ended well */
 };
 
 enum role { ROLE_OUTGOING, ROLE_INFLOW, ROLE_ARRIVAL };
@@ -155,6 +181,15 @@ bool device_send(struct channel *channel, uint64_t tag, struct wire_op *op);
 void device_receive(struct protocol *protocol, uint64_t tag, struct wire_op *op);
 bool device_progress(struct protocol *protocol);
 
+/* registration.c */
+void preregister_around(struct protocol *protocol, const struct transfer *transfer);
+void report_refusal(struct protocol *protocol, size_t bytes);
+
+/* rdma.c. The first returns how many bytes of `key` are to be sent. */
+size_t rdma_lend(struct channel *channel, struct flow *flow, char *key);
+enum take_result rdma_take_read(struct channel *channel, uint32_t argument);
+void rdma_advance(struct inflow *inflow);
+
 /* send.c */
 void send_enqueue(struct channel *channel, struct queue_entry *queued, enum message_kind kind);
 void send_check_transmitted(struct channel *channel);
@@ -171,8 +206,11 @@ void receive_start(struct channel *channel, struct ucp_transfer *transfer);
 enum take_result receive_take_opening(struct channel *channel, const struct arrival *arrival, size_t inlined);
 void receive_lease(struct channel *channel);
 void receive_ended(struct wire_op *op);
-const struct envelope *receive_granted_envelope(struct flow *flow);
-void receive_detach(struct channel *channel, struct ucp_transfer *transfer);
+void inflow_post(struct inflow *inflow);
+/* Frees it. Its transfer goes on only if the flow has reached its end. */
+void inflow_end(struct inflow *inflow);
+/* False while a read still has the destination: the transfer then completes with that. */
+bool receive_detach(struct channel *channel, struct ucp_transfer *transfer);
 void receive_purge(struct protocol *protocol);
 void receive_abandon(struct channel *channel);
 void receive_release(struct channel *channel);

@@ -13,7 +13,7 @@ static struct channel *begin(struct transfer *base, uint64_t token)
     transfer->table = NULL;
     transfer->assigned = 0;
     transfer->flows = 0;
-    transfer->offered = transfer->finished = false;
+    transfer->offered = transfer->finished = transfer->is_readable = transfer->is_cancelled = false;
     transfer->on_device = unlikely(base->buffer.accessor) && device_suits(base->task, base->buffer, base->bytes);
     return channel_to(ucp_of(task->group->fabric), transfer->entry.peer);
 }
@@ -42,7 +42,7 @@ static ucc_status_t link_receive(struct transfer *base)
     return result_of(transfer);
 }
 
-/* Never has to wait, since the wire has no pointer of its own into the transfer's buffer. */
+/* Waits only for a read, which needs nothing of the peer's process. */
 static ucc_status_t link_cancel(struct transfer *base)
 {
     struct ucp_transfer *transfer = transfer_state(base);
@@ -50,8 +50,7 @@ static ucc_status_t link_cancel(struct transfer *base)
     transfer_leave_table(transfer);
     list_remove(&transfer->queued.node);
     send_detach(channel, transfer);
-    receive_detach(channel, transfer);
-    return UCC_OK;
+    return receive_detach(channel, transfer) ? UCC_OK : UCC_INPROGRESS;
 }
 
 const struct link ucp_link = {

@@ -11,6 +11,7 @@ enum message_kind {
     MESSAGE_GRANT,  /* leases the id in the argument for the next `length` bytes */
     MESSAGE_DONE,   /* all bytes of an offer are in place */
     MESSAGE_UPDATE, /* only the header's counts*/
+    MESSAGE_READ,   /* the receiver no longer reads the bytes of the lease in the argument */
 
     /* These have no header, and do not wait for their turn. */
     MESSAGE_NOTICE,  /* a struct notice */
@@ -29,6 +30,9 @@ enum { MOST_MESSAGE_IDS = (1 << TAG_ID_BITS) - 1 };
 /* In the argument of an OFFER, alone: its bytes are in device memory, which the sender's UCX can take. In that of a
  * GRANT, besides the id: so is their destination, and the whole lease is to come in one message. */
 enum { OFFER_ON_DEVICE = (1 << TAG_ARGUMENT_BITS) - 1, GRANT_ON_DEVICE = 1 << TAG_ID_BITS };
+/* Likewise: the sender can lend its bytes to the receiver's adapter, and the receiver means to read them so. With
+ * READ_REFUSED it could not, and wants them in chunks. */
+enum { OFFER_READABLE = OFFER_ON_DEVICE - 1, GRANT_TO_READ = 2 << TAG_ID_BITS, READ_REFUSED = 1 << TAG_ID_BITS };
 #define TAG_IS_DATA ((uint64_t)MESSAGE_PUSH << TAG_KIND_SHIFT)
 
 _Static_assert(MAX_RANKS <= 1U << TAG_SOURCE_BITS, "a tag must hold any rank");
@@ -66,6 +70,7 @@ enum {
     TINY_BYTES = 32,        /* so few that announcing them would take as much memory as sending them */
     INLINE_BYTES = 8 * KIB, /* up to here a copy behind the header is cheaper than a second message */
     LONGEST_DEVICE_LEASE = 4 * MIB,
+    SIGNAL_BYTES = 1, /* in place of a key: the bytes come in chunks. After a READ: they were good throughout. */
     LONGEST_CONTROL = sizeof(struct header) + INLINE_BYTES,
 };
 

@@ -46,6 +46,11 @@ struct protocol {
     unsigned echo_calls, transmitting_polls;
     struct device *device; /* of the last scratch */
     size_t scratches;      /* that the wire may be using */
+
+    size_t rdma_bytes;                 /* from this length on a send is lent, where the endpoint has RDMA */
+    uint64_t read_bytes, copied_bytes; /* received by RDMA, and in data messages */
+    uint64_t preregistered[16];        /* hashes of a collective and a buffer */
+    bool has_refused;                  /* as has been reported */
 };
 
 extern struct component tl_ucp;
@@ -70,6 +75,7 @@ void protocol_destroy(struct protocol *protocol);
 
 bool protocol_progress(struct protocol *protocol);
 enum sleep_kind ucp_arm(struct fabric *fabric, int *descriptor);
+void ucp_preregister(struct fabric *fabric, void *address, size_t bytes);
 void ucp_notify(struct fabric *fabric, rank_t peer, const struct notice *notice);
 void ucp_inquire(struct fabric *fabric, rank_t peer, const struct notice *question);
 

@@ -4,25 +4,11 @@
 /* Enough to keep a connection full. It bounds the receives that UCX has, and the memory for staging. */
 enum { MOST_LEASES = 16 };
 
-/* A flow on its way in, with a receive posted for its next message. It outlives a cancelled transfer, and drops
- * what still comes: only then is its id free. */
-struct inflow {
-    struct wire_op op;
-    struct flow flow;
-    struct channel *channel;
-    struct envelope envelope; /* for the GRANT */
-    struct early *early;      /* while a push waits for its receive */
-    char *staging;            /* for such a push, and for a destination that has an accessor */
-    size_t staging_bytes;
-    struct scratch scratch; /* in its place, for a flow on the device */
-    bool ended;             /* and kept for `early`, or on the device, ended well */
-};
-
 /* What the message that opens a transfer says. */
 struct opening {
     size_t length, carried;
     struct inflow *push;
-    bool offered, on_device;
+    bool offered, on_device, is_readable;
 };
 
 struct early {
@@ -51,6 +37,7 @@ static struct inflow *inflow_get(struct channel *channel, size_t offset, size_t 
     inflow->flow = (struct flow){.offset = offset, .end = offset + bytes};
     inflow->channel = channel;
     inflow->early = NULL;
+    inflow->key = NULL;
     inflow->ended = false;
     inflow->staging_bytes = inflow_expects(inflow);
     inflow->staging = staged ? pool_get(pool, inflow->staging_bytes) : NULL;
@@ -73,17 +60,23 @@ static void inflow_put(struct inflow *inflow)
         device_release(inflow->channel->protocol, &inflow->scratch, inflow->ended);
     if (inflow->staging)
         pool_put(pool, inflow->staging, inflow->staging_bytes);
+    if (inflow->key)
+        pool_put(pool, inflow->key, LONGEST_KEY);
     pool_put(pool, inflow, sizeof *inflow);
 }
 
-static void inflow_post(struct inflow *inflow)
+void inflow_post(struct inflow *inflow)
 {
     struct protocol *protocol = inflow->channel->protocol;
     const struct flow *flow = &inflow->flow;
     inflow->op.bytes = inflow_expects(inflow);
     inflow->op.data = inflow->staging;
-    if (!inflow->staging && flow->transfer)
+    if (flow->stage != STAGE_CHUNKS) {
+        inflow->op.bytes = LONGEST_KEY;
+        inflow->op.data = inflow->key;
+    } else if (!inflow->staging && flow->transfer) {
         inflow->op.data = buffer_address(base_of(flow->transfer)->buffer) + flow->offset;
+    }
     uint64_t tag = make_tag(flow->id ? MESSAGE_CHUNK : MESSAGE_PUSH, flow->id, inflow->channel->peer, flow->chunks);
     if (unlikely(flow->on_device)) {
         inflow->op.data = inflow->scratch.address;
@@ -91,11 +84,6 @@ static void inflow_post(struct inflow *inflow)
     } else {
         protocol->wire->receive(protocol->worker, tag, &inflow->op);
     }
-}
-
-const struct envelope *receive_granted_envelope(struct flow *flow)
-{
-    return &container_of(flow, struct inflow, flow)->envelope;
 }
 
 /* Ids go round, so that a fault in the protocol would show as a hang and not as another transfer's bytes. */
@@ -152,6 +140,8 @@ void receive_lease(struct channel *channel)
         inflow->flow.id = next_free_id(channel);
         inflow->flow.transfer = transfer;
         inflow->envelope = transfer->entry.envelope;
+        if (transfer->is_readable && (inflow->key = pool_get(channel->protocol->pool, LONGEST_KEY)))
+            inflow->flow.stage = STAGE_KEY;
         inflow_post(inflow);
         send_enqueue(channel, &inflow->flow.queued, MESSAGE_GRANT);
     }
@@ -178,6 +168,21 @@ static void finish_if_filled(struct channel *channel, struct ucp_transfer *trans
 
 /* A flow that falls short stays counted in its transfer, which then never ends: the sender's team has failed or the
  * sender has gone, and the core says which. */
+void inflow_end(struct inflow *inflow)
+{
+    struct channel *channel = inflow->channel;
+    const struct flow *flow = &inflow->flow;
+    struct ucp_transfer *transfer = flow->offset == flow->end ? flow->transfer : NULL;
+    bool was_lease = flow->id != 0;
+    inflow_put(inflow);
+    if (!transfer)
+        return;
+    transfer->flows--;
+    if (was_lease && transfer->assigned < base_of(transfer)->bytes)
+        list_append(&channel->unleased, &transfer->queued.node);
+    finish_if_filled(channel, transfer);
+}
+
 static void inflow_advance(struct inflow *inflow)
 {
     struct channel *channel = inflow->channel;
@@ -194,20 +199,11 @@ static void inflow_advance(struct inflow *inflow)
         flow->transfer = NULL;
     flow->offset += bytes;
     flow->chunks++;
-    if (flow->offset < flow->end && channel->state != CHANNEL_GONE) {
+    channel->protocol->copied_bytes += bytes;
+    if (flow->offset < flow->end && channel->state != CHANNEL_GONE)
         inflow_post(inflow);
-        return;
-    }
-
-    struct ucp_transfer *transfer = flow->offset == flow->end ? flow->transfer : NULL;
-    bool was_lease = flow->id != 0;
-    inflow_put(inflow);
-    if (!transfer)
-        return;
-    transfer->flows--;
-    if (was_lease && transfer->assigned < base_of(transfer)->bytes)
-        list_append(&channel->unleased, &transfer->queued.node);
-    finish_if_filled(channel, transfer);
+    else
+        inflow_end(inflow);
 }
 
 void receive_ended(struct wire_op *op)
@@ -220,7 +216,10 @@ void receive_ended(struct wire_op *op)
         inflow->ended = true;
         return;
     }
-    inflow_advance(inflow);
+    if (inflow->flow.stage == STAGE_CHUNKS)
+        inflow_advance(inflow);
+    else
+        rdma_advance(inflow);
     receive_lease(channel);
     send_pump(channel);
 }
@@ -251,6 +250,8 @@ static void consume(struct channel *channel, struct ucp_transfer *transfer, cons
         transfer->offered = opening->offered;
         transfer->on_device &= opening->on_device;
         transfer->flows = push != NULL;
+        if (unlikely(opening->is_readable))
+            transfer->is_readable = !base_of(transfer)->buffer.accessor;
         if (opening->carried < opening->length) {
             list_append(&channel->unleased, &transfer->queued.node);
             receive_lease(channel);
@@ -320,8 +321,9 @@ enum take_result receive_take_opening(struct channel *channel, const struct arri
     const struct envelope *envelope = &arrival->header.envelope;
     bool offered = tag_kind(arrival->tag) == MESSAGE_OFFER;
     bool on_device = offered && tag_argument(arrival->tag) == OFFER_ON_DEVICE;
-    size_t pushed = on_device ? 0 : tag_argument(arrival->tag);
-    struct opening opening = {arrival->header.length, inlined + pushed, NULL, offered, on_device};
+    bool is_readable = offered && tag_argument(arrival->tag) == OFFER_READABLE;
+    size_t pushed = on_device || is_readable ? 0 : tag_argument(arrival->tag);
+    struct opening opening = {arrival->header.length, inlined + pushed, NULL, offered, on_device, is_readable};
     if (unlikely(!is_well_formed(channel, &opening, inlined)))
         return TAKE_MALFORMED;
 
@@ -351,16 +353,23 @@ enum take_result receive_take_opening(struct channel *channel, const struct arri
     return TAKE_OK;
 }
 
-void receive_detach(struct channel *channel, struct ucp_transfer *transfer)
+bool receive_detach(struct channel *channel, struct ucp_transfer *transfer)
 {
     if (!transfer->flows)
-        return;
+        return true;
     list_for_each_item (struct inflow, inflow, &channel->inflows, flow.in_channel) {
-        if (inflow->flow.transfer == transfer) {
-            inflow->flow.transfer = NULL;
-            channel->protocol->wire->redirect(&inflow->op, inflow->staging);
+        if (inflow->flow.transfer != transfer)
+            continue;
+        if (inflow->flow.stage == STAGE_READ) {
+            transfer->is_cancelled = true;
+            channel->protocol->wire->hasten(&inflow->op);
+            continue;
         }
+        inflow->flow.transfer = NULL;
+        if (inflow->flow.stage == STAGE_CHUNKS)
+            channel->protocol->wire->redirect(&inflow->op, inflow->staging);
     }
+    return !transfer->is_cancelled;
 }
 
 static bool is_unwanted(const struct match_entry *entry, void *argument)
@@ -384,7 +393,7 @@ void receive_purge(struct protocol *protocol)
 void receive_abandon(struct channel *channel)
 {
     list_for_each_item (struct inflow, inflow, &channel->inflows, flow.in_channel) {
-        if (!inflow->ended)
+        if (!inflow->ended && inflow->flow.stage != STAGE_READ)
             channel->protocol->wire->cancel(&inflow->op);
     }
 }

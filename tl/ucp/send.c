@@ -169,6 +169,8 @@ static void outflow_put(struct channel *channel, struct flow *flow)
 {
     if (flow->transfer)
         flow->transfer->flows--;
+    if (flow->region)
+        channel->protocol->wire->reclaim(channel->protocol->worker, flow->region);
     list_remove(&flow->queued.node);
     list_remove(&flow->in_channel);
     pool_put(channel->protocol->pool, flow, sizeof *flow);
@@ -185,7 +187,10 @@ static bool send_opening(struct channel *channel, struct ucp_transfer *transfer)
     const struct limits *limits = &channel->protocol->limits;
     size_t length = base_of(transfer)->bytes, carried = min_size(length, limits->eager);
     bool on_credit = affords(channel, carried);
-    if (unlikely(transfer->on_device) || (unlikely(!on_credit) && (carried < length || length > TINY_BYTES)))
+    if (unlikely(channel->endpoint.has_rdma))
+        transfer->is_readable = length >= channel->protocol->rdma_bytes && !base_of(transfer)->buffer.accessor;
+    size_t way = transfer->on_device ? OFFER_ON_DEVICE : transfer->is_readable ? OFFER_READABLE : 0;
+    if (unlikely(way) || (unlikely(!on_credit) && (carried < length || length > TINY_BYTES)))
         carried = 0;
     size_t inlined = carried == length && length <= limits->inlined ? length : 0, pushed = carried - inlined;
 
@@ -213,7 +218,7 @@ static bool send_opening(struct channel *channel, struct ucp_transfer *transfer)
         outgoing->last_of = transfer;
     channel->credit_taken += MESSAGE_COST + carried;
     launch_control(outgoing, transfer->offered ? MESSAGE_OFFER : MESSAGE_EAGER, &transfer->entry.envelope, length,
-                   transfer->on_device ? OFFER_ON_DEVICE : pushed);
+                   way | pushed);
     return true;
 }
 
@@ -267,6 +272,23 @@ static bool send_data(struct channel *channel, struct flow *flow)
     return true;
 }
 
+/* The sender's two messages in a lease that is read. In between, the flow is in no queue. */
+static bool send_key_or_verdict(struct channel *channel, struct flow *flow)
+{
+    struct outgoing *outgoing = outgoing_get(channel, LONGEST_KEY);
+    if (!outgoing)
+        return false;
+    uint32_t id = flow->id, chunk = flow->chunks++;
+    outgoing->room[0] = 0;
+    outgoing->op.bytes = SIGNAL_BYTES;
+    if (flow->stage == STAGE_KEY)
+        outgoing->op.bytes = rdma_lend(channel, flow, outgoing->room);
+    else
+        outflow_put(channel, flow);
+    outgoing_launch(outgoing, MESSAGE_CHUNK, id, chunk);
+    return true;
+}
+
 static bool send_short(struct channel *channel, struct queue_entry *queued)
 {
     static const struct envelope no_envelope;
@@ -277,9 +299,13 @@ static bool send_short(struct channel *channel, struct queue_entry *queued)
     list_remove(&queued->node);
 
     if (kind == MESSAGE_GRANT) {
-        struct flow *flow = container_of(queued, struct flow, queued);
-        launch_control(outgoing, kind, receive_granted_envelope(flow), flow->end - flow->offset,
-                       flow->id | (flow->on_device ? GRANT_ON_DEVICE : 0));
+        const struct inflow *inflow = container_of(queued, struct inflow, flow.queued);
+        const struct flow *flow = &inflow->flow;
+        launch_control(outgoing, kind, &inflow->envelope, flow->end - flow->offset,
+                       flow->id | (flow->on_device ? GRANT_ON_DEVICE : 0) | (inflow->key ? GRANT_TO_READ : 0));
+    } else if (kind == MESSAGE_READ) {
+        const struct flow *flow = container_of(queued, struct flow, queued);
+        launch_control(outgoing, kind, &no_envelope, 0, flow->id | (flow->stage == STAGE_CHUNKS ? READ_REFUSED : 0));
     } else if (kind == MESSAGE_DONE) {
         outgoing->last_of = queued_transfer(&queued->node);
         outgoing->is_reply = true;
@@ -288,6 +314,11 @@ static bool send_short(struct channel *channel, struct queue_entry *queued)
         launch_control(outgoing, kind, &no_envelope, 0, 0);
     }
     return true;
+}
+
+static bool is_lending(const struct flow *flow)
+{
+    return flow->stage != STAGE_CHUNKS && flow->transfer;
 }
 
 /* Stops after one chunk, so that a rank also receives while what it sent is still in the cache. */
@@ -302,6 +333,8 @@ void send_pump(struct channel *channel)
             go_on = send_opening(channel, queued_transfer(&queued->node));
         else if (queued->kind == MESSAGE_PUSH)
             go_on = send_data(channel, container_of(queued, struct flow, queued));
+        else if (queued->kind == MESSAGE_CHUNK && is_lending(container_of(queued, struct flow, queued)))
+            go_on = send_key_or_verdict(channel, container_of(queued, struct flow, queued));
         else if (queued->kind == MESSAGE_CHUNK)
             send_data(channel, container_of(queued, struct flow, queued));
         else
@@ -324,8 +357,10 @@ enum take_result send_take_grant(struct channel *channel, const struct header *h
 {
     const struct limits *limits = &channel->protocol->limits;
     struct ucp_transfer *transfer = find_offer(channel, header);
-    bool on_device = id & GRANT_ON_DEVICE;
-    id &= ~(uint32_t)GRANT_ON_DEVICE;
+    bool on_device = id & GRANT_ON_DEVICE, reads = id & GRANT_TO_READ;
+    id &= ~(uint32_t)(GRANT_ON_DEVICE | GRANT_TO_READ);
+    if (reads && transfer && !transfer->is_readable)
+        return TAKE_MALFORMED;
     if (on_device && (header->length > LONGEST_DEVICE_LEASE || (transfer && !transfer->on_device)))
         return TAKE_MALFORMED;
     if (!id || id > limits->ids || !header->length || header->length > limits->segment)
@@ -336,6 +371,7 @@ enum take_result send_take_grant(struct channel *channel, const struct header *h
     if (!flow)
         return TAKE_NO_MEMORY;
     flow->on_device = on_device;
+    flow->stage = reads ? STAGE_KEY : STAGE_CHUNKS;
     send_enqueue(channel, &flow->queued, MESSAGE_CHUNK);
     return TAKE_OK;
 }

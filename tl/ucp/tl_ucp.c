@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 struct ucp_settings {
-    uint64_t eager_bytes, credit_bytes, chunk_bytes, message_ids, device_bytes;
+    uint64_t eager_bytes, credit_bytes, chunk_bytes, message_ids, device_bytes, rdma_bytes;
     double host_timeout;
 };
 
@@ -28,6 +28,10 @@ static const struct setting settings[] = {
      "From this size on, messages between CUDA buffers are handed to a UCX that supports CUDA as device memory. "
      "Others go through pinned memory.",
      SETTING_BYTES, AT(device_bytes), SETTING_PER_TEAM, 1},
+    {"RDMA_BYTES", "64k",
+     "From this size on, a contiguous message is read straight from its source where the network has RDMA. With inf "
+     "all are copied.",
+     SETTING_BYTES, AT(rdma_bytes), .least = 1},
     {"EAGER_BYTES", "256k", "How much of a message is sent before its receiver has asked for it.", SETTING_BYTES,
      AT(eager_bytes), SETTING_HIDDEN},
     {"CREDIT_BYTES", "auto", "How many such bytes a rank may have to keep for one peer.", SETTING_BYTES,
@@ -150,6 +154,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     }
     if (!loaded_wire)
         return;
+    protocol->rdma_bytes = values->rdma_bytes;
 
     struct foreign_listeners foreign;
     sockets_find_foreign(&foreign);
@@ -387,6 +392,7 @@ static const struct tl tl = {
     .inquire = ucp_inquire,
     .is_in_touch = ucp_is_in_touch,
     .watch = ucp_watch,
+    .preregister = ucp_preregister,
     .purge = ucp_purge,
     .arm = ucp_arm,
 };

@@ -8,9 +8,10 @@
 #include "team/tl.h"
 #include "util/list.h"
 
-enum { WIRE_REQUEST_ROOM = 640 };
+enum { WIRE_REQUEST_ROOM = 640, LONGEST_KEY = 512 };
 
 struct wire_worker;
+struct wire_region; /* registered memory */
 
 /* A send or a receive. It must stay in place until it has ended, or its worker has closed. */
 struct wire_op {
@@ -21,6 +22,7 @@ struct wire_op {
     uint8_t role; /* the caller's */
     struct wire_worker *worker;
     void *connection;
+    struct wire_region *region; /* of a read */
     uint64_t tag;
     _Alignas(16) char request[WIRE_REQUEST_ROOM]; /* UCX's own, so that it never has to be given back */
 };
@@ -31,6 +33,7 @@ struct wire_endpoint {
     struct wire_worker *worker;
     uint64_t goodbye_tag; /* the peer's; the caller sets it */
     bool is_confirmed;    /* `has_left` can tell only by a round trip */
+    bool has_rdma;        /* an adapter reads the peer's memory, with no help from its process */
 };
 
 /* The wire appends to these lists, in any of its functions. */
@@ -129,6 +132,18 @@ struct wire {
     bool (*takes_device_memory)(struct wire_worker *worker);
     bool (*send_device)(struct wire_worker *worker, struct wire_endpoint *endpoint, uint64_t tag, struct wire_op *op);
     void (*receive_device)(struct wire_worker *worker, uint64_t tag, struct wire_op *op);
+
+    /* Registers memory ahead of the calls below, for as long as it stays mapped. May be NULL. */
+    void (*preregister)(struct wire_worker *worker, void *address, size_t bytes);
+
+    /* The rest is only for endpoints with RDMA. `lend` writes a key of 2 to LONGEST_KEY bytes, or returns NULL. Until
+     * `reclaim` a peer can read those pages with it, even if they are unmapped. */
+    struct wire_region *(*lend)(struct wire_worker *worker, void *address, size_t bytes, void *key, size_t *key_bytes);
+    void (*reclaim)(struct wire_worker *worker, struct wire_region *region);
+    /* False if it cannot begin. Else it ends through the list, and keeps op->data until then. */
+    bool (*read)(struct wire_endpoint *endpoint, const void *key, struct wire_op *op);
+    /* Sees to it that a read ends in bounded time: if need be, its endpoint is reported broken. */
+    void (*hasten)(struct wire_op *op);
 };
 
 #endif

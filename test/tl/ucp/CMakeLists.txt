@@ -3,7 +3,7 @@ add_library(ucp_on_mock INTERFACE)
 target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/collective/match.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/channel.c ${PROJECT_SOURCE_DIR}/tl/ucp/receive.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/send.c ${PROJECT_SOURCE_DIR}/tl/ucp/link.c
-               ${PROJECT_SOURCE_DIR}/tl/ucp/process.c)
+               ${PROJECT_SOURCE_DIR}/tl/ucp/process.c ${PROJECT_SOURCE_DIR}/tl/ucp/rdma.c)
 target_include_directories(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ucp_on_mock INTERFACE tutti_internal)
 
@@ -25,3 +25,9 @@ add_executable(ucp_network_test network_test.cpp)
 target_link_libraries(ucp_network_test PRIVATE harness GTest::gtest_main)
 add_test(NAME ucp_network COMMAND ucp_network_test --gtest_filter=Network.*)
 set_tests_properties(ucp_network PROPERTIES TIMEOUT 120)
+
+add_executable(ucp_rdma_test rdma_test.cpp)
+target_link_libraries(ucp_rdma_test PRIVATE harness GTest::gtest_main ${CMAKE_DL_LIBS})
+set_target_properties(ucp_rdma_test PROPERTIES ENABLE_EXPORTS ON)
+add_test(NAME ucp_rdma COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest $<TARGET_FILE:ucp_rdma_test>)
+set_tests_properties(ucp_rdma PROPERTIES TIMEOUT 1200 LABELS long PROCESSORS 2 SKIP_RETURN_CODE 77)

@@ -89,7 +89,12 @@ static bool mock_send(struct wire_worker *worker, struct wire_endpoint *endpoint
 
 static bool mock_progress(struct wire_worker *worker)
 {
-    bool moved = false;
+    bool moved = worker->read.op;
+    if (moved) {
+        memcpy(worker->read.op->data, worker->read.from, worker->read.op->bytes);
+        end_op(worker, worker->read.op, false);
+        worker->read = (struct mock_read){0};
+    }
     for (struct pipe *pipe = worker->to; pipe < worker->to + MOCK_RANKS; pipe++) {
         if (!pipe->holding || !has_room(pipe, pipe->held.bytes))
             continue;
@@ -205,10 +210,48 @@ static bool mock_take(struct wire_worker *worker, const struct wire_message *mes
     return true;
 }
 
+/* A key is the address. An adapter reads in the next progress, whatever has become of the source. */
+static struct wire_region *mock_lend(struct wire_worker *worker, void *address, size_t bytes, void *key,
+                                     size_t *key_bytes)
+{
+    (void)bytes;
+    if (mock.rdma == RDMA_NOT_LENT)
+        return NULL;
+    memcpy(key, &address, *key_bytes = sizeof address);
+    worker->regions++;
+    return address;
+}
+
+static void mock_reclaim(struct wire_worker *worker, struct wire_region *region)
+{
+    const struct mock_read *read = &mock.ranks[!worker->rank].worker.read;
+    if (read->op && read->from == (const char *)region)
+        complain("a region was reclaimed while it was read");
+    worker->regions--;
+}
+
+static bool mock_read(struct wire_endpoint *endpoint, const void *key, struct wire_op *op)
+{
+    struct wire_worker *worker = endpoint->worker;
+    if (mock.rdma == RDMA_NOT_READ || worker->read.op)
+        return false;
+    begin_op(worker, op);
+    worker->read.op = op;
+    memcpy(&worker->read.from, key, sizeof worker->read.from);
+    return true;
+}
+
+static void mock_hasten(struct wire_op *op)
+{
+    if (op->worker->read.op != op)
+        complain("what was hastened was no read");
+}
+
 /* An address is one byte: the rank. */
 static const char *mock_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
 {
     endpoint->worker = worker;
+    endpoint->has_rdma = mock.rdma != RDMA_NONE;
     endpoint->handle = &worker->to[*(const unsigned char *)address];
     return NULL;
 }
@@ -239,6 +282,10 @@ static const struct wire mock_wire = {
     .cancel = mock_cancel_op,
     .probe = mock_probe,
     .take = mock_take,
+    .lend = mock_lend,
+    .reclaim = mock_reclaim,
+    .read = mock_read,
+    .hasten = mock_hasten,
 };
 
 void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, struct pool *pool)
@@ -251,6 +298,7 @@ void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, s
         if (protocol_init(protocol, &fabrics[rank], &mock_wire) != UCC_OK)
             abort();
         protocol->limits = *limits;
+        protocol->rdma_bytes = limits->eager + 1;
         protocol->worker = &mock.ranks[rank].worker;
         protocol->worker->rank = rank;
         protocol->addresses = "\0\1\2";
@@ -303,8 +351,12 @@ void mock_post(rank_t rank, struct mock_transfer *transfer, const struct mock_po
 
 void mock_cancel(struct mock_transfer *transfer)
 {
-    if (transfer->pending && ucp_link.cancel(&transfer->transfer) != UCC_OK)
-        complain("a cancel had to wait");
+    if (transfer->pending && ucp_link.cancel(&transfer->transfer) != UCC_OK) {
+        if (!mock.ranks[transfer->task.group->rank].worker.read.op)
+            complain("a cancel had to wait");
+        transfer->is_cancelled = true;
+        return;
+    }
     transfer->pending = false;
     memset(&transfer->transfer, 0, sizeof transfer->transfer);
 }
@@ -351,13 +403,23 @@ bool device_progress(struct protocol *protocol)
     return mock_progress(protocol->worker);
 }
 
+void preregister_around(struct protocol *protocol, const struct transfer *transfer)
+{
+    (void)protocol, (void)transfer;
+}
+
+void report_refusal(struct protocol *protocol, size_t bytes)
+{
+    (void)protocol, (void)bytes;
+}
+
 void transfer_done(struct transfer *transfer)
 {
     struct mock_transfer *whole = container_of(transfer, struct mock_transfer, transfer);
     if (!whole->pending)
         complain("a transfer that was not in progress was reported done");
     whole->pending = false;
-    whole->done = true;
+    whole->done = !whole->is_cancelled;
     memset(&whole->transfer, 0, sizeof whole->transfer);
 }
 

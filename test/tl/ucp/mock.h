@@ -33,8 +33,15 @@ struct pipe {
     struct waiting_op sending;
 };
 
+struct mock_read {
+    struct wire_op *op;
+    const char *from;
+};
+
 struct wire_worker {
     rank_t rank;
+    size_t regions;
+    struct mock_read read;
     struct packets unexpected;
     struct packet claimed;
     struct waiting_op posted[MOCK_QUEUE];
@@ -54,12 +61,16 @@ struct mock_transfer {
     struct task task;
     struct accessor accessor;
     char *data;
-    bool pending, done;
+    bool pending, done, is_cancelled;
     struct transfer transfer;
     struct ucp_transfer state;
 };
 
+/* The last two stand for memory that cannot be registered. Only between two ranks. */
+enum mock_rdma { RDMA_NONE, RDMA_WORKS, RDMA_NOT_LENT, RDMA_NOT_READ };
+
 extern struct mock {
+    enum mock_rdma rdma;
     struct mock_rank ranks[MOCK_RANKS];
     size_t kernel_room; /* in message costs */
     const char *fault;  /* the first rule of the wire that the protocol broke */

@@ -25,6 +25,7 @@ struct scenario {
     struct step steps[MOCK_RANKS][MOST_STEPS + 1];
     bool short_of_memory; /* any one allocation may fail */
     bool disagrees;       /* a receiver may fail team 1 */
+    enum mock_rdma rdma;
 };
 
 /* Two control messages fit the kernel. Bytes go inline up to 1, pushed up to 2, and 2 at a time under leases of 4. */
@@ -84,6 +85,30 @@ static const struct scenario scenarios[] = {
      LIMITS(1, 2, PLENTY),
      {{{SEND, 1, MOCK_DEVICE_TAG, 7}}, {{RECEIVE, 0, MOCK_DEVICE_TAG, 7}}},
      .short_of_memory = true},
+    {"leases that are read, while a team fails",
+     LIMITS(1, 2, PLENTY),
+     {{{SEND, 1, 1, 5, TEAM_1}, {SEND, 1, 1, 3}, {FAIL_TEAM}},
+      {{RECEIVE, 0, 1, 5, TEAM_1}, {RECEIVE, 0, 1, 3}, {FAIL_TEAM}}},
+     .rdma = RDMA_WORKS},
+    {"reads both ways, one of them into an accessor",
+     LIMITS(2, 2, PLENTY),
+     {{{SEND, 1, 1, 3}, {RECEIVE, 1, 1, 3, ACCESSOR}}, {{SEND, 0, 1, 3}, {RECEIVE, 0, 1, 3}}},
+     .rdma = RDMA_WORKS},
+    {"an allocation fails in a lease that is read",
+     LIMITS(1, 2, PLENTY),
+     {{{SEND, 1, 1, 5}}, {{RECEIVE, 0, 1, 5}}},
+     .short_of_memory = true,
+     .rdma = RDMA_WORKS},
+    {"a source cannot be registered",
+     LIMITS(1, 2, PLENTY),
+     {{{SEND, 1, 1, 7, TEAM_1}, {FAIL_TEAM}, {SEND, 1, 1, 3}},
+      {{RECEIVE, 0, 1, 7, TEAM_1}, {FAIL_TEAM}, {RECEIVE, 0, 1, 3}}},
+     .rdma = RDMA_NOT_LENT},
+    {"a destination cannot be registered",
+     LIMITS(1, 2, PLENTY),
+     {{{SEND, 1, 1, 7, TEAM_1}, {FAIL_TEAM}, {SEND, 1, 1, 3}},
+      {{RECEIVE, 0, 1, 7, TEAM_1}, {FAIL_TEAM}, {RECEIVE, 0, 1, 3}}},
+     .rdma = RDMA_NOT_READ},
     {"lengths that differ",
      LIMITS(1, 2, PLENTY),
      {{{SEND, 1, 1, 5, TEAM_1}, {FAIL_TEAM}, {SEND, 1, 1, 2}},
@@ -300,7 +325,7 @@ static void check_the_end(void)
     for (rank_t rank = 0; rank < ranks; rank++) {
         const struct protocol *protocol = &mock.ranks[rank].protocol;
         left += protocol->posted.count + protocol->early.count + protocol->offers.count - (protocol->spare != NULL);
-        left += protocol->worker->unexpected.count + protocol->worker->posted_count;
+        left += protocol->worker->unexpected.count + protocol->worker->posted_count + protocol->worker->regions;
         for (rank_t peer = 0; peer < ranks; peer++)
             left += protocol->channels[peer].credit_taken != mock.ranks[peer].protocol.channels[rank].freed;
     }
@@ -379,6 +404,7 @@ int main(void)
         memset(seen, 0, sizeof seen);
         states = 0;
         mock_start(ranks, &scenario->limits, ROOM, &pool);
+        mock.rdma = scenario->rdma;
         path[0] = state_hash();
         explore(0);
         printf("%s: %zu states: %s\n", scenario->name, states, mock.fault ? mock.fault : "ok");

@@ -4,6 +4,8 @@
 #include "util/clock.h"
 
 #include <math.h>
+#include <stdlib.h>
+#include <string.h>
 
 /* As long as Linux retransmits by default, and so the MPI's own connections last. Pauses grow, as UCX logs each try. */
 static const double RECONNECT_SECONDS = 15 * 60, LONGEST_PAUSE = 30;
@@ -55,6 +57,32 @@ ucs_status_t connection_open(struct connection *connection)
     connection->ep = status == UCS_OK ? ep : connection->ep;
     connection->is_broken |= status != UCS_OK;
     return status;
+}
+
+/* Only this text says which transport does what: "lane[0]: 1:tcp/eth0.0 ... rma_bw#0 am am_bw#0". */
+struct lanes lanes_of(ucp_ep_h ep)
+{
+    struct lanes lanes = {true, false};
+    char *text = NULL, *rest = NULL;
+    size_t length = 0;
+    FILE *stream = open_memstream(&text, &length);
+    if (!stream)
+        return lanes;
+    ucp_ep_print_info(ep, stream);
+    bool has_others = false;
+    for (char *line = fclose(stream) || !text ? NULL : strtok_r(text, "\n", &rest); line;
+         line = strtok_r(NULL, "\n", &rest)) {
+        if (!strstr(line, "lane["))
+            continue;
+        bool is_adapter = strstr(line, ":rc_") || strstr(line, ":dc_");
+        const char *last_word = strrchr(line, ' ');
+        if (strstr(line, " am ") || (last_word && !strcmp(last_word, " am")))
+            lanes = (struct lanes){strstr(line, "tcp/"), is_adapter};
+        has_others |= !is_adapter && strstr(line, " rma") && !strstr(line, ":cuda_") && !strstr(line, ":rocm_");
+    }
+    free(text);
+    lanes.are_adapters &= !has_others;
+    return lanes;
 }
 
 void connection_close(struct connection *connection)

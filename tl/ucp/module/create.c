@@ -1,5 +1,6 @@
 /* Creates UCX's context and worker. */
 #include "tl/ucp/module/worker.h"
+#include "util/clock.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -62,26 +63,45 @@ static void ignore_failure(void *argument, ucp_ep_h ep, ucs_status_t status)
     (void)argument, (void)ep, (void)status;
 }
 
-/* UCX estimates only for an endpoint. One to the worker's own network address involves no other rank. */
-static void estimate_network(ucp_context_h context, struct wire_network *network)
+/* UCX 1.13 aborts when a worker is destroyed whose endpoint is still connecting. */
+static bool finish_connecting(ucp_worker_h worker, ucp_ep_h ep)
+{
+    const double longest_seconds = 2;
+    ucs_status_ptr_t flush = ucp_ep_flush_nbx(ep, &(ucp_request_param_t){0});
+    if (!UCS_PTR_IS_PTR(flush))
+        return true;
+    for (double start = clock_now(); ucp_request_check_status(flush) == UCS_INPROGRESS; ucp_worker_progress(worker)) {
+        if (clock_now() - start > longest_seconds)
+            return false;
+    }
+    ucp_request_free(flush);
+    return true;
+}
+
+/* UCX estimates only for an endpoint. One to the worker's own network address involves no other rank. Returns false
+ * if the worker has to stay. */
+static bool estimate_network(ucp_context_h context, struct wire_network *network)
 {
     ucp_worker_h worker = NULL;
     ucp_worker_attr_t own = {.field_mask = UCP_WORKER_ATTR_FIELD_ADDRESS | UCP_WORKER_ATTR_FIELD_ADDRESS_FLAGS,
                              .address_flags = UCP_WORKER_ADDRESS_FLAG_NET_ONLY};
     if (ucp_worker_create(context, &(ucp_worker_params_t){0}, &worker) != UCS_OK)
-        return;
+        return true;
+    ucp_ep_h ep = NULL;
     if (ucp_worker_query(worker, &own) == UCS_OK) {
         ucp_ep_params_t params = {.field_mask = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS |
                                                 UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE | UCP_EP_PARAM_FIELD_ERR_HANDLER,
                                   .address = own.address,
                                   .err_mode = UCP_ERR_HANDLING_MODE_PEER,
                                   .err_handler = {ignore_failure}};
-        ucp_ep_h ep = NULL;
         if (ucp_ep_create(worker, &params, &ep) == UCS_OK)
             estimate_endpoint(ep, network);
         ucp_worker_release_address(worker, own.address);
     }
+    if (ep && !finish_connecting(worker, ep))
+        return false;
     ucp_worker_destroy(worker);
+    return true;
 }
 
 /* Only a context can tell which transports there are, and our settings depend on that. */
@@ -95,9 +115,9 @@ static ucs_status_t survey(struct wire_needs needs)
     status = list_transports(trial, network);
     network->has_own_probes =
         site_sets("TCP_", "KEEPIDLE") || site_sets("TCP_", "KEEPINTVL") || site_sets("TCP_", "KEEPCNT");
-    if (needs.estimates && (network->has[PATH_RDMA] || network->has[PATH_TCP]))
-        estimate_network(trial, network);
-    ucp_cleanup(trial);
+    bool estimates = needs.estimates && (network->has[PATH_RDMA] || network->has[PATH_TCP]);
+    if (!estimates || estimate_network(trial, network))
+        ucp_cleanup(trial);
     return status;
 }
 

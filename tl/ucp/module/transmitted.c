@@ -32,25 +32,6 @@ static bool read_counts(int socket, struct counts *counts)
     return true;
 }
 
-/* Before 1.14 only this text says which transport carries the messages: "lane[0]: 1:tcp/eth0.0 ... am am_bw#0". */
-static bool may_use_tcp(ucp_ep_h ep)
-{
-    char *text = NULL, *rest = NULL;
-    size_t length = 0;
-    FILE *stream = open_memstream(&text, &length);
-    if (!stream)
-        return true;
-    ucp_ep_print_info(ep, stream);
-    bool tcp = true;
-    for (char *line = fclose(stream) || !text ? NULL : strtok_r(text, "\n", &rest); line;
-         line = strtok_r(NULL, "\n", &rest)) {
-        if (strstr(line, "lane[") && strstr(line, " am "))
-            tcp = strstr(line, "tcp/");
-    }
-    free(text);
-    return tcp;
-}
-
 /* UCX takes a message only when it has written all earlier ones. */
 static void on_filler_sent(struct connection *connection)
 {
@@ -185,7 +166,7 @@ static void begin_watch(struct connection *connection)
 bool connection_has_left(struct connection *connection, uint64_t heard)
 {
     if (unlikely(connection->transmit_check == CHECK_UNKNOWN) && !connection->is_broken)
-        connection->transmit_check = may_use_tcp(connection->ep) ? CHECK_SOCKET : CHECK_ENDED;
+        connection->transmit_check = lanes_of(connection->ep).may_use_tcp ? CHECK_SOCKET : CHECK_ENDED;
     if (connection->transmit_check == CHECK_ENDED || connection->is_broken)
         return true;
     if (likely(connection->watch == WATCH_NONE && connection->socket >= 0 &&

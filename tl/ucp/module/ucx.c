@@ -1,5 +1,6 @@
-/* The wire on UCP. UCX can cancel neither a send nor a matched receive, so it is never given a pointer to the user's
- * memory that it could keep: it reaches those bytes through a generic datatype, which looks at the op each time. */
+/* The wire on UCP. UCX can cancel neither a send nor a matched receive, so those never give it a pointer to the
+ * user's memory that it could keep: it reaches the bytes through a generic datatype, which looks at the op each time.
+ */
 #include "tl/ucp/module/worker.h"
 #include "util/clock.h"
 #include "util/module.h"
@@ -237,6 +238,42 @@ static void wire_receive_device(struct wire_worker *worker, uint64_t tag, struct
     receive(worker, tag, op, true);
 }
 
+static void wire_preregister(struct wire_worker *worker, void *address, size_t bytes)
+{
+    enter(worker);
+    region_preregister(worker, address, bytes);
+    quit(worker, true);
+}
+
+static struct wire_region *wire_lend(struct wire_worker *worker, void *address, size_t bytes, void *key,
+                                     size_t *key_bytes)
+{
+    enter(worker);
+    struct wire_region *region = region_lend(worker, address, bytes, key, key_bytes);
+    quit(worker, true);
+    return region;
+}
+
+static void wire_reclaim(struct wire_worker *worker, struct wire_region *region)
+{
+    enter(worker);
+    region_free(worker, region);
+    quit(worker, true);
+}
+
+static bool wire_read(struct wire_endpoint *endpoint, const void *key, struct wire_op *op)
+{
+    enter(endpoint->worker);
+    return quit(endpoint->worker, region_read(endpoint->handle, key, op));
+}
+
+static void wire_hasten(struct wire_op *op)
+{
+    enter(op->worker);
+    region_hasten(op);
+    quit(op->worker, true);
+}
+
 static void wire_cancel(struct wire_op *op)
 {
     enter(op->worker);
@@ -275,6 +312,8 @@ static bool wire_progress(struct wire_worker *worker)
     atomic_store_explicit(&worker->used, true, memory_order_relaxed);
     if (unlikely(!list_empty(&worker->reconnects)))
         worker_reconnect(worker);
+    if (unlikely(!list_empty(&worker->hastened)))
+        worker_check_hastened(worker);
     return quit(worker, ucp_worker_progress(worker->worker));
 }
 
@@ -317,6 +356,7 @@ static const char *wire_connect(struct wire_worker *worker, const void *address,
     list_append(&worker->connections, &connection->in_worker);
     ucs_status_t status = connection_open(connection);
     endpoint->handle = status == UCS_OK ? connection : NULL;
+    endpoint->has_rdma = endpoint->handle && worker_has_rdma(worker) && lanes_of(connection->ep).are_adapters;
     return quit(worker, status == UCS_OK) ? NULL : ucs_status_string(status);
 }
 
@@ -407,7 +447,7 @@ static const char *wire_open(struct wire_events *events, struct wire_needs needs
     worker->needs = needs;
     worker->events_descriptor = -1;
     struct list *lists[] = {&worker->unseen.ended,   &worker->unseen.broken, &worker->connections, &worker->detached,
-                            &worker->spent_detached, &worker->in_process,    &worker->reconnects};
+                            &worker->spent_detached, &worker->in_process,    &worker->reconnects,  &worker->hastened};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     const char *failure = worker_create(worker);
@@ -457,4 +497,9 @@ MODULE_EXPORT const struct wire tutti_module = {
     .takes_device_memory = wire_takes_device_memory,
     .send_device = wire_send_device,
     .receive_device = wire_receive_device,
+    .preregister = wire_preregister,
+    .lend = wire_lend,
+    .reclaim = wire_reclaim,
+    .read = wire_read,
+    .hasten = wire_hasten,
 };

@@ -30,6 +30,9 @@ struct wire_worker {
     bool is_flushing;      /* as a whole, which is one of them */
     struct wire_op flush;  /* for the request of that */
 
+    size_t maps_to_skip, map_pause; /* after a registration has failed */
+    struct list hastened;           /* reads, by deadline */
+
     struct list in_process;
     pthread_t async_thread;
     atomic_int async_thread_id; /* 0 until it runs */
@@ -88,6 +91,11 @@ static inline void worker_unlock(struct wire_worker *worker)
     atomic_store_explicit(&worker->locked, false, memory_order_release);
 }
 
+static inline bool worker_has_rdma(const struct wire_worker *worker)
+{
+    return worker->needs.network->has[PATH_RDMA];
+}
+
 /* UCX puts its request before the pointer that it is given. */
 static inline void *request_of(struct wire_op *op)
 {
@@ -107,6 +115,11 @@ void detached_free(struct list *ops);
 bool worker_drain(struct wire_worker *worker);
 
 /* connection.c */
+struct lanes {
+    bool may_use_tcp;  /* for messages */
+    bool are_adapters; /* all that carry messages or reads; with any other a read may run in the peer's process */
+};
+struct lanes lanes_of(ucp_ep_h ep);
 ucs_status_t connection_open(struct connection *connection);
 void connection_close(struct connection *connection);
 bool connection_keeps_unsent(struct wire_op *op);  /* which has failed */
@@ -125,6 +138,14 @@ bool site_sets(const char *prefix, const char *key);
 /* ucx.c */
 void connection_send_again(struct wire_op *op);
 enum sleep_kind worker_arm(struct wire_worker *worker);
+
+/* regions.c: the functions of `struct wire` for RDMA. */
+void region_preregister(struct wire_worker *worker, void *address, size_t bytes);
+struct wire_region *region_lend(struct wire_worker *worker, void *address, size_t bytes, void *key, size_t *key_bytes);
+void region_free(struct wire_worker *worker, struct wire_region *region);
+bool region_read(struct connection *connection, const void *key, struct wire_op *op);
+void region_hasten(struct wire_op *op);
+void worker_check_hastened(struct wire_worker *worker);
 
 /* transmitted.c */
 bool connection_has_left(struct connection *connection, uint64_t heard);
