@@ -1,6 +1,7 @@
 #include "entry/context.h"
 
 #include "health/failure.h"
+#include "team/agreement.h"
 #include "team/fabric_setup.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -27,21 +28,31 @@ static void unlock_contexts(void)
     pthread_mutex_unlock(&contexts_lock);
 }
 
-/* An abort that no call has followed must not look like a death. Any thread that still drives the context has taken
- * it up long before the pause is over. */
-static void announce_aborts(void)
+static bool owes_notices(const struct ucc_context *context)
+{
+    return atomic_load(&context_health(context)->abort_requested) || atomic_load(&context->owed_votes);
+}
+
+/* An abort that no call has followed must not look like a death, and nor must staying out of a split. A thread that
+ * still drives the context shows within the pause. */
+static void send_last_notices(void)
 {
     enum { PAUSE_US = 50000 };
     lock_contexts();
     list_for_each (node, &contexts) {
         struct ucc_context *context = (ucc_context_h)container_of(node, struct context_handle, in_process);
-        if (context_is_inherited(context) || !atomic_load(&context_health(context)->abort_requested))
+        if (context_is_inherited(context) || !owes_notices(context))
             continue;
+        unsigned polls = __atomic_load_n(&context_requests(context)->polls, __ATOMIC_RELAXED);
         usleep(PAUSE_US);
-        if (atomic_load(&context_health(context)->abort_requested) && !pthread_mutex_trylock(&context->lock)) {
-            failures_announce(context);
-            pthread_mutex_unlock(&context->lock);
-        }
+        bool is_driven =
+            !context->locking && __atomic_load_n(&context_requests(context)->polls, __ATOMIC_RELAXED) != polls;
+        if (is_driven || !owes_notices(context) || pthread_mutex_trylock(&context->lock))
+            continue;
+        failures_announce(context);
+        list_for_each (team, &context->teams)
+            agreements_announce(container_of(team, struct team, in_context));
+        pthread_mutex_unlock(&context->lock);
     }
     unlock_contexts();
 }
@@ -49,7 +60,7 @@ static void announce_aborts(void)
 static void handle_exit(void)
 {
     pthread_atfork(lock_contexts, unlock_contexts, unlock_contexts);
-    (void)atexit(announce_aborts);
+    (void)atexit(send_last_notices);
 }
 
 static void context_free(struct ucc_context *context)

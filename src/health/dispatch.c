@@ -3,6 +3,7 @@
 #include "health/watchdog.h"
 #include "team/agreement.h"
 #include "team/fabric_setup.h"
+#include "team/neighbours.h"
 
 static void reply(const struct queued_notice *arrival, union control *answer)
 {
@@ -21,8 +22,11 @@ static bool read_for_nobody(const struct queued_notice *arrival, bool past)
         reply(arrival, &answer);
         return false;
     }
-    if (past && answer.kind == NOTICE_JOIN && answer.value && answer.agreement == AGREEMENT_OF_SHRINK) {
-        answer.value = 0;
+    /* One that has shrunk the team is a member of the next. */
+    if (past && answer.kind == NOTICE_ASK && answer.step.agreement == AGREEMENT_OF_SHRINK &&
+        !tombstones_answer(fabric_tombstones(arrival->fabric), &answer.wire)) {
+        answer.kind = NOTICE_ENDED;
+        answer.value = END_DESTROYED;
         reply(arrival, &answer);
     }
     return !past;
@@ -35,14 +39,19 @@ static void read_for_team(struct team *team, rank_t rank, union control *control
     case NOTICE_PROBE: probe_heard(team, rank, control); break;
     case NOTICE_ANSWER: answer_heard(team, rank, control); break;
     case NOTICE_REFUSAL:
-    case NOTICE_RETRY: refusal_heard(team, rank, control); break;
-    case NOTICE_JOIN:
+    case NOTICE_RETRY: refusal_heard(team, control); break;
+    case NOTICE_STALL: stall_heard(team, &control->absentees); break;
+    case NOTICE_VOTES:
+    case NOTICE_ASK:
+    case NOTICE_WINDOW:
     case NOTICE_DECISION: agreement_heard(team, rank, control); break;
     case NOTICE_ENDED:
-        if (control->value == END_ABORTED)
+        if (control->value != END_ABORTED)
+            agreement_heard(team, rank, control);
+        else if (team->size <= MESH_RANKS)
             team_fail_abort(team, rank);
         else
-            agreement_heard(team, rank, &(union control){.kind = NOTICE_JOIN, .agreement = AGREEMENT_OF_SHRINK});
+            team_fail(team, UCC_ERR_NO_RESOURCE, "rank %u aborted it, or has seen it fail", rank);
         break;
     default: break;
     }

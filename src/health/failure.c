@@ -2,6 +2,7 @@
 
 #include "health/watchdog.h"
 #include "team/fabric_setup.h"
+#include "team/neighbours.h"
 #include "util/log.h"
 
 #include <ucc/api/tutti.h>
@@ -67,7 +68,6 @@ void failure_heard(struct team *team, union control *control)
         return;
     team_fail(team, control->status < 0 ? (ucc_status_t)control->status : UCC_ERR_NO_MESSAGE, "%s", control->text);
     team->culprit = control->value;
-    team->failure_is_news = false;
 }
 
 static void announce(const struct team *team)
@@ -78,14 +78,19 @@ static void announce(const struct team *team)
     if (group)
         probe_ask(group, team_health(team)->last_word.rank,
                   &(struct probe){team_health(team)->last_word.signature, .is_last_word = true});
-    /* Whoever finds the failure tells everybody. It may die half-way, so the others pass the news on to a few; and to
-     * those that would see them exit, perhaps before the news has come. */
-    for (rank_t distance = 1; distance < team->size; distance++) {
-        rank_t rank = (team->rank + distance) % team->size;
-        if (team->failure_is_news || !(distance & (distance - 1)) ||
-            fabric_is_in_touch(team->fabric, team->peers[rank]))
+    /* Each rank passes the news on to its neighbours; and to those that would see it exit, perhaps before the news has
+     * come. One that waits for it later can look it up. */
+    struct neighbours neighbours = neighbours_of(team->rank, team->size);
+    for (unsigned i = 0; i < neighbours.count; i++)
+        failure_tell(team, neighbours.ranks[i]);
+    if (team->size <= MESH_RANKS || team->has_withdrawn)
+        return;
+    for (rank_t rank = 0; rank < team->size; rank++) {
+        if (rank != team->rank && fabric_is_in_touch(team->fabric, team->peers[rank]) &&
+            !neighbours_hold(&neighbours, rank))
             failure_tell(team, rank);
     }
+    tombstones_add(team, END_ABORTED, 0);
 }
 
 static void take_aborts(struct ucc_context *context)
@@ -131,7 +136,7 @@ ucc_status_t tutti_team_abort(ucc_team_h team)
     struct ucc_context *context = self->context;
     atomic_store(&self->is_aborted, true);
     if (!atomic_exchange(&self->troubled, true))
-        tombstones_add(self, END_ABORTED);
+        tombstones_add(self, END_ABORTED, 0);
     atomic_store(&context_health(context)->abort_requested, true);
     if (context->is_multithreaded) {
         context_lock(context);

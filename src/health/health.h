@@ -6,6 +6,7 @@
 #include "health/client.h"
 #include "health/journal.h"
 #include "team/context.h"
+#include "team/notice.h"
 #include "team/team.h"
 
 struct context_health {
@@ -22,7 +23,13 @@ struct context_health {
     struct client client;
 };
 
-enum arrival_state { MEMBER_ABSENT, MEMBER_WAITING, MEMBER_THROUGH };
+/* See stall.c. */
+struct stall {
+    struct post *post; /* the one that members are asked about, or NULL */
+    double answers_due, changed_at;
+    struct absentees absentees;
+    bool is_untold, is_reported;
+};
 
 struct team_health {
     struct team team;
@@ -37,9 +44,9 @@ struct team_health {
 
     /* The arrays have an item for each member. */
     bool *to_probe;
-    uint8_t *arrivals;    /* enum arrival_state, in `stalled` */
-    struct post *stalled; /* the one that the members are asked about, or NULL */
-    double answers_due;
+    uint8_t *arrivals; /* in stall.post */
+
+    struct stall stall;
     struct refused_tags *refused_tags;
     bool refusals_lost;
     struct {

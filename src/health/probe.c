@@ -28,7 +28,7 @@ bool probe_ask(struct group *group, rank_t rank, const struct probe *question)
     union control control = {.kind = NOTICE_PROBE, .probe = *question};
     control.probe.tag_sum = *tag_uses_sum(&group->tag_uses, question->envelope.tag);
     team_notify(team, rank, &control);
-    tombstones_ask(team, rank, END_ABORTED);
+    tombstones_ask(team, rank, END_ABORTED, 0);
     return true;
 }
 
@@ -108,6 +108,7 @@ void probe_heard(struct team *team, rank_t rank, union control *probe)
     if (team->status != UCC_OK)
         failure_tell(team, rank);
     probe->kind = NOTICE_ANSWER;
+    probe->probe.is_blocked = probe->probe.is_for_report && stall_is_blocked(team->context);
     team_notify(team, rank, probe);
 }
 

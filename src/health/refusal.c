@@ -5,6 +5,8 @@
  * another with a higher count gives up after a while. */
 #include "health/failure.h"
 #include "health/watchdog.h"
+#include "team/fabric_setup.h"
+#include "team/neighbours.h"
 #include "util/clock.h"
 
 #include <stdlib.h>
@@ -20,7 +22,7 @@ struct refused_tag {
     bool is_untold;   /* as an earlier use of the tag was running */
     bool out_of_step; /* counts say nothing any more: a rank has tried again, alone */
     rank_t rank;      /* the last other one to refuse it, or NO_RANK */
-    uint32_t its_count;
+    uint32_t its_count, retried_count;
     double heard_at;
 };
 
@@ -32,6 +34,7 @@ struct refused_range {
 
 struct refused_tags {
     unsigned count, range_count;
+    uint64_t next_to_pass_on;                       /* of the untagged collectives */
     struct refused_range ranges[MOST_REFUSED_TAGS]; /* the latest */
     struct refused_tag at[MOST_REFUSED_TAGS];
 };
@@ -93,14 +96,29 @@ static void tell(const struct team *team, rank_t rank, const struct envelope *ke
 {
     union control control = {.kind = !tag || tag->stands ? NOTICE_REFUSAL : NOTICE_RETRY,
                              .value = tag ? tag->own_count : 0,
-                             .probe.envelope = *key};
+                             .probe = {*key, .refuser = team->rank}};
     team_notify(team, rank, &control);
 }
 
+/* Members pass it on within the whole team, whose graph they all know. */
 static void tell_all(const struct group *group, const struct envelope *key, const struct refused_tag *tag)
 {
-    for (rank_t member = 0; member < group->size; member++)
-        tell(group->team, group->members[member].team_rank, key, tag);
+    const struct team *team = group->team;
+    struct neighbours neighbours = neighbours_of(group->rank, group->size);
+    for (rank_t member = 0; member < group->size; member++) {
+        if (member != group->rank && (group != team->group || neighbours_hold(&neighbours, member) ||
+                                      fabric_is_in_touch(team->fabric, group->members[member].peer)))
+            tell(team, group->members[member].team_rank, key, tag);
+    }
+}
+
+static void pass_on(const struct team *team, union control control)
+{
+    if (team->size <= MESH_RANKS || team_find_group(team, control.probe.envelope.set) != team->group)
+        return;
+    struct neighbours neighbours = neighbours_of(team->rank, team->size);
+    for (unsigned i = 0; i < neighbours.count; i++)
+        team_notify(team, neighbours.ranks[i], &control);
 }
 
 void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status)
@@ -150,11 +168,19 @@ void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key)
         tell(team, rank, key, tag);
 }
 
-void refusal_heard(struct team *team, rank_t rank, const union control *control)
+void refusal_heard(struct team *team, const union control *control)
 {
     const struct envelope *key = &control->probe.envelope;
+    rank_t rank = control->probe.refuser;
+    if (rank >= team->size || rank == team->rank)
+        return;
     if (!(key->set & ENVELOPE_TAGGED)) {
-        enter_range(tags_of(team), rank, key);
+        struct refused_tags *tags = tags_of(team);
+        enter_range(tags, rank, key);
+        if (tags && key->set == team->group->set && key->tag >= tags->next_to_pass_on) {
+            tags->next_to_pass_on = key->tag + 1;
+            pass_on(team, *control);
+        }
         struct post *post = watchdog_find(team, key);
         if (post)
             refusal_check(post);
@@ -163,10 +189,15 @@ void refusal_heard(struct team *team, rank_t rank, const union control *control)
     struct refused_tag *tag = enter_tag(team, key);
     if (tag && control->kind == NOTICE_RETRY) {
         tag->out_of_step |= control->value > tag->own_count;
+        if (control->value > tag->retried_count) {
+            tag->retried_count = control->value;
+            pass_on(team, *control);
+        }
     } else if (tag && control->value > tag->its_count) {
         tag->rank = rank;
         tag->its_count = control->value;
         tag->heard_at = clock_coarse();
+        pass_on(team, *control);
     }
 }
 

@@ -19,7 +19,7 @@ static const struct setting settings[] = {
      "How long a collective may wait before one report names the ranks that have not arrived; inf for never.",
      SETTING_SECONDS, offsetof(struct watchdog_settings, stall_report_delay), SETTING_PER_TEAM},
     {"STRICT", "n",
-     "Compare the arguments of all ranks, v counts too, before a collective moves any data. Costs one alltoall each.",
+     "Compare the arguments of all ranks, v counts too, before a collective moves any data. Costs one allreduce each.",
      SETTING_BOOL, offsetof(struct watchdog_settings, strict), SETTING_SHARED},
     {NULL},
 };
@@ -217,8 +217,7 @@ void watchdog_forget(struct post *post)
         match_remove(&context_health(team->context)->tags, &post->key);
     if (slot && envelope_same_collective(&slot->stalled, key))
         slot->has_stalled = false;
-    if (team_health(team)->stalled == post)
-        team_health(team)->stalled = NULL;
+    stall_forget(post);
 }
 
 static void time_out(struct post *post)

@@ -43,7 +43,7 @@ void refusal_withdraw(struct group *group, const struct envelope *key);
 /* The last use of a tag that was running has ended. */
 void refusal_release(struct group *group, const struct envelope *key);
 void refusal_repeat(struct team *team, rank_t rank, const struct envelope *key);
-void refusal_heard(struct team *team, rank_t rank, const union control *control);
+void refusal_heard(struct team *team, const union control *control);
 
 /* Fails the team if a member has said that it refused this collective. */
 void refusal_check(struct post *post);
@@ -57,6 +57,9 @@ bool post_suspect(struct post *post);
 
 /* In stall.c: the report on ranks that have not arrived. */
 void stall_consider(struct post *post, double now);
+void stall_forget(const struct post *post);
+bool stall_is_blocked(const struct ucc_context *context);
+void stall_heard(struct team *team, const struct absentees *news);
 void stall_note_answer(struct team *team, rank_t rank, const union control *answer);
 
 #endif

@@ -1,5 +1,6 @@
 /* Requests that the watchdog leaves in peace until somebody waits for them. */
 #include "health/failure.h"
+#include "health/watchdog.h"
 #include "request/request.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -17,8 +18,7 @@ ucc_status_t tutti_collective_stand_by(ucc_coll_req_h request, double watch_seco
     context_lock(team->context);
     self->post.flags |= POST_STANDS_BY;
     self->post.watch.until = clock_coarse() + watch_seconds;
-    if (team_health(team)->stalled == &self->post)
-        team_health(team)->stalled = NULL;
+    stall_forget(&self->post);
     context_unlock(team->context);
     return UCC_OK;
 }

@@ -1,4 +1,5 @@
-/* Has every pair of ranks compare their arguments, and only then runs the collective. */
+/* Has the ranks compare their arguments, and only then runs the collective. One sum tells whether all agree. Only if
+ * they do not, every pair of them compares, to name the difference. */
 #include "plan/builder.h"
 #include "request/request.h"
 
@@ -17,14 +18,18 @@ static bool run_check(struct task *sub, struct collective coll)
     return true;
 }
 
+static size_t exchanged(const struct task *task, enum side side, rank_t peer)
+{
+    return collective_exchanged(&task->coll, side, task->group->size, task->group->rank, peer).bytes;
+}
+
 static bool declare(struct task *task, void *scratch, struct task *sub)
 {
     struct declaration *mine = scratch;
-    rank_t size = task->group->size, me = task->group->rank;
+    rank_t size = task->group->size;
     for (rank_t rank = 0; rank < size; rank++)
         mine[rank] =
-            (struct declaration){task->envelope, collective_exchanged(&task->coll, SIDE_SRC, size, me, rank).bytes,
-                                 collective_exchanged(&task->coll, SIDE_DST, size, me, rank).bytes};
+            (struct declaration){task->envelope, exchanged(task, SIDE_SRC, rank), exchanged(task, SIDE_DST, rank)};
     return run_check(
         sub, (struct collective){COLL_ALLTOALL, 0, sizeof *mine, buffer_plain(mine), buffer_plain(mine + size)});
 }
@@ -44,6 +49,41 @@ static bool compare(struct task *task, void *scratch, struct task *sub)
     return run_check(sub, (struct collective){COLL_BARRIER});
 }
 
+static void build_pairwise(struct builder *b)
+{
+    plan_scratch(b, 2 * sizeof(struct declaration) * b->size);
+    plan_call(b, declare);
+    plan_call(b, compare);
+}
+
+static const struct algorithm pairwise = PLAN("core", "strict", build_pairwise);
+
+static uint64_t hash_claim(uint64_t subject, uint64_t value)
+{
+    return hash_word(hash_word(hash_word(UINT64_MAX, subject), value), 0);
+}
+
+/* Each fact is added by one rank and subtracted by another that must know it too. */
+static bool sum_claims(struct task *task, void *scratch, struct task *sub)
+{
+    rank_t size = task->group->size, me = task->group->rank;
+    const struct envelope *own = &task->envelope;
+    uint64_t signature = hash_claim((uint64_t)own->root << 16 | own->what, own->bytes), *sum = scratch;
+    *sum = hash_claim(me, signature) - hash_claim((me + 1) % size, signature);
+    for (rank_t peer = 0; coll_has_counts(task->coll.kind) && peer < size; peer++)
+        *sum += hash_claim((uint64_t)(me + 1) << 32 | peer, exchanged(task, SIDE_SRC, peer)) -
+                hash_claim((uint64_t)(peer + 1) << 32 | me, exchanged(task, SIDE_DST, peer));
+    return run_check(sub, (struct collective){COLL_ALLREDUCE, 0, sizeof *sum, buffer_plain(sum), buffer_plain(sum),
+                                              exec_reductions[UCC_DT_UINT64 >> 3][UCC_OP_SUM], 1});
+}
+
+static bool find_difference(struct task *task, void *scratch, struct task *sub)
+{
+    (void)task;
+    sub->choice = (struct choice){&pairwise};
+    return *(const uint64_t *)scratch;
+}
+
 static bool run(struct task *task, void *scratch, struct task *sub)
 {
     (void)scratch;
@@ -53,9 +93,9 @@ static bool run(struct task *task, void *scratch, struct task *sub)
 
 static void build(struct builder *b)
 {
-    plan_scratch(b, 2 * sizeof(struct declaration) * b->size);
-    plan_call(b, declare);
-    plan_call(b, compare);
+    plan_scratch(b, sizeof(uint64_t));
+    plan_call(b, sum_claims);
+    plan_call(b, find_difference);
     plan_call(b, run);
 }
 

@@ -14,9 +14,10 @@ enum { SLEEPER_THREAD = 1, SLEEPER_LOOP = 2 };
 
 struct ucc_context {
     bool locking;
-    bool is_multithreaded; /* its user may call from several threads at once */
-    bool peers_left;       /* since the watchdog last looked */
-    bool crowded;          /* in any of its fabrics */
+    bool is_multithreaded;  /* its user may call from several threads at once */
+    bool peers_left;        /* since the watchdog last looked */
+    atomic_uint owed_votes; /* splits that this rank has stayed out of, and has not seen to end */
+    bool crowded;           /* in any of its fabrics */
     atomic_uint lock_waiters;
     struct list fabrics, teams;
     struct list finished; /* tasks whose `done` is still to run */

@@ -12,8 +12,11 @@ enum notice_kind {
     NOTICE_ANSWER,   /* to a probe */
     NOTICE_REFUSAL,  /* "my init has refused this collective" */
     NOTICE_RETRY,    /* "but I have posted its tag since" */
-    NOTICE_JOIN,     /* "I take part in this split or shrink, or I don't" */
-    NOTICE_DECISION, /* part of the list of those whom a shrink leaves out */
+    NOTICE_STALL,    /* "these ranks have not arrived" */
+    NOTICE_VOTES,    /* "these members take part in a split or shrink, or don't" */
+    NOTICE_ASK,      /* "tell me when you have covered so many members" */
+    NOTICE_WINDOW,   /* "I have" */
+    NOTICE_DECISION, /* "the split or shrink is settled" */
     NOTICE_ENDED,    /* "I have aborted or destroyed the team": see tombstones.h */
 };
 
@@ -24,7 +27,7 @@ enum probe_answer {
     ANSWER_DESTROYED, /* the team is no more here */
 };
 
-enum { NOTICE_TEXT = 168, DECISION_RANKS = 8 * NOTICE_TEXT };
+enum { NOTICE_TEXT = 168, NAMED_ABSENTEES = 16 };
 
 struct probe {
     struct envelope envelope;
@@ -33,6 +36,31 @@ struct probe {
     uint8_t is_persistent, is_for_report;
     uint8_t is_held;      /* by the sender and all members below it */
     uint8_t is_last_word; /* of a sender that has got a message of a later use of the tag */
+    uint8_t is_blocked;   /* in an answer: the sender waits in some collective */
+    rank_t refuser;       /* in a refusal, which others pass on */
+};
+
+struct absentees {
+    rank_t reporter; /* or NO_RANK */
+    uint16_t count, are_blocked;
+    rank_t ranks[NAMED_ABSENTEES];
+};
+
+struct packed_votes {
+    uint64_t agreement;
+    rank_t first;
+    uint32_t base; /* a vote is 0 for out, or else what the serial number exceeds this by */
+    uint16_t count, bits;
+    uint32_t words[37];
+};
+
+/* Also a question to tombstones. */
+struct agreement_step {
+    struct inquiry inquiry;
+    uint64_t agreement, out_hash;
+    uint32_t round;
+    rank_t count;
+    uint32_t is_unsettled;
 };
 
 union control {
@@ -42,16 +70,13 @@ union control {
         uint64_t reply_team; /* the token for an answer, which a destroyed team could not tell */
         uint16_t kind;       /* enum notice_kind */
         int16_t status;
-        uint32_t value; /* a culprit, an answer, a count of refusals, a serial number, a first rank or an end */
+        uint32_t value; /* a culprit, an answer, a count of refusals or an end */
         union {
             char text[NOTICE_TEXT];
-            uint8_t left_out[NOTICE_TEXT];
-            uint64_t agreement;
             struct probe probe;
-            struct {
-                uint64_t name;
-                rank_t rank;
-            } inquiry;
+            struct absentees absentees;
+            struct packed_votes votes;
+            struct agreement_step step;
         };
     };
 };

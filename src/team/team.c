@@ -135,8 +135,8 @@ ucc_status_t team_open(struct team *team, const struct failure_hooks *hooks,
 
 void team_close(struct team *team)
 {
-    if (team->state == TEAM_READY)
-        tombstones_add(team, END_DESTROYED);
+    if (team->state == TEAM_READY && !team->shrunk)
+        tombstones_add(team, END_DESTROYED, 0);
     oob_setup_release(team);
     agreements_release(team);
     team_forget_active_sets(team);
@@ -165,7 +165,6 @@ void team_fail(struct team *team, ucc_status_t status, const char *format, ...)
     (void)vsnprintf(team->failure, sizeof team->failure, format, values);
     va_end(values);
     team->status = status;
-    team->failure_is_news = true;
     atomic_store_explicit(&team->troubled, true, memory_order_relaxed);
     list_append(&team->context->failing, &team->in_failing);
     log_message(team->has_withdrawn ? LOG_INFO : LOG_ERROR, "team %u has failed on rank %u: %s", team_number(team),

@@ -46,7 +46,6 @@ struct team {
     char failure[FAILURE_TEXT]; /* the message, once it has failed */
     rank_t culprit;             /* the member whose loss failed it, or NO_RANK */
     bool *blamed;               /* for each member: whether it counts among the failed ranks */
-    bool failure_is_news;       /* found here, and not heard of */
     bool has_withdrawn;         /* it has failed for this rank alone, and nobody is told */
 
     /* As the user gave them. */

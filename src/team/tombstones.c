@@ -4,12 +4,12 @@
 #include "team/notice.h"
 #include "team/team.h"
 
-static uint64_t name_of(const struct team *team, uint64_t token, enum team_end end)
+static uint64_t name_of(const struct team *team, uint64_t token, enum team_end end, uint64_t number)
 {
-    return hash_word(hash_word(team->members_hash, token), end) | 1;
+    return hash_word(hash_word(team->members_hash, token), end + (number << 8)) | 1;
 }
 
-void tombstones_add(const struct team *team, enum team_end end)
+void tombstones_add(const struct team *team, enum team_end end, uint64_t number)
 {
     struct tombstones *tombstones = fabric_tombstones(team->fabric);
     for (rank_t first = 0, last = 0; first < team->size && team->size > 1; first = ++last) {
@@ -20,29 +20,34 @@ void tombstones_add(const struct team *team, enum team_end end)
         tombstones->entries[index].name = 0;
         tombstones->entries[index].first = first;
         tombstones->entries[index].last = last;
-        tombstones->entries[index].name = name_of(team, team->token ? team_token_to(team, first) : team->serial, end);
+        tombstones->entries[index].name =
+            name_of(team, team->token ? team_token_to(team, first) : team->serial, end, number);
     }
 }
 
-void tombstones_ask(const struct team *team, rank_t rank, enum team_end end)
+struct inquiry tombstones_inquiry(const struct team *team, rank_t rank, enum team_end end, uint64_t number)
 {
-    uint64_t token = team_token_to(team, rank);
-    union control question = {.team = team->token ? token : team->serial,
+    return (struct inquiry){name_of(team, team_token_to(team, rank), end, number), team->rank};
+}
+
+void tombstones_ask(const struct team *team, rank_t rank, enum team_end end, uint64_t number)
+{
+    union control question = {.team = team->token ? team_token_to(team, rank) : team->serial,
                               .kind = NOTICE_ENDED,
                               .value = end,
-                              .inquiry = {name_of(team, token, end), team->rank}};
+                              .step = {tombstones_inquiry(team, rank, end, number), number}};
     fabric_inquire(team->fabric, team->peers[rank], &question.wire);
 }
 
 bool tombstones_answer(const struct tombstones *tombstones, const struct notice *question)
 {
     const union control asked = {*question};
-    uint64_t name = asked.inquiry.name;
+    uint64_t name = asked.step.inquiry.name;
     for (size_t i = min_size(tombstones->count, MOST_TOMBSTONES); i-- > 0;) {
         if (tombstones->entries[i].name != name)
             continue;
-        bool is_member =
-            tombstones->entries[i].first <= asked.inquiry.rank && asked.inquiry.rank <= tombstones->entries[i].last;
+        bool is_member = tombstones->entries[i].first <= asked.step.inquiry.rank &&
+                         asked.step.inquiry.rank <= tombstones->entries[i].last;
         /* Again, since the entry may have been reused meanwhile. */
         if (is_member && tombstones->entries[i].name == name)
             return true;

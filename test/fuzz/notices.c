@@ -25,7 +25,7 @@ static void receive_notice(struct team *team, struct input *input)
     union control control = {.team = team_token_to(team, rank)};
     control.team -= next_number(input) == 1;
     control.reply_team = control.team;
-    control.kind = (uint16_t)next_below(input, NOTICE_DECISION + 1);
+    control.kind = (uint16_t)next_below(input, NOTICE_ENDED + 1);
     control.status = (int16_t)-next_number(input);
     control.value = (uint32_t)next_below(input, ANSWER_DESTROYED + 1);
     /* It may begin as the probe of a rank that is in step. */
@@ -34,8 +34,12 @@ static void receive_notice(struct team *team, struct input *input)
         control.probe.envelope = request->task.envelope;
         control.probe.tag_sum = *tag_uses_sum(&request->task.group->tag_uses, request->task.envelope.tag);
     }
-    if (control.kind == NOTICE_JOIN)
-        control.agreement = next_below(input, 3) - 1;
+    control.probe.refuser = rank;
+    if (control.kind == NOTICE_VOTES)
+        control.votes = (struct packed_votes){next_below(input, 3) - 1, rank, 0, 1, 32, {control.value}};
+    else if (control.kind > NOTICE_VOTES)
+        control.step =
+            (struct agreement_step){.agreement = next_below(input, 3) - 1, .round = control.value, .count = 1};
     for (uint64_t changes = next_number(input) % 4; changes; changes--) {
         size_t word = offsetof(union control, text) / 8 + next_below(input, 8) % (NOTICE_TEXT / 8);
         control.wire.words[word] ^= next_number(input);

@@ -9,7 +9,8 @@ foreach(name malloc calloc realloc aligned_alloc strdup free clock_gettime sched
   target_link_options(simulator INTERFACE LINKER:--wrap=${name})
 endforeach()
 
-add_executable(simulator_test simulator_test.cpp)
+add_executable(simulator_test simulator_test.cpp control_test.cpp)
 target_link_libraries(simulator_test PRIVATE simulator GTest::gtest_main)
+target_compile_options(simulator_test PRIVATE -Wno-dangling-else)
 add_test(NAME simulator COMMAND simulator_test)
 set_tests_properties(simulator PROPERTIES TIMEOUT 120)

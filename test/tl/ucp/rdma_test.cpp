@@ -64,6 +64,7 @@ std::string run_ranks(int size, const std::vector<Setting> &settings, const std:
             Job job(all.board().oob(rank), {{{"UCC_TLS", "ucp,self"}}});
             Team team(job, size);
             EXPECT_EQ(run(team, {UCC_COLL_TYPE_ALLTOALL, 1}), "");
+            registrations.clear(); // of memory that has gone, and whose addresses may come again
             body({rank, job, team, all});
         }
         fflush(stdout);
