@@ -30,4 +30,6 @@ add_executable(ucp_rdma_test rdma_test.cpp)
 target_link_libraries(ucp_rdma_test PRIVATE harness GTest::gtest_main ${CMAKE_DL_LIBS})
 set_target_properties(ucp_rdma_test PROPERTIES ENABLE_EXPORTS ON)
 add_test(NAME ucp_rdma COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest $<TARGET_FILE:ucp_rdma_test>)
-set_tests_properties(ucp_rdma PROPERTIES TIMEOUT 1200 LABELS long PROCESSORS 2 SKIP_RETURN_CODE 77)
+add_test(NAME ucp_verbs COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest $<TARGET_FILE:ucp_network_test>
+                                --gtest_filter=Verbs.*)
+set_tests_properties(ucp_rdma ucp_verbs PROPERTIES TIMEOUT 1200 LABELS long PROCESSORS 2 SKIP_RETURN_CODE 77)
