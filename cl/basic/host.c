@@ -152,7 +152,8 @@ static bool prefers_slices(const struct shape *shape)
 /* A block makes half of the hops, and should take no more lines for them than the one that it takes alone. */
 static bool prefers_bruck(const struct shape *shape)
 {
-    return shape->kind == COLL_ALLTOALL && shape->bytes <= 2 * CACHE_LINE / ceil_log(shape->traits.size, 2);
+    return shape->kind == COLL_ALLTOALL && shape->bytes <= 2 * CACHE_LINE &&
+           shape->bytes * ceil_log(shape->traits.size, 2) <= 2 * CACHE_LINE;
 }
 
 static struct choice choose(const struct shape *shape, const struct config *config)

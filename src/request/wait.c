@@ -154,14 +154,14 @@ static int has_ended(void *request)
     return status_of(request) != UCC_INPROGRESS;
 }
 
-ucc_status_t tutti_collective_wait_for(ucc_coll_req_h handle, double seconds)
+ucc_status_t tutti_collective_wait_for(ucc_coll_req_h request, double seconds)
 {
-    struct request *request = request_of(handle);
-    if (!request || !request->post.team || !(seconds >= 0))
+    struct request *self = request_of(request);
+    if (!self || !self->post.team || !(seconds >= 0))
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_collective_wait_for: %s",
-                           !request              ? "the request is NULL"
-                           : !request->post.team ? "the request has already been finalized"
-                                                 : "the time is negative or not a number");
-    wait_until(request->post.team->context, has_ended, request, seconds);
-    return status_of(request);
+                           !self              ? "the request is NULL"
+                           : !self->post.team ? "the request has already been finalized"
+                                              : "the time is negative or not a number");
+    wait_until(self->post.team->context, has_ended, self, seconds);
+    return status_of(self);
 }

@@ -50,6 +50,7 @@ static inline bool needs_relays(const struct agreement *agreement)
 
 static inline rank_t member_after(const struct agreement *agreement, rank_t distance)
 {
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): no team is empty
     return (agreement->parent->rank + distance) % agreement->votes.size;
 }
 

@@ -9,9 +9,9 @@
 void *shared_table_new(size_t bytes);
 
 /* Takes a new table, of which the first `bytes` count, and returns it or an equal one. That must not be written. */
-void *shared_table_seal(void *table, size_t bytes);
+void *shared_table_seal(void *entries, size_t bytes);
 
 /* For a new table, a sealed one, or NULL. */
-void shared_table_release(void *table);
+void shared_table_release(void *entries);
 
 #endif
