@@ -5,17 +5,19 @@ static const struct setting settings[] = {
      offsetof(struct hier_settings, segment_size), SETTING_SHARED, 64, 64ULL * MIB},
     {"LANES", "8", "The most ranks of a host that share its network traffic.", SETTING_COUNT,
      offsetof(struct hier_settings, lanes), SETTING_SHARED, 1, MAX_LANES},
-    {"SMALL_BLOCK", "512", "The largest block that alltoall(v) gathers into messages between hosts; 0 for none.",
+    {"SMALL_BLOCK", "512",
+     "The largest block that alltoall(v), gather and scatter collect into messages between hosts; 0 for none.",
      SETTING_BYTES, offsetof(struct hier_settings, small_block), SETTING_SHARED, 0, 32ULL * KIB},
     {NULL},
 };
 
 static const struct setting_table setting_table = {"cl/hier", "CL_HIER_", sizeof(struct hier_settings), settings};
 
-/* NULL for gather(v) and scatter(v): they send different bytes for each rank, so a hierarchy would save none. */
+/* NULL for gatherv and scatterv, whose leaders do not know the lengths. */
 static const struct two_level *find(enum coll_kind kind)
 {
-    static const struct two_level *const tables[] = {vector_algorithms, block_algorithms, gathered_algorithms};
+    static const struct two_level *const tables[] = {vector_algorithms, block_algorithms, gathered_algorithms,
+                                                     rooted_block_algorithms};
     for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
         for (const struct two_level *entry = tables[i]; entry->algorithm.name; entry++) {
             if (entry->kind == kind)
@@ -56,7 +58,11 @@ static bool lanes_can_run(const struct shape *shape, const struct config *config
 
 static bool blocks_too_large(const struct shape *shape, const struct hier_settings *values)
 {
-    return find(shape->kind)->across == COLL_ALLTOALLV && (!values->small_block || shape->bytes > values->small_block);
+    bool is_rooted = coll_has_root(shape->kind) && coll_counts_one_block(shape->kind);
+    if (is_rooted && (size_t)shape->traits.hosts * shape->traits.ranks_per_host > 2 * (size_t)shape->traits.size)
+        return true; /* once they are padded */
+    return (is_rooted || find(shape->kind)->across == COLL_ALLTOALLV) &&
+           (!values->small_block || shape->bytes > values->small_block);
 }
 
 /* Reducing host by host would reorder the operands of a user's callback, and mix up those of a partial reduction. */

@@ -26,7 +26,7 @@ struct two_level {
     enum coll_kind kind, across; /* the second is what the lanes run */
 };
 
-extern const struct two_level vector_algorithms[], block_algorithms[], gathered_algorithms[];
+extern const struct two_level vector_algorithms[], block_algorithms[], gathered_algorithms[], rooted_block_algorithms[];
 
 #define TWO_LEVEL(build) PLAN("cl/hier", "two_level", build, .count_segments = count_slices)
 
@@ -40,6 +40,7 @@ struct levels {
     struct group *host; /* ranked by index */
     struct group *lane; /* ranked by host; NULL where another rank leads */
     rank_t leader;      /* its index on this host */
+    rank_t lane_number;
 };
 
 /* Also settles whether partial results travel wide. False, with the plan abandoned, when memory is short. */

@@ -89,7 +89,7 @@ bool levels_find(struct builder *b, struct levels *levels)
     struct position me = map->positions[b->rank];
     rank_t lane = (rank_t)(b->segment % map->lanes);
     *levels = (struct levels){
-        map, me, map->positions[b->root], self->host, self->lanes[lane], host_map_leader(map, me.host, lane)};
+        map, me, map->positions[b->root], self->host, self->lanes[lane], host_map_leader(map, me.host, lane), lane};
     if (b->coll->reduction)
         b->partial_size = accumulator_of(b->coll)->element_size;
     return true;

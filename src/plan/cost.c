@@ -77,13 +77,17 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
         least_radix = automatic ? 2 : (uint32_t)model->radix;
         most_radix = automatic ? (uint32_t)min_size(max_size(shape->traits.size, 2), MAX_RADIX / 2) : least_radix;
     }
+    if (candidate->flags & HAS_BLOCKS) {
+        least_radix = 2;
+        most_radix = MOST_BLOCKS;
+    }
     bool may_narrow = candidate->cut == CUT_PIPELINE && shape->bytes > model->segment_size >> NARROWEST_PIPELINE_SHIFT;
     unsigned most_shift = may_narrow ? NARROWEST_PIPELINE_SHIFT : 0;
     for (unsigned shift = 0; shift <= most_shift; shift++) {
         struct choice tried = {&candidate->algorithm,
                                segment_width(candidate->cut, shape, model->segment_size >> shift),
                                (uint16_t)least_radix, candidate->cut == CUT_NEVER ? 0 : FLAT_WINDOW};
-        for (; tried.radix <= most_radix; tried.radix++) {
+        for (; tried.radix <= most_radix; tried.radix += candidate->flags & HAS_BLOCKS ? tried.radix : 1) {
             double time = time_of(candidate, shape, model, &tried);
             if (time < best) {
                 best = time;

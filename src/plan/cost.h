@@ -4,7 +4,7 @@
 
 #include "plan/component.h"
 
-enum { MAX_RADIX = 16, FLAT_WINDOW = 4 };
+enum { MAX_RADIX = 16, MOST_BLOCKS = 128, FLAT_WINDOW = 4 };
 
 /* The figures that all ranks share. */
 struct model {
@@ -47,6 +47,7 @@ enum candidate_flags {
     HAS_RADIX = 1,
     IN_RANK_ORDER = 2, /* it only ever combines the results of neighbouring ranks, the lower on the left */
     ALL_PAIRS = 4,     /* every rank talks to every other, although the collective does not require it */
+    HAS_BLOCKS = 8,    /* it cuts a segment into blocks, and `radix` is their number */
 };
 
 struct candidate {

@@ -14,3 +14,6 @@ target_link_libraries(simulator_test PRIVATE simulator GTest::gtest_main)
 target_compile_options(simulator_test PRIVATE -Wno-dangling-else)
 add_test(NAME simulator COMMAND simulator_test)
 set_tests_properties(simulator PROPERTIES TIMEOUT 120)
+
+add_executable(simulate_bounds bounds.cpp)
+target_link_libraries(simulate_bounds PRIVATE simulator)

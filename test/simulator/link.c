@@ -315,6 +315,14 @@ static bool progress_host(struct fabric *fabric)
     return false;
 }
 
+/* An overhead of 0 would stand for an unknown one. */
+static struct link_cost network_cost(const struct fabric *fabric)
+{
+    (void)fabric;
+    return (struct link_cost){limits.latency, limits.overhead ? limits.overhead : limits.latency / 8,
+                              (uint64_t)limits.bandwidth};
+}
+
 static const struct tl network_tl = {
     connect_network,  .close = close_network, .progress = progress,       .purge = purge,
     .notify = notify, .inquire = inquire,     .is_in_touch = is_in_touch, .watch = watch};
@@ -322,7 +330,7 @@ static const struct tl host_tl = {connect_host, .close = close_host, .progress =
 static const struct link network_link = {sizeof(struct waiting), SCORE_FLAT, false, start_send, start_receive, cancel};
 static const struct link host_link = {sizeof(struct waiting), SCORE_HOST, true, start_send, start_receive, cancel};
 static struct component network_component = {"tl/simulated_network", .reaches = reaches_all, .tl = &network_tl,
-                                             .link = &network_link};
+                                             .link = &network_link, .link_cost = network_cost};
 static struct component host_component = {"tl/simulated_host", .reaches = share_host, .tl = &host_tl,
                                           .link = &host_link};
 

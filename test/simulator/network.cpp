@@ -117,7 +117,7 @@ packet *network_receive(uint32_t rank)
 void count_message(uint32_t peer, size_t bytes)
 {
     Process &self = *world->running;
-    self.now += world->options.overhead;
+    self.now += crosses_hosts(self.rank.rank, peer) ? world->options.overhead : 0;
     self.counts.messages++;
     self.counts.bytes += bytes;
     self.counts.network_bytes += crosses_hosts(self.rank.rank, peer) ? bytes : 0;

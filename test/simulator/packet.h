@@ -20,6 +20,7 @@ struct packet {
 
 struct link_limits {
     size_t eager_bytes, held_bytes;
+    double latency, overhead, bandwidth; /* of the network */
 };
 
 /* The network's. It calls link_land when a packet has reached its host, whatever its rank is doing. */

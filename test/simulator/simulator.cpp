@@ -127,7 +127,9 @@ Result simulate(const Options &options, const std::function<void(Rank &)> &progr
     World state{options};
     state.options.settings.insert({"LOG_FILE", log_path});
     ucc_lib_h lib = open_library(state.options.settings);
-    links_open(lib, options.ranks, {options.eager_bytes, options.held_bytes});
+    links_open(lib, options.ranks,
+               {options.eager_bytes, options.held_bytes, options.network.latency, options.overhead,
+                options.network.bandwidth});
 
     state.random.seed(options.seed);
     state.host_ports.resize(state.host_of(options.ranks - 1) + 1);

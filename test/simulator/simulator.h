@@ -24,7 +24,7 @@ struct Options {
     LinkSpeed network{1.5e-6, 25e9}; // the ranks of a host share one port
     LinkSpeed host{0.2e-6, 50e9};    // each rank has its own
     double local_bandwidth = 50e9;   // bytes that a rank copies, or reduces into a result, in a second
-    double overhead = 0;             // seconds that a rank spends on starting a send
+    double overhead = 0;             // seconds that a rank spends on starting a send to another host
     size_t eager_bytes = 256 << 10;  // a longer message waits for its receive, and then for a round trip
     size_t held_bytes = SIZE_MAX;    // longer messages, copies and reductions take their time but touch no memory
     double jitter = 0;               // each message is later by up to this many seconds, at random

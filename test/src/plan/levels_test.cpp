@@ -94,7 +94,9 @@ TEST(Levels, NeedBoundedScratchForLongMessages)
             if (!has_calls(algorithm) && take_offer(scenario)) {
                 EXPECT_LE(checked(scenario).scratch, size_t{2} * 256 * KIB) << scenario.describe();
             } else {
-                EXPECT_TRUE(is_named(algorithm, "tree") || algorithm.kind == COLL_ALLTOALL || has_calls(algorithm))
+                bool is_for_small_blocks =
+                    algorithm.kind == COLL_ALLTOALL || algorithm.kind == COLL_GATHER || algorithm.kind == COLL_SCATTER;
+                EXPECT_TRUE(is_named(algorithm, "tree") || is_for_small_blocks || has_calls(algorithm))
                     << scenario.describe();
             }
         }

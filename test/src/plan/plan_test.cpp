@@ -21,6 +21,7 @@ Scenario even(const candidate *algorithm, rank_t size)
     Scenario scenario = {algorithm, size};
     size_t each = shares_a_vector(algorithm->kind) ? size : 3;
     scenario.radix = 2 + size % 3;
+    each *= algorithm->flags & HAS_BLOCKS ? scenario.radix : 1;
     scenario.count = algorithm->algorithm.alternates ? 2 * each : each;
     scenario.segment_elements = algorithm->algorithm.alternates ? each : 0;
     return scenario;
@@ -58,7 +59,8 @@ void expect_formula(const Scenario &scenario, const Measures &measures)
         bytes /= scenario.size;
     if (kind == COLL_BARRIER || kind == COLL_FANIN || kind == COLL_FANOUT)
         bytes = 0;
-    workload one = {scenario.size, scenario.algorithm->flags & HAS_RADIX ? scenario.radix : 2, bytes, bytes, kind};
+    workload one = {scenario.size, scenario.algorithm->flags & (HAS_RADIX | HAS_BLOCKS) ? scenario.radix : 2, bytes,
+                    bytes, kind};
     cost formula = scenario.algorithm->cost(&one);
     EXPECT_EQ(measures.rounds, formula.rounds) << scenario.describe();
     EXPECT_EQ(measures.bytes, formula.bytes * segments) << scenario.describe();
@@ -110,6 +112,20 @@ TEST(Plans, CostTheirFormulaForThousandsOfRanks)
                 continue;
             EXPECT_LE(measures.peers, 3 * ceil_log(size, 2)) << scenario.describe();
             EXPECT_LE(measures.steps, 16 * ceil_log(size, 2)) << scenario.describe();
+        }
+    }
+}
+
+TEST(Plans, OfTheScheduleAreRightInASweepOfThousandsOfRanks)
+{
+    std::mt19937_64 random(2);
+    for (const candidate *algorithm : all_candidates()) {
+        for (rank_t size = 131; algorithm->flags & HAS_BLOCKS && size < 20000 && !HasFailure();
+             size += 1 + size / 300) {
+            Scenario scenario = {algorithm, size, static_cast<rank_t>(random() % size), 100};
+            scenario.radix = size < 300 ? 2 + random() % (MOST_BLOCKS - 1) : 2 + random() % 30;
+            EXPECT_EQ(checked(scenario).rounds, scenario.radix - 1 + ceil_log(size, 2)) << scenario.describe();
+            size += size > 1100 ? size / 10 : 0;
         }
     }
 }

@@ -23,7 +23,7 @@ choice Scenario::chosen() const
         return offered;
     bool is_cut = algorithm->cut != CUT_NEVER;
     return {&algorithm->algorithm, static_cast<uint32_t>(is_cut ? segment_elements * element_size() : 0),
-            static_cast<uint16_t>(algorithm->flags & HAS_RADIX ? radix : 0),
+            static_cast<uint16_t>(algorithm->flags & (HAS_RADIX | HAS_BLOCKS) ? radix : 0),
             static_cast<uint16_t>(is_cut * FLAT_WINDOW)};
 }
 
