@@ -7,7 +7,7 @@
 
 struct tree_segment {
     const struct host_tree *tree;
-    struct neighbours near;
+    struct tree_edges near;
     struct block stretch;
 
     /* Where one side has blocks. */
@@ -58,7 +58,7 @@ static void find_neighbours(const struct builder *b, struct tree_segment *s, str
     (is_spared ? host_tree_direct : host_tree_hang)(s->tree, centre, b->segment, &s->near);
 }
 
-static rank_t outer_before(const struct neighbours *near, rank_t position)
+static rank_t outer_before(const struct tree_edges *near, rank_t position)
 {
     rank_t count = 0;
     for (rank_t i = 0; i < near->outer_count; i++)
@@ -69,7 +69,7 @@ static rank_t outer_before(const struct neighbours *near, rank_t position)
 /* Operands are folded in the tree's order. With no data it is a fanin. */
 static void reduce_in(struct builder *b, const struct tree_segment *s, struct place operand, struct place result)
 {
-    const struct neighbours *near = &s->near;
+    const struct tree_edges *near = &s->near;
     size_t bytes = s->stretch.bytes;
     struct place arrived = plan_partials(b, near->outer_count * bytes), sum = operand;
     for (const struct neighbour *each = near->outer; each < near->outer + near->outer_count; each++)

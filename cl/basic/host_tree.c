@@ -92,7 +92,7 @@ rank_t host_tree_leader(struct subtree stretch, size_t turn)
     return stretch.first + (rank_t)(turn * STRIDE % (stretch.end - stretch.first));
 }
 
-void host_tree_hang(const struct host_tree *tree, rank_t centre, size_t turn, struct neighbours *found)
+void host_tree_hang(const struct host_tree *tree, rank_t centre, size_t turn, struct tree_edges *found)
 {
     found->inner = NO_RANK;
     found->own = (struct subtree){0, tree->size};
@@ -112,7 +112,7 @@ void host_tree_hang(const struct host_tree *tree, rank_t centre, size_t turn, st
     }
 }
 
-void host_tree_direct(const struct host_tree *tree, rank_t centre, size_t turn, struct neighbours *found)
+void host_tree_direct(const struct host_tree *tree, rank_t centre, size_t turn, struct tree_edges *found)
 {
     host_tree_hang(tree, host_tree_leader((struct subtree){0, tree->size}, turn), turn, found);
     rank_t parent = found->inner, kept = 0;

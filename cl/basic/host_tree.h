@@ -35,7 +35,7 @@ struct neighbour {
 };
 
 /* The caller's neighbours, as seen from the member at the centre. */
-struct neighbours {
+struct tree_edges {
     rank_t inner; /* NO_RANK at the centre */
     struct subtree own;
     rank_t outer_count;
@@ -46,10 +46,10 @@ struct neighbours {
 rank_t host_tree_leader(struct subtree stretch, size_t turn);
 
 /* The position `centre` leads every node that it lies in. */
-void host_tree_hang(const struct host_tree *tree, rank_t centre, size_t turn, struct neighbours *found);
+void host_tree_hang(const struct host_tree *tree, rank_t centre, size_t turn, struct tree_edges *found);
 
 /* Every node has the leader of this turn, and the edges are directed to `centre`. That takes up to twice the depth,
  * and gives the centre no more work than others. Subtrees are then no stretches, and are left empty. */
-void host_tree_direct(const struct host_tree *tree, rank_t centre, size_t turn, struct neighbours *found);
+void host_tree_direct(const struct host_tree *tree, rank_t centre, size_t turn, struct tree_edges *found);
 
 #endif

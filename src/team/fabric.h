@@ -34,7 +34,8 @@ struct fabric {
     uint32_t host_count;
     struct host *hosts;
     struct topo topo;
-    bool crowded; /* more ranks than cores where this one runs; ranks may differ in this */
+    bool expects_host_link; /* in set-up: one is still connecting */
+    bool crowded;           /* more ranks than cores where this one runs; ranks may differ in this */
 
     void *tl_state[MOST_COMPONENTS]; /* NULL on all ranks, or on none */
     const struct match_table

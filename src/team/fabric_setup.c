@@ -1,4 +1,4 @@
-/* Sets up a fabric: one allgather of identities, then the rounds of each transport that is needed. */
+/* Sets up a fabric: one allgather of identities, then the rounds of the transports that are needed, side by side. */
 #include "team/fabric_setup.h"
 
 #include "exec/exec_settings.h"
@@ -23,15 +23,17 @@ struct identity {
     char host_name[64];
     struct placement placement;
     uint16_t unused;
+    uint64_t greeting[GREETING_BYTES / 8];
 };
 
-enum { PROTOCOL = 2 };
+enum { PROTOCOL = 3 };
 
 struct fabric_setup {
     bool introduced, is_explained;
     unsigned allowed_tls, wanted_tls;
-    unsigned tl; /* the one that is connecting */
-    struct exchange exchange;
+    unsigned begun, connecting; /* a bit for each transport */
+    struct exchange exchanges[MOST_COMPONENTS];
+    size_t offsets[MOST_COMPONENTS]; /* within a row */
 };
 
 struct host_index {
@@ -79,9 +81,14 @@ static void describe_self(struct fabric *fabric, struct identity *self)
     if (settings->synthetic_topology[0])
         topo_query(&fabric->topo, settings->synthetic_topology, fabric->rank);
     self->placement = fabric->topo.placement;
+    bool may_greet = fabric->size > 1;
     for (unsigned left = fabric->context->components; left; left &= left - 1) {
         const struct component *component = components[__builtin_ctz(left)];
         const struct tl *tl = component->tl;
+        if (may_greet && tl && tl->greet) {
+            tl->greet(fabric, self->greeting);
+            may_greet = false;
+        }
         self->wanted_tls |= (unsigned)(tl && (!tl->wanted || tl->wanted(fabric->config))) << component->id;
         if (fabric->context->outside_components >> component->id & 1)
             self->components_hash = hash_text(self->components_hash + component->id, component->name);
@@ -206,28 +213,72 @@ static void add_transport(struct fabric *fabric, const struct component *compone
     }
 }
 
-/* UCC_INPROGRESS asks for an allgather. */
-static ucc_status_t connect_transports(struct fabric *fabric, const void *gathered)
+/* Whether one with notices is still connecting that may make any further such one needless. */
+static bool may_be_preempted(const struct fabric *fabric, unsigned id)
+{
+    for (unsigned left = fabric->setup->connecting; left && components[id]->tl->notify; left &= left - 1) {
+        const struct component *earlier = components[__builtin_ctz(left)];
+        if (earlier->tl->notify && (fabric->host_count == 1 || !earlier->link->is_shared_memory))
+            return true;
+    }
+    return false;
+}
+
+static void close_transport(struct fabric *fabric, unsigned id)
+{
+    components[id]->tl->close(fabric);
+    fabric->tl_state[id] = NULL;
+}
+
+static void take_turn(struct fabric *fabric, unsigned id)
 {
     struct fabric_setup *setup = fabric->setup;
-    for (; setup->tl < MOST_COMPONENTS; setup->tl++, setup->exchange = (struct exchange){0}) {
-        if (setup->exchange.round == 0 && !is_needed(fabric, setup->tl))
-            continue;
-        const struct tl *tl = components[setup->tl]->tl;
-        setup->exchange.all = gathered;
-        ucc_status_t status = tl->connect(fabric, &setup->exchange);
-        if (status == UCC_INPROGRESS) {
-            setup->exchange.round++;
-            return status;
-        }
-        if (status == UCC_OK) {
-            add_transport(fabric, components[setup->tl]);
-        } else {
-            setup->is_explained |= status == UCC_ERR_INVALID_PARAM;
-            tl->close(fabric);
-            fabric->tl_state[setup->tl] = NULL;
-        }
+    const struct component *component = components[id];
+    ucc_status_t status = component->tl->connect(fabric, &setup->exchanges[id]);
+    setup->exchanges[id].round++;
+    setup->connecting = (setup->connecting & ~(1U << id)) | (unsigned)(status == UCC_INPROGRESS) << id;
+    if (component->link && component->link->is_shared_memory)
+        fabric->expects_host_link = status == UCC_INPROGRESS;
+    setup->is_explained |= status == UCC_ERR_INVALID_PARAM;
+    if (status == UCC_OK)
+        add_transport(fabric, component);
+    else if (status != UCC_INPROGRESS)
+        close_transport(fabric, id);
+}
+
+static ucc_status_t prepare_round(struct fabric_setup *setup, struct oob *oob)
+{
+    size_t bytes = 0;
+    for (unsigned left = setup->connecting; left; left &= left - 1) {
+        setup->offsets[__builtin_ctz(left)] = bytes;
+        bytes += round_up(setup->exchanges[__builtin_ctz(left)].bytes, sizeof(uint64_t));
     }
+    TRY(oob_prepare(oob, NULL, bytes));
+    for (unsigned left = setup->connecting; left; left &= left - 1) {
+        const struct exchange *exchange = &setup->exchanges[__builtin_ctz(left)];
+        memcpy(oob->mine + setup->offsets[__builtin_ctz(left)], exchange->mine, exchange->bytes);
+    }
+    return UCC_INPROGRESS;
+}
+
+/* UCC_INPROGRESS: another allgather has been prepared. */
+static ucc_status_t connect_transports(struct fabric *fabric, struct oob *oob)
+{
+    struct fabric_setup *setup = fabric->setup;
+    for (unsigned id = 0; id < MOST_COMPONENTS; id++) {
+        bool is_connecting = setup->connecting >> id & 1;
+        if (!is_connecting && !is_needed(fabric, id) && fabric->tl_state[id] && !(fabric->started >> id & 1))
+            close_transport(fabric, id);
+        if (!is_connecting && (setup->begun >> id & 1 || !is_needed(fabric, id) || may_be_preempted(fabric, id)))
+            continue;
+        setup->begun |= 1U << id;
+        setup->exchanges[id].all =
+            (const char *)oob->all + (is_connecting ? setup->offsets[id] : offsetof(struct identity, greeting));
+        setup->exchanges[id].stride = oob->bytes;
+        take_turn(fabric, id);
+    }
+    if (setup->connecting)
+        return prepare_round(setup, oob);
     if (!all_reached(fabric) && setup->is_explained)
         return UCC_ERR_NO_RESOURCE;
     if (!all_reached(fabric))
@@ -269,13 +320,9 @@ static ucc_status_t take_round(struct fabric *fabric, struct oob *oob)
 {
     if (!fabric->setup->introduced)
         TRY(read_identities(fabric, oob->all));
-    ucc_status_t status = connect_transports(fabric, oob->all);
-    if (status == UCC_OK)
-        join_context(fabric);
-    if (status != UCC_INPROGRESS)
-        return status;
-    status = oob_prepare(oob, fabric->setup->exchange.mine, fabric->setup->exchange.bytes);
-    return status == UCC_OK ? UCC_INPROGRESS : status;
+    TRY(connect_transports(fabric, oob));
+    join_context(fabric);
+    return UCC_OK;
 }
 
 ucc_status_t fabric_setup_start(struct ucc_context *context, struct oob *oob, struct fabric **result)

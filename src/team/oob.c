@@ -26,7 +26,9 @@ ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes)
     if (!buffers)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to gather %zu bytes from each of %u ranks", bytes,
                            oob->calls.n_oob_eps);
-    memcpy(buffers, mine, bytes);
+    memset(buffers, 0, bytes);
+    if (mine)
+        memcpy(buffers, mine, bytes);
     free(oob->mine);
     oob->mine = buffers;
     oob->all = buffers + result_at;

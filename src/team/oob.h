@@ -16,7 +16,7 @@ struct oob {
 /* Logs what is wrong with the caller's structure. */
 ucc_status_t oob_init(struct oob *oob, const ucc_oob_coll_t *calls);
 
-/* Replaces the last result. Nothing is sent before the next oob_test. */
+/* Replaces the last result. Nothing is sent before the next oob_test, so with NULL the caller fills oob->mine. */
 ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes);
 
 /* With UCC_OK, `all` holds every rank's bytes. Logs a failure. */

@@ -5,13 +5,22 @@
 #include "plan/link.h"
 #include "team/fabric.h"
 
-/* One out-of-band allgather during set-up. */
+/* One out-of-band allgather during set-up, which the transports share. */
 struct exchange {
     unsigned round;  /* 0 in the first call of `connect` */
-    const void *all; /* from round 1: every rank's last contribution, `bytes` each */
+    const void *all; /* every rank's last contribution, or in round 0 its greeting: see exchange_row */
     const void *mine;
     size_t bytes; /* the same on all ranks */
+    size_t stride;
 };
+
+enum { GREETING_BYTES = 40 };
+
+/* Aligned to 8. */
+static inline const void *exchange_row(const struct exchange *exchange, rank_t rank)
+{
+    return (const char *)exchange->all + rank * exchange->stride;
+}
 
 enum sleep_kind {
     SLEEP_NOT_YET,     /* `progress` has work, or has just done some */
@@ -20,12 +29,16 @@ enum sleep_kind {
 };
 
 struct tl {
-    /* Called on all ranks, in the order of the ids, until it stops returning UCC_INPROGRESS, which asks for an
-     * allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
+    /* Called on all ranks, by turns with the other transports, until it stops returning UCC_INPROGRESS, which asks for
+     * an allgather of `mine`. It keeps its state in fabric->tl_state[id] from the first call, and goes through the same
      * rounds on all ranks even after a local failure. Its last result is the same everywhere: UCC_OK, or an error,
      * after which the core calls `close` and does without it. With UCC_ERR_INVALID_PARAM it has told every rank
      * which setting is at fault. */
     ucc_status_t (*connect)(struct fabric *fabric, struct exchange *exchange);
+
+    /* Saves a round, by saying something before the hosts are known. Only the first transport that has this gets the
+     * call, which `connect` or `close` follows. May be NULL. */
+    void (*greet)(struct fabric *fabric, void *greeting);
 
     /* Only for one that has no notices: whether its settings ask for it. NULL for always. */
     bool (*wanted)(const struct config *config);

@@ -19,7 +19,7 @@ if(CLANG)
   fuzzer(settings test/src/util/tables.c src/util/config*.c src/entry/settings.c)
   fuzzer(tune cl/basic/tune.c)
   fuzzer(wire test/tl/ucp/mock.c src/collective/match.c src/util/pool.c tl/ucp/channel.c tl/ucp/receive.c tl/ucp/send.c
-         tl/ucp/link.c tl/ucp/rdma.c)
+         tl/ucp/link.c tl/ucp/rdma.c tl/ucp/addresses.c)
   fuzzer(notices tools/bench/harness/job.c src/team/notice.c src/health/*.c
          src/team/agreement*.c src/team/votes.c src/collective/tag_uses.c src/collective/describe.c
          src/util/pool.c)

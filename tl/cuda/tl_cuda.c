@@ -44,8 +44,12 @@ static bool cuda_wanted(const struct config *config)
 static ucc_status_t cuda_connect(struct fabric *fabric, struct exchange *exchange)
 {
     static const bool answers[] = {false, true};
+    for (rank_t rank = 0; exchange->round && rank < fabric->size; rank++) {
+        if (!*(const bool *)exchange_row(exchange, rank))
+            return UCC_ERR_NO_MEMORY;
+    }
     if (exchange->round)
-        return memchr(exchange->all, false, fabric->size) ? UCC_ERR_NO_MEMORY : UCC_OK;
+        return UCC_OK;
     struct list *working = fabric->tl_state[tl_cuda.id] = malloc(sizeof *working);
     if (working)
         list_init(working);

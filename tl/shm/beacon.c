@@ -4,11 +4,11 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 #include <unistd.h>
 
@@ -75,28 +75,29 @@ int beacon_open(struct beacon *beacon)
     return error;
 }
 
-/* One byte, and room for one descriptor. */
+/* A password, and room for one descriptor. */
 struct file_message {
     struct msghdr header;
     struct iovec vector;
-    char byte;
+    uint64_t password;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(sizeof(int))];
 };
 
 static void prepare(struct file_message *message)
 {
-    *message = (struct file_message){.vector = {&message->byte, 1}};
+    *message = (struct file_message){.vector = {&message->password, sizeof message->password}};
     message->header = (struct msghdr){.msg_iov = &message->vector,
                                       .msg_iovlen = 1,
                                       .msg_control = message->control,
                                       .msg_controllen = CMSG_LEN(sizeof(int))};
 }
 
-int beacon_send_file(uint64_t name, int file)
+int beacon_send_file(uint64_t name, uint64_t password, int file)
 {
     struct sockaddr_un address;
     struct file_message message;
     prepare(&message);
+    message.password = password;
     message.header.msg_name = &address;
     message.header.msg_namelen = address_of(name, &address);
     struct cmsghdr *rights = (struct cmsghdr *)message.control;
@@ -111,8 +112,9 @@ int beacon_send_file(uint64_t name, int file)
     return error;
 }
 
-int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file)
+int beacon_receive_file(const struct beacon *beacon, uint64_t password, int wait_ms, int *file)
 {
+    (void)poll(&(struct pollfd){beacon->socket, POLLIN}, 1, wait_ms);
     for (;;) {
         struct file_message message;
         prepare(&message);
@@ -122,8 +124,7 @@ int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file)
         if (!rights || rights->cmsg_type != SCM_RIGHTS)
             return EMFILE;
         memcpy(file, CMSG_DATA(rights), sizeof *file);
-        struct stat status;
-        if (fstat(*file, &status) == 0 && status.st_ino == inode)
+        if (message.password == password)
             return 0;
         close(*file);
         *file = -1;

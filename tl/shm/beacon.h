@@ -14,10 +14,10 @@ struct beacon {
 
 /* These return 0 or an errno value. A beacon must be closed even if it failed to open. */
 int beacon_open(struct beacon *beacon);
-int beacon_send_file(uint64_t name, int file);
+int beacon_send_file(uint64_t name, uint64_t password, int file);
 
-/* Takes only the file with this inode. */
-int beacon_receive_file(const struct beacon *beacon, uint64_t inode, int *file);
+/* Takes only a file that comes with the password. EAGAIN if none has come in that time. */
+int beacon_receive_file(const struct beacon *beacon, uint64_t password, int wait_ms, int *file);
 
 /* Makes the socket of that name readable, until its owner forgets it. */
 void beacon_wake(const struct beacon *own, uint64_t name);

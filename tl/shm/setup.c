@@ -21,22 +21,35 @@ enum {
     AREA_ALIGNMENT = 64 * KIB, /* a multiple of every page size */
 };
 
-/* What each rank says in every round, as far as it knows it by then. */
-struct report {
-    uint64_t beacon, guard, guard_address, pid_namespace, inode;
+/* What each rank says before the hosts are known. All zero without memory. */
+struct greeting {
+    uint64_t beacon, guard, guard_address;
+    uint32_t pid_namespace, chunk_bytes;
     int32_t pid;
-    uint32_t chunk_bytes;
-    uint16_t failed, can_pull;
-    uint32_t allows_barriers;
+    uint32_t failed;
+};
+
+_Static_assert(sizeof(struct greeting) <= GREETING_BYTES, "it travels with the rank's identity");
+
+/* What it says afterwards. A failure without memory is one of all hosts, since that rank cannot keep track of them. */
+struct report {
+    uint8_t failed, is_stateless;
+    uint8_t lacks_segment; /* yet, which takes one more round */
+    uint8_t can_pull, pull_error, meets_yama, allows_barriers;
     /* Only a host's first rank measures, so that the time does not grow with the ranks. */
+    uint8_t pull_is_quick;
     struct calibration calibration;
-    uint16_t pull_is_quick;
-    uint8_t pull_error, meets_yama;
 };
 
 struct shm_setup {
     struct report report;
+    struct greeting own, *of_host; /* by host rank */
+    int beacon_error;
 };
+
+/* For the segment, which the first rank sends as soon as it has all identities. Its allgather may need this rank's
+ * next one in order to end. */
+enum { SEGMENT_WAIT_MS = 200 };
 
 /* Offsets within one rank's area. */
 struct segment_layout {
@@ -74,27 +87,55 @@ static bool is_neighbour(const struct fabric *fabric, rank_t rank)
     return fabric->sites[rank].host == fabric->sites[fabric->rank].host;
 }
 
-static void introduce(struct shm *shm)
+void shm_greet(struct fabric *fabric, void *greeting)
 {
-    struct fabric *fabric = shm->fabric;
-    const struct shm_settings *settings = config_values(fabric->config, &shm_setting_table);
+    struct shm *shm = calloc(1, sizeof *shm);
+    struct shm_setup *setup = calloc(1, sizeof *setup);
+    if (!shm || !setup) {
+        free(shm);
+        free(setup);
+        return;
+    }
+    fabric->tl_state[tl_shm.id] = shm;
+    shm->fabric = fabric;
+    shm->pool = fabric->pool;
+    shm->setup = setup;
+    shm->file = -1;
+    shm->guard = random_word();
+    list_init(&shm->active);
+    list_init(&shm->ready);
+    list_init(&shm->ripe);
+    list_init(&shm->starved);
     struct stat pid_namespace = {0};
     (void)stat("/proc/self/ns/pid", &pid_namespace);
-    shm->guard = random_word();
-    int error = beacon_open(&shm->beacon);
-    shm->setup->report = (struct report){.beacon = shm->beacon.name,
-                                         .guard = shm->guard,
-                                         .guard_address = (uintptr_t)&shm->guard,
-                                         .pid_namespace = pid_namespace.st_ino,
-                                         .pid = getpid(),
-                                         .chunk_bytes = choose_chunk_bytes(&fabric->topo, settings),
-                                         .failed = shm->host_ranks == 1};
-    if (error)
-        give_up(shm, "open a local socket", error);
+    setup->beacon_error = beacon_open(&shm->beacon);
+    setup->own = (struct greeting){shm->beacon.name,
+                                   shm->guard,
+                                   (uintptr_t)&shm->guard,
+                                   (uint32_t)pid_namespace.st_ino,
+                                   choose_chunk_bytes(&fabric->topo, config_values(fabric->config, &shm_setting_table)),
+                                   getpid(),
+                                   setup->beacon_error != 0};
+    memcpy(greeting, &setup->own, sizeof setup->own);
+}
+
+static void meet_host(struct shm *shm, const struct exchange *greetings)
+{
+    struct fabric *fabric = shm->fabric;
+    struct shm_setup *setup = shm->setup;
+    fabric->early[tl_shm.id] = &shm->early;
+    shm->host_ranks = fabric->hosts[fabric->sites[fabric->rank].host].ranks;
+    shm->host_rank = fabric->sites[fabric->rank].host_rank;
+    shm->usable_hosts = calloc(fabric->host_count, sizeof *shm->usable_hosts);
+    setup->of_host = calloc(shm->host_ranks, sizeof *setup->of_host);
+    setup->report = (struct report){.failed = shm->host_ranks == 1, .is_stateless = !shm->usable_hosts};
+    if (setup->beacon_error)
+        give_up(shm, "open a local socket", setup->beacon_error);
     if (shm->host_ranks > SHM_MOST_RANKS)
         give_up(shm, "share memory with over 1024 ranks", ERANGE);
     shm->channels = calloc(shm->host_ranks, sizeof *shm->channels);
-    if (!shm->channels || match_init(&shm->readers) || match_init(&shm->writers) || match_init(&shm->early))
+    if (!shm->channels || !setup->of_host || !shm->usable_hosts || match_init(&shm->readers) ||
+        match_init(&shm->writers) || match_init(&shm->early))
         give_up(shm, "set up its channels", ENOMEM);
     for (rank_t rank = 0; shm->channels && rank < fabric->size; rank++) {
         if (is_neighbour(fabric, rank)) {
@@ -102,42 +143,38 @@ static void introduce(struct shm *shm)
             channel->peer = rank;
             list_init(&channel->blocked);
             list_init(&channel->active);
+            const struct greeting *theirs = exchange_row(greetings, rank);
+            setup->report.failed |= theirs->failed;
+            if (setup->of_host)
+                setup->of_host[fabric->sites[rank].host_rank] = *theirs;
         }
     }
 }
 
-static bool host_has_failed(const struct shm *shm, const struct report *all)
+/* The guard is a secret among the ranks, by which they know the segment from whatever else comes. */
+static void hand_out_segment(struct shm *shm)
 {
-    bool failed = false;
-    for (rank_t rank = 0; rank < shm->fabric->size; rank++)
-        failed |= is_neighbour(shm->fabric, rank) && all[rank].failed;
-    return failed;
-}
-
-static void hand_out_segment(struct shm *shm, const struct report *all)
-{
-    struct shm_setup *setup = shm->setup;
-    struct stat status;
+    const struct shm_setup *setup = shm->setup;
     shm->file =
-        anonymous_file("tutti-shm", lay_out(shm->host_ranks, setup->report.chunk_bytes).area_bytes * shm->host_ranks);
-    if (shm->file < 0 || fstat(shm->file, &status)) {
+        anonymous_file("tutti-shm", lay_out(shm->host_ranks, setup->own.chunk_bytes).area_bytes * shm->host_ranks);
+    if (shm->file < 0) {
         give_up(shm, "make a segment", errno);
         return;
     }
-    setup->report.inode = status.st_ino;
     for (rank_t host_rank = 1; host_rank < shm->host_ranks; host_rank++) {
-        int error = beacon_send_file(all[shm->channels[host_rank].peer].beacon, shm->file);
+        int error = beacon_send_file(setup->of_host[host_rank].beacon, setup->own.guard, shm->file);
         if (error)
             give_up(shm, "pass the segment on", error);
     }
 }
 
-static void open_channels(struct shm *shm, const struct segment_layout *layout, const struct report *all)
+static void open_channels(struct shm *shm, const struct segment_layout *layout)
 {
     const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
     char *mine = shm->segment + shm->host_rank * layout->area_bytes;
     for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
         struct shm_channel *channel = &shm->channels[host_rank];
+        const struct greeting *greeting = &shm->setup->of_host[host_rank];
         char *theirs = shm->segment + host_rank * layout->area_bytes;
         channel->next = channel->out = (struct cell *)(mine + host_rank * layout->ring_stride);
         channel->in = (struct cell *)(theirs + shm->host_rank * layout->ring_stride);
@@ -151,10 +188,10 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
         channel->tombstones = (struct tombstones *)(theirs + layout->tombstones);
         channel->chunks = theirs + layout->chunks;
         channel->holds = (_Atomic uint8_t *)(theirs + layout->holds) + shm->host_rank;
-        channel->pid = all[channel->peer].pid;
-        channel->guard_address = all[channel->peer].guard_address;
-        channel->doorbell = (struct doorbell){(struct doorbell_word *)(theirs + layout->doorbell), &shm->beacon,
-                                              all[channel->peer].beacon};
+        channel->pid = greeting->pid;
+        channel->guard_address = greeting->guard_address;
+        channel->doorbell =
+            (struct doorbell){(struct doorbell_word *)(theirs + layout->doorbell), &shm->beacon, greeting->beacon};
     }
     shm->fabric->shared_tombstones = (struct tombstones *)(mine + layout->tombstones);
     shm->inline_bytes = layout->ring_bytes / 4;
@@ -168,48 +205,33 @@ static void open_channels(struct shm *shm, const struct segment_layout *layout, 
     chunks_init(&shm->chunks);
 }
 
-static bool can_pull_from_next(const struct shm *shm, const struct report *all)
+static void probe_next(const struct shm *shm, struct report *mine)
 {
     const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
-    const struct shm_channel *next = &shm->channels[(shm->host_rank + 1) % shm->host_ranks];
-    const struct report *theirs = &all[next->peer];
-    struct report *mine = &shm->setup->report;
+    rank_t next = (shm->host_rank + 1) % shm->host_ranks;
+    const struct greeting *theirs = &shm->setup->of_host[next];
     if (settings->single_copy == SINGLE_COPY_NEVER)
-        return false;
-    int error = theirs->pid_namespace == mine->pid_namespace ? pull_probe(next, theirs->guard) : ESRCH;
+        return;
+    int error = theirs->pid_namespace == shm->setup->own.pid_namespace ? pull_probe(&shm->channels[next], theirs->guard)
+                                                                       : ESRCH;
     mine->pull_error = (uint8_t)error;
     mine->meets_yama = error == EPERM && yama_restricts();
-    return !error;
+    mine->can_pull = !error;
 }
 
-/* All hosts take two more rounds if one must. That one admits its ranks to each other, and then probes again. */
-static bool gets_past_yama(struct shm *shm, const struct report *all, unsigned round)
+static void map_segment(struct shm *shm, bool may_come_later)
 {
-    bool is_anywhere = false, is_here = false;
-    for (rank_t rank = 0; rank < shm->fabric->size; rank++) {
-        is_anywhere |= all[rank].meets_yama;
-        is_here |= all[rank].meets_yama && is_neighbour(shm->fabric, rank);
-    }
-    const struct shm_settings *settings = config_values(shm->fabric->config, &shm_setting_table);
     struct report *mine = &shm->setup->report;
-    is_here = is_here && !host_has_failed(shm, all) && settings->single_copy != SINGLE_COPY_NEVER;
-    if (is_here && round == 3)
-        yama_admit_peers(shm);
-    if (is_here && round == 4) {
-        mine->can_pull = can_pull_from_next(shm, all);
-        mine->pull_is_quick = shm->host_rank == 0 && mine->can_pull && pull_is_quick();
-    }
-    return is_anywhere && round < 5;
-}
-
-static void map_segment(struct shm *shm, const struct report *all)
-{
-    struct shm_setup *setup = shm->setup;
-    const struct report *first = &all[shm->channels[0].peer];
+    const struct greeting *first = &shm->setup->of_host[0];
     shm->chunks.chunk_bytes = min_size(max_size(first->chunk_bytes, POOL_BYTES / MOST_CHUNKS), POOL_BYTES);
     struct segment_layout layout = lay_out(shm->host_ranks, shm->chunks.chunk_bytes);
     size_t bytes = layout.area_bytes * shm->host_ranks;
-    int error = shm->host_rank ? beacon_receive_file(&shm->beacon, first->inode, &shm->file) : 0;
+    int error = shm->host_rank
+                    ? beacon_receive_file(&shm->beacon, first->guard, may_come_later ? SEGMENT_WAIT_MS : 0, &shm->file)
+                    : 0;
+    mine->lacks_segment = error == EAGAIN && may_come_later;
+    if (mine->lacks_segment)
+        return;
     /* Reserved now, so that no later touch can end in a bus error. */
     while (!error && (error = posix_fallocate(shm->file, (off_t)(shm->host_rank * layout.area_bytes),
                                               (off_t)layout.area_bytes)) == EINTR)
@@ -222,96 +244,89 @@ static void map_segment(struct shm *shm, const struct report *all)
     (void)madvise(segment, bytes, MADV_DONTFORK);
     shm->segment = segment;
     shm->segment_bytes = bytes;
-    open_channels(shm, &layout, all);
-    setup->report.allows_barriers = doorbell_allow_barriers();
-    setup->report.can_pull = can_pull_from_next(shm, all);
+    open_channels(shm, &layout);
+    mine->allows_barriers = doorbell_allow_barriers();
+    probe_next(shm, mine);
+    if (mine->meets_yama)
+        yama_admit_peers(shm);
     if (shm->host_rank == 0) {
-        setup->report.calibration = calibration_get();
-        setup->report.pull_is_quick = setup->report.can_pull && pull_is_quick();
+        mine->calibration = calibration_get();
+        mine->pull_is_quick = (mine->can_pull || mine->meets_yama) && pull_is_quick();
     }
 }
 
 static void end_setup(struct shm *shm)
 {
+    if (shm->setup)
+        free(shm->setup->of_host);
     free(shm->setup);
     shm->setup = NULL;
 }
 
-static ucc_status_t conclude(struct shm *shm, const struct report *all)
+/* Those that have met Yama have all admitted their peers by now. No rank relies on a peer's opinion of the result. */
+static void settle_host(struct shm *shm, const struct exchange *reports)
+{
+    shm->can_pull = shm->has_barriers = true;
+    struct report again = shm->setup->report;
+    if (again.meets_yama)
+        probe_next(shm, &again);
+    for (rank_t host_rank = 0; host_rank < shm->host_ranks; host_rank++) {
+        const struct report *theirs = exchange_row(reports, shm->channels[host_rank].peer);
+        shm->has_barriers &= theirs->allows_barriers;
+        theirs = theirs->meets_yama ? &again : theirs;
+        shm->pull_error = theirs->pull_error ? theirs->pull_error : shm->pull_error;
+        shm->can_pull &= theirs->can_pull;
+    }
+    const struct report *first = exchange_row(reports, shm->channels[0].peer);
+    calibration_adopt(first->calibration);
+    shm->pull_is_quick = first->pull_is_quick && shm->can_pull;
+    choose_thresholds(shm, config_values(shm->fabric->config, &shm_setting_table));
+}
+
+static ucc_status_t take_reports(struct shm *shm, const struct exchange *reports)
 {
     const struct fabric *fabric = shm->fabric;
+    if (!shm->usable_hosts)
+        return UCC_ERR_NO_RESOURCE;
     memset(shm->usable_hosts, true, fabric->host_count);
-    shm->can_pull = shm->has_barriers = true;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
-        if (is_neighbour(fabric, rank) && all[rank].pull_error)
-            shm->pull_error = all[rank].pull_error;
-        shm->usable_hosts[fabric->sites[rank].host] &= !all[rank].failed;
-        shm->can_pull &= !is_neighbour(fabric, rank) || all[rank].can_pull;
-        shm->has_barriers &= !is_neighbour(fabric, rank) || all[rank].allows_barriers;
+        const struct report *theirs = exchange_row(reports, rank);
+        if (theirs->is_stateless)
+            return UCC_ERR_NO_RESOURCE;
+        shm->usable_hosts[fabric->sites[rank].host] &= !theirs->failed;
     }
-    end_setup(shm);
-    if (shm->usable_hosts[fabric->sites[fabric->rank].host]) {
-        const struct report *first = &all[shm->channels[0].peer];
-        calibration_adopt(first->calibration);
-        shm->pull_is_quick = first->pull_is_quick;
-        choose_thresholds(shm, config_values(fabric->config, &shm_setting_table));
-    } else {
+    bool is_usable = shm->usable_hosts[fabric->sites[fabric->rank].host];
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (!((const struct report *)exchange_row(reports, rank))->lacks_segment ||
+            !shm->usable_hosts[fabric->sites[rank].host])
+            continue;
+        if (is_usable && shm->setup->report.lacks_segment)
+            map_segment(shm, false);
+        return UCC_INPROGRESS;
+    }
+    if (is_usable)
+        settle_host(shm, reports);
+    else
         shm->host_ranks = 0;
-    }
+    end_setup(shm);
     return memchr(shm->usable_hosts, true, fabric->host_count) ? UCC_OK : UCC_ERR_NO_RESOURCE;
-}
-
-static struct shm *shm_new(struct fabric *fabric)
-{
-    struct shm *shm = calloc(1, sizeof *shm + fabric->host_count * sizeof *shm->usable_hosts);
-    struct shm_setup *setup = calloc(1, sizeof *setup);
-    if (!shm || !setup) {
-        free(shm);
-        free(setup);
-        return NULL;
-    }
-    shm->fabric = fabric;
-    shm->pool = fabric->pool;
-    fabric->early[tl_shm.id] = &shm->early;
-    shm->setup = setup;
-    shm->file = -1;
-    shm->usable_hosts = (bool *)(shm + 1);
-    shm->host_ranks = fabric->hosts[fabric->sites[fabric->rank].host].ranks;
-    shm->host_rank = fabric->sites[fabric->rank].host_rank;
-    list_init(&shm->active);
-    list_init(&shm->ready);
-    list_init(&shm->ripe);
-    list_init(&shm->starved);
-    introduce(shm);
-    return shm;
-}
-
-/* A rank without even its state cannot keep track of which hosts share memory, so then none does. */
-static bool any_is_stateless(const struct fabric *fabric, const struct report *all)
-{
-    for (rank_t rank = 0; rank < fabric->size; rank++) {
-        if (!all[rank].chunk_bytes)
-            return true;
-    }
-    return false;
 }
 
 ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange)
 {
-    static const struct report stateless;
-    const struct report *all = exchange->all;
-    if (fabric->host_count == fabric->size || (exchange->round && any_is_stateless(fabric, all)))
-        return UCC_ERR_NO_RESOURCE;
-    if (exchange->round == 0)
-        fabric->tl_state[tl_shm.id] = shm_new(fabric);
     struct shm *shm = shm_of(fabric);
-    if (exchange->round >= 3 && !gets_past_yama(shm, all, exchange->round))
-        return conclude(shm, all);
-    if (exchange->round == 1 && shm->host_rank == 0 && !host_has_failed(shm, all))
-        hand_out_segment(shm, all);
-    if (exchange->round == 2 && !host_has_failed(shm, all))
-        map_segment(shm, all);
-    exchange->mine = shm ? &shm->setup->report : &stateless;
+    if (exchange->round)
+        return take_reports(shm, exchange);
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (fabric->host_count == fabric->size || !((const struct greeting *)exchange_row(exchange, rank))->chunk_bytes)
+            return UCC_ERR_NO_RESOURCE;
+    }
+    meet_host(shm, exchange);
+    if (!shm->setup->report.failed && shm->host_rank == 0)
+        hand_out_segment(shm);
+    if (!shm->setup->report.failed)
+        map_segment(shm, true);
+    exchange->mine = &shm->setup->report;
     exchange->bytes = sizeof(struct report);
     return UCC_INPROGRESS;
 }
@@ -328,6 +343,7 @@ void shm_disconnect(struct shm *shm)
     match_destroy(&shm->readers);
     match_destroy(&shm->writers);
     match_destroy(&shm->early);
+    free(shm->usable_hosts);
     free(shm->channels);
     free(shm);
 }

@@ -79,6 +79,7 @@ static void shm_forget_group(struct group *group)
 
 static const struct tl tl = {
     .connect = shm_connect,
+    .greet = shm_greet,
     .close = shm_close,
     .progress = shm_progress,
     .notify = shm_notify,

@@ -122,6 +122,7 @@ static inline struct shm_group *shm_group_of(struct task *task)
 }
 
 /* In setup.c, for struct tl. */
+void shm_greet(struct fabric *fabric, void *greeting);
 ucc_status_t shm_connect(struct fabric *fabric, struct exchange *exchange);
 void shm_disconnect(struct shm *shm);
 

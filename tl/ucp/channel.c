@@ -35,8 +35,9 @@ bool channel_connect(struct channel *channel)
         channel_lose(channel);
         return false;
     }
-    const char *address = protocol->addresses + channel->peer * protocol->address_bytes;
-    const char *failure = protocol->wire->connect(protocol->worker, address, &channel->endpoint);
+    const void *address = addresses_at(&protocol->addresses, channel->peer);
+    const char *failure =
+        protocol->wire->connect(protocol->worker, address, protocol->addresses.bytes, &channel->endpoint);
     if (failure) {
         log_message(LOG_DIAG, "UCX cannot connect to rank %u of the context: %s", channel->peer, failure);
         channel_lose(channel);
@@ -411,5 +412,6 @@ void protocol_destroy(struct protocol *protocol)
     match_destroy(&protocol->posted);
     match_destroy(&protocol->early);
     match_destroy(&protocol->offers);
+    addresses_destroy(&protocol->addresses);
     free(protocol->channels);
 }

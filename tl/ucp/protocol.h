@@ -5,6 +5,7 @@
 #include "collective/match.h"
 #include "health/leftover.h"
 #include "team/tl.h"
+#include "tl/ucp/addresses.h"
 #include "tl/ucp/process.h"
 #include "tl/ucp/wire.h"
 
@@ -26,8 +27,7 @@ struct protocol {
     struct pool *pool;
     struct limits limits;
 
-    const char *addresses; /* every rank's, `address_bytes` apart */
-    size_t address_bytes;
+    struct addresses addresses;
     const struct process *processes; /* by fabric rank */
     struct channel *channels;        /* by fabric rank; all zero until first used */
     rank_t in_touch;                 /* with how many peers a message has passed */

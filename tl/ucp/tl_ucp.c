@@ -51,7 +51,10 @@ size_t ucp_device_bytes(const struct config *config)
 
 static const double TEND_SECONDS = 0.25;
 
-/* What a rank tells the others in the first round. The second carries a byte that says "ready", and its address. */
+/* A few rails' worth. A longer address takes a second round, with a byte that says "ready" before it. */
+enum { USUAL_ADDRESS = 448 };
+
+/* What a rank tells the others. */
 struct handshake {
     uint64_t address_bytes; /* 0 after a failure */
     uint32_t ids, eager, credit, chunk;
@@ -60,6 +63,7 @@ struct handshake {
     struct listeners listeners;
     struct network network;
     struct lifeline_address lifeline;
+    char address[USUAL_ADDRESS];
 };
 
 enum { LONGEST_ADDRESS = 64 * KIB, CHUNKS_PER_LEASE = 64 };
@@ -67,7 +71,7 @@ enum { LONGEST_ADDRESS = 64 * KIB, CHUNKS_PER_LEASE = 64 };
 struct endpoints {
     struct protocol protocol; /* first, for `ucp_link` */
     struct handshake mine;
-    char *rows;                /* of the second round, by rank */
+    char *row;                 /* for the second round */
     struct process *processes; /* by rank */
     struct sockets sockets;
     struct lifelines lifelines;
@@ -117,7 +121,7 @@ static void propose_limits(struct handshake *mine, const struct ucp_settings *va
 static bool needs_shared_memory(const struct fabric *fabric)
 {
     const struct site *sites = fabric->sites;
-    for (rank_t rank = 0; rank < fabric->size; rank++) {
+    for (rank_t rank = 0; rank < fabric->size && !fabric->expects_host_link; rank++) {
         if (rank != fabric->rank && sites[rank].host == sites[fabric->rank].host && !sites[rank].link)
             return true;
     }
@@ -148,6 +152,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
 
     self->processes = calloc(fabric->size, sizeof *self->processes);
     if (protocol_init(protocol, fabric, loaded_wire) != UCC_OK || !self->processes ||
+        addresses_reserve(&protocol->addresses, fabric->size, USUAL_ADDRESS) != UCC_OK ||
         sockets_init(&self->sockets, fabric->rank, fabric->size, values->host_timeout) != UCC_OK) {
         log_message(LOG_ERROR, "no memory for tl/ucp");
         return;
@@ -193,6 +198,7 @@ static void open_worker(struct endpoints *self, struct fabric *fabric)
     const void *address = loaded_wire->address(protocol->worker, false, &bytes);
     sockets_find_own(&self->mine.listeners, &foreign, address, bytes);
     self->mine.address_bytes = bytes;
+    memcpy(self->mine.address, address, min_size(bytes, USUAL_ADDRESS));
 }
 
 /* A rank that is short of memory still takes part in each round, with this. */
@@ -219,17 +225,49 @@ static void agree_on_limits(struct limits *limits, const struct handshake *their
     limits->chunk = (uint32_t)min_size(limits->chunk, theirs->chunk);
 }
 
-static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange)
+static ucc_status_t keep_addresses(struct fabric *fabric, const struct exchange *exchange, size_t offset)
+{
+    struct endpoints *self = ucp_of(fabric);
+    for (rank_t rank = 0; rank < fabric->size; rank++)
+        addresses_add(&self->protocol.addresses, (const char *)exchange_row(exchange, rank) + offset);
+    addresses_trim(&self->protocol.addresses);
+    sockets_guard(&self->sockets);
+    self->tended_in_touch = NO_RANK;
+    self->connected = true;
+    fabric->early[tl_ucp.id] = &self->protocol.early;
+    return UCC_OK;
+}
+
+static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchange, size_t longest, bool only_network)
+{
+    struct endpoints *self = ucp_of(fabric);
+    exchange->bytes = 1 + longest;
+    exchange->mine = not_ready;
+    self->row = calloc(1, exchange->bytes);
+    if (!self->row || addresses_reserve(&self->protocol.addresses, fabric->size, longest) != UCC_OK)
+        return log_failure(UCC_INPROGRESS, "no memory for the addresses of tl/ucp");
+    size_t bytes = 0;
+    const void *address = loaded_wire->address(self->protocol.worker, only_network, &bytes);
+    self->row[0] = true;
+    memcpy(self->row + 1, address, bytes);
+    exchange->mine = self->row;
+    return UCC_INPROGRESS;
+}
+
+static ucc_status_t take_handshakes(struct fabric *fabric, struct exchange *exchange)
 {
     struct endpoints *self = ucp_of(fabric);
     struct limits limits = {UINT32_MAX, UINT32_MAX, UINT32_MAX, INLINE_BYTES, UINT32_MAX};
     size_t longest = 0;
     bool has_other_user = false; /* on this host, which may not attach our shared memory */
+    bool users_differ = false, shares_memory = false;
     if (!self || !self->mine.address_bytes)
         return UCC_ERR_NO_RESOURCE;
     for (rank_t rank = 0; rank < fabric->size; rank++) {
         struct handshake theirs;
-        memcpy(&theirs, (const char *)exchange->all + rank * sizeof theirs, sizeof theirs);
+        memcpy(&theirs, exchange_row(exchange, rank), offsetof(struct handshake, address));
+        users_differ |= theirs.user != self->mine.user;
+        shares_memory |= theirs.network.keys[PATH_SHARED_MEMORY] != 0;
         if (!theirs.address_bytes || theirs.address_bytes > LONGEST_ADDRESS || !theirs.ids || !theirs.chunk)
             return UCC_ERR_NO_RESOURCE;
         longest = max_size(longest, theirs.address_bytes);
@@ -248,43 +286,20 @@ static ucc_status_t share_address(struct fabric *fabric, struct exchange *exchan
     limits.segment = limits.chunk * CHUNKS_PER_LEASE;
     self->protocol.limits = limits;
     self->protocol.processes = self->processes;
-
-    exchange->bytes = 1 + longest;
-    exchange->mine = not_ready;
-    self->rows = calloc(fabric->size, exchange->bytes);
-    if (!self->rows)
-        return log_failure(UCC_INPROGRESS, "no memory for the addresses of tl/ucp");
-    size_t bytes = 0;
-    const void *address = loaded_wire->address(self->protocol.worker, has_other_user, &bytes);
-    self->rows[0] = true;
-    memcpy(self->rows + 1, address, bytes);
-    self->protocol.addresses = self->rows + 1;
-    self->protocol.address_bytes = exchange->bytes;
-    exchange->mine = self->rows;
-    return UCC_INPROGRESS;
-}
-
-static ucc_status_t keep_addresses(struct fabric *fabric, const char *rows)
-{
-    struct endpoints *self = ucp_of(fabric);
-    size_t row_bytes = self->protocol.address_bytes;
-    for (rank_t rank = 0; rank < fabric->size; rank++) {
-        if (!self->rows || !rows[rank * row_bytes])
-            return UCC_ERR_NO_MEMORY;
-    }
-    memcpy(self->rows, rows, fabric->size * row_bytes);
-    sockets_guard(&self->sockets);
-    self->tended_in_touch = NO_RANK;
-    self->connected = true;
-    fabric->early[tl_ucp.id] = &self->protocol.early;
-    return UCC_OK;
+    if (longest > USUAL_ADDRESS || (users_differ && shares_memory))
+        return share_address(fabric, exchange, longest, has_other_user);
+    return keep_addresses(fabric, exchange, offsetof(struct handshake, address));
 }
 
 static ucc_status_t ucp_connect(struct fabric *fabric, struct exchange *exchange)
 {
-    if (exchange->round == 0)
-        return introduce(fabric, exchange);
-    return exchange->round == 1 ? share_address(fabric, exchange) : keep_addresses(fabric, exchange->all);
+    if (exchange->round < 2)
+        return (exchange->round ? take_handshakes : introduce)(fabric, exchange);
+    for (rank_t rank = 0; rank < fabric->size; rank++) {
+        if (!*(const char *)exchange_row(exchange, rank))
+            return UCC_ERR_NO_MEMORY;
+    }
+    return keep_addresses(fabric, exchange, 1);
 }
 
 static bool ucp_reaches(const struct fabric *fabric, rank_t a, rank_t b)
@@ -311,7 +326,7 @@ static void ucp_close(struct fabric *fabric)
     sockets_destroy(&self->sockets);
     lifelines_close(&self->lifelines);
     free(self->processes);
-    free(self->rows);
+    free(self->row);
     free(self);
 }
 

@@ -88,7 +88,8 @@ struct wire {
     void (*leave)(struct wire_worker *worker);
     void (*close)(struct wire_worker *worker);
 
-    const char *(*connect)(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint);
+    const char *(*connect)(struct wire_worker *worker, const void *address, size_t bytes,
+                           struct wire_endpoint *endpoint);
     /* At once. Sends in progress end as failed. */
     void (*disconnect)(struct wire_endpoint *endpoint);
 

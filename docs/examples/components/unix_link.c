@@ -33,9 +33,8 @@ static bool reaches(const struct fabric *fabric, rank_t a, rank_t b)
 static ucc_status_t open_sockets(struct fabric *fabric, struct exchange *exchange)
 {
     static const struct sockaddr_un failed, unnamed = {AF_UNIX};
-    const struct sockaddr_un *all = exchange->all;
     for (rank_t rank = 0; exchange->round && rank < fabric->size; rank++)
-        if (!all[rank].sun_family)
+        if (!((const struct sockaddr_un *)exchange_row(exchange, rank))->sun_family)
             return log_failure(UCC_ERR_NO_RESOURCE, "tl/unix is not used: rank %u could not open its sockets", rank);
     if (exchange->round == 0)
         fabric->tl_state[tutti_component.id] = calloc(1, sizeof(struct sockets) + fabric->size * sizeof(int));
@@ -45,7 +44,7 @@ static ucc_status_t open_sockets(struct fabric *fabric, struct exchange *exchang
         if (exchange->round == 0)
             s->fds[rank] = reaches(fabric, fabric->rank, rank) ? socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0) : -1;
         else if (exchange->round == 1 && rank != fabric->rank && reaches(fabric, fabric->rank, rank))
-            fine &= connect(s->fds[rank], (const void *)&all[rank], ADDRESS) == 0;
+            fine &= connect(s->fds[rank], exchange_row(exchange, rank), ADDRESS) == 0;
     }
     if (s && exchange->round == 0) {
         list_init(&s->waiting);
@@ -53,7 +52,7 @@ static ucc_status_t open_sockets(struct fabric *fabric, struct exchange *exchang
         fine = !match_init(&s->arrived) && !bind(s->fds[fabric->rank], (const void *)&unnamed, sizeof(sa_family_t)) &&
                !getsockname(s->fds[fabric->rank], (void *)&s->address, &(socklen_t){sizeof s->address});
     }
-    *exchange = (struct exchange){exchange->round, all, fine ? &s->address : &failed, sizeof failed};
+    *exchange = (struct exchange){exchange->round, .mine = fine ? &s->address : &failed, sizeof failed};
     return exchange->round < 2 ? UCC_INPROGRESS : UCC_OK;
 }
 

@@ -3,7 +3,8 @@ add_library(ucp_on_mock INTERFACE)
 target_sources(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/mock.c ${PROJECT_SOURCE_DIR}/src/collective/match.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/channel.c ${PROJECT_SOURCE_DIR}/tl/ucp/receive.c
                ${PROJECT_SOURCE_DIR}/tl/ucp/send.c ${PROJECT_SOURCE_DIR}/tl/ucp/link.c
-               ${PROJECT_SOURCE_DIR}/tl/ucp/process.c ${PROJECT_SOURCE_DIR}/tl/ucp/rdma.c)
+               ${PROJECT_SOURCE_DIR}/tl/ucp/process.c ${PROJECT_SOURCE_DIR}/tl/ucp/rdma.c
+               ${PROJECT_SOURCE_DIR}/tl/ucp/addresses.c)
 target_include_directories(ucp_on_mock INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(ucp_on_mock INTERFACE tutti_internal)
 
@@ -33,3 +34,8 @@ add_test(NAME ucp_rdma COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest $<TARG
 add_test(NAME ucp_verbs COMMAND ${PROJECT_SOURCE_DIR}/tools/dev/rdma-guest $<TARGET_FILE:ucp_network_test>
                                 --gtest_filter=Verbs.*)
 set_tests_properties(ucp_rdma ucp_verbs PROPERTIES TIMEOUT 1200 LABELS long PROCESSORS 2 SKIP_RETURN_CODE 77)
+
+add_executable(ucp_addresses_test addresses_test.c ${PROJECT_SOURCE_DIR}/tl/ucp/addresses.c)
+target_link_libraries(ucp_addresses_test PRIVATE tutti_internal)
+add_test(NAME ucp_addresses COMMAND ucp_addresses_test)
+set_tests_properties(ucp_addresses PROPERTIES LABELS sanitize)

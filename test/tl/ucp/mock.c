@@ -248,8 +248,10 @@ static void mock_hasten(struct wire_op *op)
 }
 
 /* An address is one byte: the rank. */
-static const char *mock_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
+static const char *mock_connect(struct wire_worker *worker, const void *address, size_t bytes,
+                                struct wire_endpoint *endpoint)
 {
+    (void)bytes;
     endpoint->worker = worker;
     endpoint->has_rdma = mock.rdma != RDMA_NONE;
     endpoint->handle = &worker->to[*(const unsigned char *)address];
@@ -301,8 +303,10 @@ void mock_start(rank_t ranks, const struct limits *limits, size_t kernel_room, s
         protocol->rdma_bytes = limits->eager + 1;
         protocol->worker = &mock.ranks[rank].worker;
         protocol->worker->rank = rank;
-        protocol->addresses = "\0\1\2";
-        protocol->address_bytes = 1;
+        if (addresses_reserve(&protocol->addresses, ranks, 1) != UCC_OK)
+            abort();
+        for (rank_t peer = 0; peer < ranks; peer++)
+            addresses_add(&protocol->addresses, &(uint8_t){(uint8_t)peer});
         protocol->processes = unseen;
         for (unsigned team = 0; team < MOCK_TEAMS; team++) {
             struct group *group = groups[rank][team] = calloc(1, sizeof *group + ranks * sizeof *group->members);

@@ -71,6 +71,37 @@ TEST(Network, AGuessOfUcxsIsNotTakenForAnEstimate)
     EXPECT_EQ(occurrences(log, "TCP on loopback; UCX does not know its speed"), 1U) << log;
 }
 
+// A first rank that is held up for long costs its host another, so the best of a few jobs counts.
+TEST(Network, AContextTakesTwoAllgathers)
+{
+    for (const char *name : {"shm", "tcp", "hier_blocked"}) {
+        uint64_t fewest = UINT64_MAX;
+        for (int attempt = 0; attempt < 5 && fewest > 2; attempt++) {
+            Job job(6, configuration(name).options);
+            fewest = std::min(fewest, job.board()->exchanges(0));
+            Team team(job, 6);
+            EXPECT_EQ(run(team, {UCC_COLL_TYPE_ALLTOALL, 100000}), "");
+        }
+        EXPECT_EQ(fewest, 2U) << name;
+    }
+}
+
+TEST(Network, ASegmentThatComesLateTakesOneMore)
+{
+    in_processes(3, [](Processes &all, int rank) {
+        static const ucc_oob_coll_t real = all.board().oob(rank);
+        ucc_oob_coll_t slow = real;
+        slow.req_free = [](void *request) {
+            sleep_for(real.oob_ep ? 0 : 0.6);
+            return real.req_free(request);
+        };
+        Job job(slow, {{{"UCC_TLS", "shm,self"}}});
+        Team team(job, 3);
+        EXPECT_EQ(run(team, {UCC_COLL_TYPE_ALLTOALL, 100000}), "");
+        EXPECT_EQ(all.board().exchanges(rank), 3U);
+    });
+}
+
 TEST(Verbs, CostsAreUcxsEstimatesAndTheSameInEachRun)
 {
     auto estimate = [] {

@@ -342,13 +342,16 @@ static enum sleep_kind wire_arm(struct wire_worker *worker, int *descriptor)
     return kind;
 }
 
-static const char *wire_connect(struct wire_worker *worker, const void *address, struct wire_endpoint *endpoint)
+static const char *wire_connect(struct wire_worker *worker, const void *address, size_t bytes,
+                                struct wire_endpoint *endpoint)
 {
-    struct connection *connection = malloc(sizeof *connection);
+    struct connection *connection = malloc(sizeof *connection + bytes);
     if (!connection)
         return ucs_status_string(UCS_ERR_NO_MEMORY);
-    *connection =
-        (struct connection){.endpoint = endpoint, .socket = -1, .address = address, .first_attempt = clock_now()};
+    *connection = (struct connection){.endpoint = endpoint,
+                                      .socket = -1,
+                                      .address = memcpy(connection + 1, address, bytes),
+                                      .first_attempt = clock_now()};
     list_init(&connection->in_reconnects);
     list_init(&connection->unsent);
     endpoint->worker = worker;
