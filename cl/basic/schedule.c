@@ -83,6 +83,7 @@ static struct schedule find_schedule(const struct builder *b)
         find_received(&s, (s.me + s.skips[k]) % b->size, theirs);
         s.sent[k] = theirs[k];
     }
+    // NOLINTNEXTLINE(clang-analyzer-core.DivideZero): one rank alone runs no flat plan
     s.first = (s.rounds - (s.blocks - 1) % s.rounds) % s.rounds;
     s.end = s.first + s.blocks - 1 + s.rounds;
     return s;

@@ -329,9 +329,12 @@ TEST(Large, ScratchMemoryDoesNotGrowWithTheMessage)
         Collective collective(team, spec);
         malloc_trim(0);
         reset_peak();
-        long before = footprint().resident_kib;
+        Footprint before = footprint();
         ASSERT_RIGHT(collective.init().post().finish());
-        EXPECT_LT(footprint().peak_kib - before, 4096 * team.local().size()) << describe(spec);
+        Footprint after = footprint();
+        // Shared pages are no scratch: they are the peers' buffers, read where they lie, or a transport's queues.
+        long growth = after.peak_kib - before.resident_kib - (after.shared_kib - before.shared_kib);
+        EXPECT_LT(growth, 4096 * team.local().size()) << describe(spec);
     }
 }
 

@@ -144,6 +144,7 @@ Footprint footprint()
     std::string status = read_all(fopen("/proc/self/status", "r"));
     auto field = [&](const char *name) { return std::stol(status.substr(status.find(name) + strlen(name))); };
     Footprint result{field("VmRSS:"), field("VmHWM:"), occurrences(read_all(fopen("/proc/self/maps", "r")), "\n"), 0};
+    result.shared_kib = field("RssShmem:");
     if (DIR *folder = opendir("/proc/self/fd")) {
         while (readdir(folder))
             result.descriptors++;

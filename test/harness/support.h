@@ -35,7 +35,7 @@ std::string capture_log(const std::function<void()> &action);
 int occurrences(const std::string &text, const std::string &part);
 
 struct Footprint {
-    long resident_kib, peak_kib, mappings, descriptors;
+    long resident_kib, peak_kib, mappings, descriptors, shared_kib;
 };
 Footprint footprint();
 void reset_peak();
