@@ -215,7 +215,9 @@ static void probe_next(const struct shm *shm, struct report *mine)
     int error = theirs->pid_namespace == shm->setup->own.pid_namespace ? pull_probe(&shm->channels[next], theirs->guard)
                                                                        : ESRCH;
     mine->pull_error = (uint8_t)error;
-    mine->meets_yama = error == EPERM && yama_restricts();
+    /* A success may only mean that the peer was quicker to admit us, and it needs the same in return. */
+    bool may_be_admitted = !error && theirs->pid != shm->setup->own.pid && !yama_exempts_us();
+    mine->meets_yama = (error == EPERM || may_be_admitted) && yama_restricts();
     mine->can_pull = !error;
 }
 

@@ -3,9 +3,11 @@
 #include "util/log.h"
 
 #include <errno.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 enum { MOST_ANCESTORS = 64, INIT_PID = 1 };
@@ -29,6 +31,13 @@ static long read_number(const char *path, const char *label)
 bool yama_restricts(void)
 {
     return read_number("/proc/sys/kernel/yama/ptrace_scope", "") == 1;
+}
+
+bool yama_exempts_us(void)
+{
+    struct __user_cap_data_struct held[_LINUX_CAPABILITY_U32S_3];
+    return syscall(SYS_capget, &(struct __user_cap_header_struct){_LINUX_CAPABILITY_VERSION_3}, held) == 0 &&
+           held[CAP_TO_INDEX(CAP_SYS_PTRACE)].effective & CAP_TO_MASK(CAP_SYS_PTRACE);
 }
 
 static long parent_of(long pid)

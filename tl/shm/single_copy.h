@@ -6,6 +6,7 @@
 
 /* Whether Yama lets a process read only its descendants, and those that have named it or one of its ancestors. */
 bool yama_restricts(void);
+bool yama_exempts_us(void);
 
 /* Names the nearest ancestor that all ranks of the host share, which is as a rule their launcher. Does nothing if that
  * is init, whose descendants are everybody. */
