@@ -9,11 +9,13 @@ foreach(name malloc calloc realloc aligned_alloc strdup free clock_gettime sched
   target_link_options(simulator INTERFACE LINKER:--wrap=${name})
 endforeach()
 
-add_executable(simulator_test simulator_test.cpp control_test.cpp)
+add_executable(simulator_test simulator_test.cpp control_test.cpp scale_test.cpp)
 target_link_libraries(simulator_test PRIVATE simulator GTest::gtest_main)
 target_compile_options(simulator_test PRIVATE -Wno-dangling-else)
-add_test(NAME simulator COMMAND simulator_test)
+add_test(NAME simulator COMMAND simulator_test --gtest_filter=-Scale.Of4096Ranks)
 set_tests_properties(simulator PROPERTIES TIMEOUT 120)
+add_test(NAME simulator.many_ranks COMMAND simulator_test --gtest_filter=Scale.Of4096Ranks)
+set_tests_properties(simulator.many_ranks PROPERTIES TIMEOUT 300 LABELS long)
 
 add_executable(simulate_bounds bounds.cpp)
 target_link_libraries(simulate_bounds PRIVATE simulator)
