@@ -258,8 +258,11 @@ static void stay_flat(const Part &part, const std::function<void(Job &, const Te
         step(job, team, mix(part.seed, index));
     }
     Footprint late = footprint();
-    std::string figures = format("%" PRIu64 " on %d ranks; from a tenth to the end: %ld to %ld KiB, %ld to %ld "
-                                 "mappings, %ld to %ld descriptors",
+    // A shared mapping cannot grow, but its pages count only once a rare message has touched them.
+    for (Footprint *each : {&early, &late})
+        each->resident_kib -= each->shared_kib;
+    std::string figures = format("%" PRIu64 " on %d ranks; from a tenth to the end: %ld to %ld private KiB, "
+                                 "%ld to %ld mappings, %ld to %ld descriptors",
                                  part.amount, job.size(), early.resident_kib, late.resident_kib, early.mappings,
                                  late.mappings, early.descriptors, late.descriptors);
     bool flat = late.resident_kib - early.resident_kib < 1024 && late.mappings <= early.mappings &&
