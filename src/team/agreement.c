@@ -233,10 +233,6 @@ static bool widen(struct agreement *agreement)
 
 static void advance_shrink(struct agreement *agreement)
 {
-    if (agreement->votes.at[agreement->parent->rank].out_since) {
-        agreement_fail_excluded(agreement);
-        return;
-    }
     while (widen(agreement)) {
         if (!agreement->is_unsettled) {
             conclude_shrink(agreement, agreement->round);
@@ -256,7 +252,9 @@ static void advance(struct agreement *agreement)
     const struct votes *votes = &agreement->votes;
     if (!agreement->has_joined || agreement->status != UCC_INPROGRESS)
         return;
-    if (is_shrink(agreement)) {
+    if (agreement->child && votes->at[agreement->parent->rank].out_since) {
+        agreement_fail_excluded(agreement);
+    } else if (is_shrink(agreement)) {
         advance_shrink(agreement);
     } else if (agreement->child && votes->heard == votes->size) {
         conclude_split(agreement);
