@@ -252,7 +252,7 @@ static void advance(struct agreement *agreement)
     const struct votes *votes = &agreement->votes;
     if (!agreement->has_joined || agreement->status != UCC_INPROGRESS)
         return;
-    if (agreement->child && votes->at[agreement->parent->rank].out_since) {
+    if ((is_shrink(agreement) || agreement->child) && votes->at[agreement->parent->rank].out_since) {
         agreement_fail_excluded(agreement);
     } else if (is_shrink(agreement)) {
         advance_shrink(agreement);
