@@ -114,11 +114,8 @@ static void tell_all(const struct group *group, const struct envelope *key, cons
 
 static void pass_on(const struct team *team, union control control)
 {
-    if (team->size <= MESH_RANKS || team_find_group(team, control.probe.envelope.set) != team->group)
-        return;
-    struct neighbours neighbours = neighbours_of(team->rank, team->size);
-    for (unsigned i = 0; i < neighbours.count; i++)
-        team_notify(team, neighbours.ranks[i], &control);
+    if (team->size > MESH_RANKS && team_find_group(team, control.probe.envelope.set) == team->group)
+        team_notify_neighbours(team, &control);
 }
 
 void refusal_announce(struct group *group, const struct envelope *key, ucc_status_t status)

@@ -131,14 +131,6 @@ static void take_answers(struct team *team)
     merge(team, found);
 }
 
-static void tell_neighbours(const struct team *team)
-{
-    union control control = {.kind = NOTICE_STALL, .absentees = team_health(team)->stall.absentees};
-    struct neighbours neighbours = neighbours_of(team->rank, team->size);
-    for (unsigned i = 0; i < neighbours.count; i++)
-        team_notify(team, neighbours.ranks[i], &control);
-}
-
 static void report(const struct post *post, double waited)
 {
     const struct team *team = post->team;
@@ -178,7 +170,7 @@ void stall_consider(struct post *post, double now)
         take_answers(team);
     }
     if (stall->is_untold)
-        tell_neighbours(team);
+        team_notify_neighbours(team, &(union control){.kind = NOTICE_STALL, .absentees = stall->absentees});
     stall->is_untold = false;
     if (stall->post && stall->absentees.reporter == team->rank &&
         now - stall->changed_at >= time_to_settle(team, time_to_answer) && !stall->is_reported) {

@@ -52,14 +52,9 @@ void sleep_destroy(struct ucc_context *context)
     pthread_cond_destroy(&sleep_of(context)->watch_ended);
 }
 
-static double shorter(double a, double b)
-{
-    return a < b ? a : b;
-}
-
 double nap_after(double idle_seconds)
 {
-    return shorter(SHORTEST_NAP + idle_seconds / NAPS_PER_IDLE_TIME, LONGEST_NAP);
+    return fmin(SHORTEST_NAP + idle_seconds / NAPS_PER_IDLE_TIME, LONGEST_NAP);
 }
 
 static void limit(struct poll_set *set, enum sleep_kind kind)
@@ -104,12 +99,12 @@ static double time_to_sleep(struct ucc_context *context, const struct poll_set *
     double seconds = IDLE_SLEEP;
     if (context_running(context)) {
         double now = clock_now();
-        seconds = shorter(health->next_watch + 2 * clock_coarse_tick(), health->next_deadline) - now;
+        seconds = fmin(health->next_watch + 2 * clock_coarse_tick(), health->next_deadline) - now;
     }
     sleep_of(context)->counts.sleeps++;
     sleep_of(context)->counts.naps += set->kind == SLEEP_BRIEFLY;
-    seconds = set->kind == SLEEP_BRIEFLY ? shorter(seconds, nap) : seconds;
-    return seconds > SHORTEST_NAP ? seconds : SHORTEST_NAP;
+    seconds = set->kind == SLEEP_BRIEFLY ? fmin(seconds, nap) : seconds;
+    return fmax(seconds, SHORTEST_NAP);
 }
 
 /* The fence pairs with that of context_wake. */
@@ -152,7 +147,7 @@ static enum sleep_end watch_descriptors(struct ucc_context *context, const struc
     else
         limit(&set, SLEEP_BRIEFLY);
     set.descriptors[set.count++] = (struct pollfd){context->thread_event, POLLIN};
-    double seconds = shorter(time_to_sleep(context, &set, sleeper->nap), sleeper->most);
+    double seconds = fmin(time_to_sleep(context, &set, sleeper->nap), sleeper->most);
     sleep->is_watched = true;
     sleep->is_watched_by_progress_thread = !sleeper->is_done;
 
@@ -179,7 +174,7 @@ static enum sleep_end follow(struct ucc_context *context, const struct sleeper *
     context_unlock_unchanged(context);
     bool needless = is_needless(context, sleeper);
     context_lock(context);
-    struct timespec until = timespec_of(clock_now() + shorter(sleeper->most, IDLE_SLEEP));
+    struct timespec until = timespec_of(clock_now() + fmin(sleeper->most, IDLE_SLEEP));
     if (needless || sleep->watches != watches)
         return SLEEP_NOT_BEGUN;
     sleep->counts.sleeps++;

@@ -86,9 +86,7 @@ static void sleep_once(struct ucc_context *context, struct pace *pace, const str
     }
     if (end == SLEEP_WOKEN) {
         double patience = pace->patience * (clock_now() - pace->last_turn < MOST_PATIENCE * sleep_cost ? 2 : 0.5);
-        pace->patience = patience < LEAST_PATIENCE  ? LEAST_PATIENCE
-                         : patience > MOST_PATIENCE ? MOST_PATIENCE
-                                                    : patience;
+        pace->patience = fmin(fmax(patience, LEAST_PATIENCE), MOST_PATIENCE);
     }
     pace->idle_since = 0;
 }

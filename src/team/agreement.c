@@ -192,9 +192,8 @@ static void conclude_shrink(struct agreement *agreement, uint32_t round)
 
 static void release_neighbours(const struct agreement *agreement)
 {
-    struct neighbours neighbours = neighbours_of(agreement->parent->rank, agreement->parent->size);
-    for (unsigned i = 0; i < neighbours.count; i++)
-        send_step(agreement, neighbours.ranks[i], NOTICE_DECISION, (struct agreement_step){0});
+    team_notify_neighbours(agreement->parent,
+                           &(union control){.kind = NOTICE_DECISION, .step.agreement = agreement->number});
 }
 
 static void conclude_split(struct agreement *agreement)

@@ -2,6 +2,7 @@
 
 #include "team/context.h"
 #include "team/fabric_setup.h"
+#include "team/neighbours.h"
 #include "team/team.h"
 
 void team_notify(const struct team *team, rank_t rank, union control *control)
@@ -9,6 +10,13 @@ void team_notify(const struct team *team, rank_t rank, union control *control)
     control->team = team_token_to(team, rank);
     control->reply_team = team->token ? control->team : team->serial;
     fabric_notify(team->fabric, team->peers[rank], &control->wire);
+}
+
+void team_notify_neighbours(const struct team *team, union control *control)
+{
+    struct neighbours neighbours = neighbours_of(team->rank, team->size);
+    for (unsigned i = 0; i < neighbours.count; i++)
+        team_notify(team, neighbours.ranks[i], control);
 }
 
 void fabric_notice_arrived(struct fabric *fabric, rank_t peer, const struct notice *notice)

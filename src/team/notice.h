@@ -93,6 +93,7 @@ struct queued_notice {
 
 /* Fills in the tokens. */
 void team_notify(const struct team *team, rank_t rank, union control *control);
+void team_notify_neighbours(const struct team *team, union control *control);
 
 void notices_drop(struct fabric *fabric);
 

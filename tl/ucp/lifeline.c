@@ -1,9 +1,9 @@
 #include "tl/ucp/lifeline.h"
 
+#include "tl/ucp/sockets.h"
 #include "util/clock.h"
 
 #include <ifaddrs.h>
-#include <math.h>
 #include <net/if.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
@@ -95,20 +95,14 @@ static void hang_up(struct line *line)
     line->socket = -1;
 }
 
-/* The kernel's probes end the connection if the host falls silent. */
 static void dial(struct line *line, const struct lifeline_address *address, double patience)
 {
-    enum { PROBES = 3, LONGEST_INTERVAL = 32767 };
     size_t count = 0;
     while (count < ARRAY_LENGTH(address->hosts) && address->hosts[count])
         count++;
     if (!count || (line->socket = new_socket()) < 0)
         return;
-    int interval = (int)fmin(ceil(patience / LOOKS), LONGEST_INTERVAL);
-    setsockopt(line->socket, IPPROTO_TCP, TCP_KEEPIDLE, &interval, sizeof interval);
-    setsockopt(line->socket, IPPROTO_TCP, TCP_KEEPINTVL, &interval, sizeof interval);
-    setsockopt(line->socket, IPPROTO_TCP, TCP_KEEPCNT, &(int){PROBES}, sizeof(int));
-    setsockopt(line->socket, SOL_SOCKET, SO_KEEPALIVE, &(int){1}, sizeof(int));
+    socket_probe_every(line->socket, patience / LOOKS);
     struct sockaddr_in to = {AF_INET, address->port, {address->hosts[line->attempts++ % count]}};
     (void)connect(line->socket, (const struct sockaddr *)&to, sizeof to); /* the next look tells */
 }

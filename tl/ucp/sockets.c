@@ -222,23 +222,29 @@ static void set_option(int fd, int level, int name, int value)
     setsockopt(fd, level, name, &value, sizeof value);
 }
 
-/* A live host's kernel answers these probes even for a stopped process. */
-static void start_probing(int fd, double patience, bool has_own_probes)
+enum { PROBES = 3 };
+
+void socket_probe_every(int fd, double seconds)
 {
-    enum { PROBES = 3, LONGEST_INTERVAL = 32767 };
-    /* This replaces the kernel's limits on retransmissions and on probes, by the most that it allows: 24 days. */
-    if (isinf(patience) && !get_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT))
-        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, INT_MAX);
-    if (isinf(patience) || has_own_probes)
-        return;
-    int interval = (int)fmin(ceil(patience / (PROBES + 1)), LONGEST_INTERVAL);
+    enum { LONGEST_INTERVAL = 32767 };
+    int interval = (int)fmin(ceil(seconds), LONGEST_INTERVAL);
     /* Setting the times again would restart the kernel's timer. */
-    if (get_option(fd, IPPROTO_TCP, TCP_KEEPCNT) == PROBES && get_option(fd, IPPROTO_TCP, TCP_KEEPIDLE) == interval)
+    if (get_option(fd, IPPROTO_TCP, TCP_KEEPCNT) == PROBES && get_option(fd, IPPROTO_TCP, TCP_KEEPIDLE) == interval &&
+        get_option(fd, SOL_SOCKET, SO_KEEPALIVE))
         return;
     set_option(fd, IPPROTO_TCP, TCP_KEEPIDLE, interval);
     set_option(fd, IPPROTO_TCP, TCP_KEEPINTVL, interval);
     set_option(fd, IPPROTO_TCP, TCP_KEEPCNT, PROBES);
     set_option(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+}
+
+static void start_probing(int fd, double patience, bool has_own_probes)
+{
+    /* This replaces the kernel's limits on retransmissions and on probes, by the most that it allows: 24 days. */
+    if (isinf(patience) && !get_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT))
+        set_option(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, INT_MAX);
+    if (!isinf(patience) && !has_own_probes)
+        socket_probe_every(fd, patience / (PROBES + 1));
 }
 
 /* TCP_USER_TIMEOUT would do this, but it also ends the connection to a stopped process whose window is full. */

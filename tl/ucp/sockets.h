@@ -37,6 +37,9 @@ struct sockets {
 ucc_status_t sockets_init(struct sockets *sockets, rank_t self, rank_t ranks, double patience);
 void sockets_add(struct sockets *sockets, rank_t rank, const struct listeners *listeners);
 
+/* The kernel ends the connection if its probes go unanswered. A live host answers even for a stopped process. */
+void socket_probe_every(int fd, double seconds);
+
 /* From now on a forked child closes its copies. */
 void sockets_guard(struct sockets *sockets);
 

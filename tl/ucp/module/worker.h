@@ -127,6 +127,8 @@ void worker_reconnect(struct wire_worker *worker); /* gives one of its reconnect
 
 /* create.c. Makes the context, the worker and its addresses. Returns NULL, or else why it failed. */
 const char *worker_create(struct wire_worker *worker);
+
+/* through_op.c */
 ucs_status_t datatype_through_op(ucp_datatype_t *datatype);
 
 /* tuning.c. The context has our settings where the user has made none. */
