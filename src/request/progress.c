@@ -96,16 +96,25 @@ void context_idle(bool crowded, const void *waiter, unsigned fruitless_polls)
         sched_yield();
 }
 
+/* A spinning caller gives way to a thread that wants to post, but not for ever: threads that only ask for something
+ * under the lock can keep a queue in front of it, and then nobody would poll. */
+static bool takes_lock(struct ucc_context *context, bool yields)
+{
+    static _Thread_local unsigned refusals;
+    bool gives_way = refusals < POLLS_PER_YIELD && atomic_load_explicit(&context->lock_waiters, memory_order_relaxed);
+    if (!gives_way && !pthread_mutex_trylock(&context->lock)) {
+        refusals = 0;
+        return true;
+    }
+    if (++refusals % POLLS_PER_YIELD == 0 && yields)
+        sched_yield();
+    return false;
+}
+
 static NOINLINE ucc_status_t progress(struct ucc_context *context, bool yields, struct turn *turn)
 {
-    /* Another thread is at it, or wants to post: a spinning caller must not starve that one. */
-    if (context->locking &&
-        (atomic_load_explicit(&context->lock_waiters, memory_order_relaxed) || pthread_mutex_trylock(&context->lock))) {
-        static _Thread_local unsigned refusals;
-        if (yields && ++refusals % POLLS_PER_YIELD == 0)
-            sched_yield();
+    if (context->locking && !takes_lock(context, yields))
         return UCC_OK;
-    }
     struct poll_result result = poll_once(context);
     bool waiting = !result.moved && context_running(context);
     unsigned fruitless = context_requests(context)->fruitless_polls =
@@ -116,7 +125,7 @@ static NOINLINE ucc_status_t progress(struct ucc_context *context, bool yields, 
     else
         context_unlock_unchanged(context);
     if (turn)
-        *turn = (struct turn){result.moved, crowded};
+        *turn = (struct turn){true, result.moved, crowded};
     if (waiting && yields)
         context_idle(crowded, context, fruitless);
     return result.timed_out ? UCC_ERR_TIMED_OUT : UCC_OK;
@@ -124,7 +133,7 @@ static NOINLINE ucc_status_t progress(struct ucc_context *context, bool yields, 
 
 struct turn context_turn(struct ucc_context *context, bool spins)
 {
-    struct turn turn = {false, false};
+    struct turn turn = {0};
     progress(context, spins, &turn);
     return turn;
 }

@@ -11,6 +11,7 @@ struct poll_result {
 struct poll_result context_poll(struct ucc_context *context);
 
 struct turn {
+    bool has_polled; /* or else another thread had the lock, or was in line for it */
     bool moved, crowded;
 };
 

@@ -74,10 +74,11 @@ static bool stays_awake(const struct ucc_context *context, const struct pace *pa
     return pace->spun < 1 || (pace->spun < pace->patience && yield_unless_costly());
 }
 
-static void sleep_once(struct ucc_context *context, struct pace *pace, const struct sleeper *sleeper)
+/* Waiters that are in line for the lock cost one another their turns, so each makes up for that once it has it. */
+static void sleep_once(struct ucc_context *context, struct pace *pace, const struct sleeper *sleeper, bool has_polled)
 {
     context_lock(context);
-    enum sleep_end end = context_sleep(context, sleeper);
+    enum sleep_end end = !has_polled && context_poll(context).moved ? SLEEP_NOT_BEGUN : context_sleep(context, sleeper);
     context_unlock_unchanged(context);
     if (end == SLEEP_TIMED_OUT) {
         pace->patience = LEAST_PATIENCE;
@@ -123,7 +124,7 @@ static ucc_status_t wait_until(struct ucc_context *context, tutti_condition_t is
         /* Beside a busy process every wait sleeps, and a timer before the next tick would make each a third dearer. */
         if (yielding_is_costly(now) && sleeper.most < clock_coarse_tick())
             sleeper.most = clock_coarse_tick();
-        sleep_once(context, pace, &sleeper);
+        sleep_once(context, pace, &sleeper, turn.has_polled);
         may_have_slept = true;
     }
     pace->idle_since = 0;

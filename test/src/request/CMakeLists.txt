@@ -15,3 +15,8 @@ foreach(configuration shm_chunks shm_two_chunks shm_starved shm_single_copy shm_
 endforeach()
 suite_test(waits processes.shm shm ForkedWaits.*)
 suite_test(waits processes.tcp tcp ForkedWaits.*Dead*)
+
+add_executable(lock_queue_test lock_queue_test.c)
+target_link_libraries(lock_queue_test PRIVATE bench_harness tutti_static)
+add_test(NAME lock_queue COMMAND lock_queue_test)
+set_tests_properties(lock_queue PROPERTIES TIMEOUT 60)
