@@ -17,8 +17,8 @@ file(CREATE_LINK libucc.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1 TYPE LIB)
 
 function(add_offload_library target folder)
-  add_library(${target} SHARED collectives.c communicator.c datatype.c error.c memory.c name.c operation.c report.c
-              request.c side.c start.c wait.c)
+  add_library(${target} SHARED collectives.c communicator.c datatype.c error.c memory.c messenger.c name.c
+              operation.c report.c request.c side.c start.c wait.c)
   add_dependencies(${target} tutti_name)
   target_link_options(${target} PRIVATE LINKER:--push-state,--no-as-needed,$<TARGET_FILE:tutti_name>,--pop-state)
   target_link_libraries(${target} PRIVATE ucc Threads::Threads ${CMAKE_DL_LIBS} ${ARGN})

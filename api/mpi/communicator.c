@@ -203,6 +203,7 @@ static int create_team(struct communicator *communicator)
         communicator->team = team;
     else
         ucc_team_destroy(team);
+    communicator->uses_messenger = status == UCC_OK && tutti_team_uses_messenger(team);
     return error_of(status);
 }
 

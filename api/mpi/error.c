@@ -14,6 +14,11 @@ int error_of(ucc_status_t status)
 int communicator_abort(struct communicator *communicator, int error)
 {
     tutti_team_abort(communicator->team);
+    if (communicator->uses_messenger) {
+        may_call_mpi = true;
+        tutti_context_advance(offload.context);
+        may_call_mpi = false;
+    }
     return error;
 }
 

@@ -27,7 +27,8 @@ enum reason {
     PASS_PERSISTENT = -11,
     PASS_NO_REQUESTS = -12,
     PASS_SESSION = -13,
-    REASONS = 13
+    PASS_NO_PROGRESS = -14,
+    REASONS = 14
 };
 
 enum kind {
@@ -71,6 +72,15 @@ static inline void unlock_tables(void)
         pthread_mutex_unlock(&offload.lock);
 }
 
+/* ---- messenger.c ---- */
+
+/* Tutti also runs on its own thread, and inside the MPI's progress. It calls the MPI only where this is set. */
+extern _Thread_local bool may_call_mpi;
+
+bool host_has_adapter(void);
+/* Collective. NULL if it fails. */
+const tutti_messenger_t *messenger_start(bool outruns_tcp);
+
 /* ---- wait.c ---- */
 
 /* Lets the MPI move the program's own messages. */
@@ -97,7 +107,7 @@ struct communicator {
     int rank, size;
     ucc_team_h team; /* NULL until first used */
     int refusal;     /* why it will never have one, or 0 */
-    bool named;
+    bool named, uses_messenger;
     bool may_outlive_us;     /* it may be a session's, whose requests may be pending across MPI_Finalize */
     uint64_t name, children; /* the name is the team's id, and equal on all ranks */
     int *world_ranks;

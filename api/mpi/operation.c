@@ -151,6 +151,17 @@ int conclude(const struct call *call, int outcome)
     return outcome;
 }
 
+/* Only this thread moves the MPI's messages, so it spins as the MPI would. */
+static __attribute__((noinline)) int run_on_messenger(struct operation *operation)
+{
+    may_call_mpi = true;
+    int error = operation_start(operation);
+    while (ucc_collective_test(operation->request) == UCC_INPROGRESS)
+        tutti_context_advance(offload.context);
+    may_call_mpi = false;
+    return error;
+}
+
 static inline __attribute__((always_inline)) int run(struct communicator *communicator, const struct call *call)
 {
     struct operation operation;
@@ -158,7 +169,7 @@ static inline __attribute__((always_inline)) int run(struct communicator *commun
     int outcome = operation_init(&operation, call, NULL);
     if (outcome)
         return outcome;
-    outcome = operation_start(&operation);
+    outcome = communicator->uses_messenger ? run_on_messenger(&operation) : operation_start(&operation);
     if (ucc_collective_test(operation.request) == UCC_INPROGRESS)
         await_request(operation.request);
     if (!outcome)

@@ -31,6 +31,7 @@ static const char *const names[KINDS + REASONS] = {
     [KINDS - 1 - PASS_PERSISTENT] = "persistent: MPI lets no library make such a request",
     [KINDS - 1 - PASS_NO_REQUESTS] = "non-blocking: this MPI does not poll a library's request in every test",
     [KINDS - 1 - PASS_SESSION] = "a communicator that may be a session's",
+    [KINDS - 1 - PASS_NO_PROGRESS] = "non-blocking, between hosts that the MPI's own messages join",
 };
 
 static atomic_ulong counts[KINDS + REASONS];

@@ -108,7 +108,10 @@ static int poll_all(void)
 {
     if (!atomic_load_explicit(&running, memory_order_relaxed))
         return 0;
+    bool could_call_mpi = may_call_mpi;
+    may_call_mpi = false;
     int events = ended ? 0 : tutti_context_advance(offload.context);
+    may_call_mpi = could_call_mpi;
     for (struct mpi_request *request = ended ? atomic_exchange(&ended, NULL) : NULL, *next; request; request = next) {
         next = request->next;
         events++;
@@ -239,6 +242,8 @@ static int create(const struct call *call, MPI_Request *handle)
     int outcome = communicator_find(call->comm, false, &communicator);
     if (outcome || !offload.has_requests || communicator->may_outlive_us)
         return outcome ? outcome : offload.has_requests ? PASS_SESSION : PASS_NO_REQUESTS;
+    if (communicator->uses_messenger)
+        return PASS_NO_PROGRESS;
     struct mpi_request *request = take_request();
     if (!request)
         return communicator_abort(communicator, MPI_ERR_NO_MEM);

@@ -67,7 +67,9 @@ static bool create_context(int rank, int size)
 {
     static MPI_Request exchange;
     ucc_context_config_h config = NULL;
-    bool ready = create_lib() && ucc_context_config_read(offload.lib, NULL, &config) == UCC_OK;
+    const tutti_messenger_t *messenger = messenger_start(!on_any_rank(!host_has_adapter()));
+    bool ready = create_lib() && tutti_lib_set_messenger(offload.lib, messenger) == UCC_OK &&
+                 ucc_context_config_read(offload.lib, NULL, &config) == UCC_OK;
     ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB,
                                    .oob = {oob_start, oob_test, oob_free, &exchange, (uint32_t)size, (uint32_t)rank}};
     ready = !on_any_rank(!ready) && ucc_context_create(offload.lib, &params, config, &offload.context) == UCC_OK;

@@ -118,10 +118,12 @@ void await_mpi_request(MPI_Request *request)
 {
     const double longest_sleep = 0.02;
     double start = seconds_of(CLOCK_MONOTONIC);
+    may_call_mpi = true;
     for (int done = false; PMPI_Test(request, &done, MPI_STATUS_IGNORE) == MPI_SUCCESS && !done;) {
         double sleep = windows ? 0 : (seconds_of(CLOCK_MONOTONIC) - start) * SLEEP_PER_WAIT;
         tutti_context_wait(offload.context, never, NULL, shorter(sleep, longest_sleep));
     }
+    may_call_mpi = false;
 }
 
 static int forget_window(MPI_Win window, int key, void *attribute, void *unused)

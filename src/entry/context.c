@@ -161,6 +161,10 @@ ucc_status_t pucc_context_create(ucc_lib_h lib, const ucc_context_params_t *para
     context->host = &settings->host;
     context_requests(context)->scratch_limit = settings->scratch_limit;
     const ucc_oob_coll_t *oob = params->mask & UCC_CONTEXT_PARAM_FIELD_OOB ? &params->oob : NULL;
+    if (oob && lib->messenger) {
+        context->messenger = lib->messenger;
+        lib->messenger = NULL;
+    }
     ucc_status_t status = client_recognise(&context_health(context)->client, &of_lib->client, context->config, oob);
     if (status == UCC_OK && oob)
         status = connect_ranks(context, oob);

@@ -5,6 +5,7 @@
 #include "util/log.h"
 
 #include <stdlib.h>
+#include <ucc/api/tutti/messenger.h>
 
 static ucc_status_t configure(struct ucc_lib_info *lib, ucc_lib_config_h given)
 {
@@ -53,6 +54,17 @@ ucc_status_t pucc_finalize(ucc_lib_h lib)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_finalize: a context of this library has not been destroyed");
     config_release(lib->config);
     free(lib);
+    return UCC_OK;
+}
+
+ucc_status_t tutti_lib_set_messenger(ucc_lib_h lib, const tutti_messenger_t *messenger)
+{
+    if (!lib || !messenger)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_lib_set_messenger: %s is NULL", lib ? "the messenger" : "lib");
+    if (messenger->most_tag < 1 || !messenger->is_available || !messenger->send || !messenger->receive ||
+        !messenger->test || !messenger->abandon || !messenger->is_lost)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_lib_set_messenger: it needs two tags and every function");
+    lib->messenger = messenger;
     return UCC_OK;
 }
 

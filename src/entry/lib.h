@@ -10,7 +10,8 @@ struct ucc_lib_info {
     ucc_thread_mode_t thread_mode;
     ucc_coll_sync_type_t sync_type;
     atomic_uint contexts;
-    unsigned outside_components; /* a bit for the id of each that its settings have loaded */
+    const struct tutti_messenger *messenger; /* for the next context, or NULL */
+    unsigned outside_components;             /* a bit for the id of each that its settings have loaded */
 };
 
 /* In registry.c. The first gives a bit for the id of each built-in component that CLS and TLS allow. */

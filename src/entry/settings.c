@@ -1,7 +1,7 @@
 #include "entry/settings.h"
 
 const char *const cl_names[] = {"basic", "hier", "doca_urom", NULL};
-const char *const tl_names[] = {"self", "shm", "ucp", "cuda", "nccl", "rccl", "sharp", "mlx5", NULL};
+const char *const tl_names[] = {"self", "shm", "ucp", "cuda", "nccl", "rccl", "sharp", "mlx5", "mpi", NULL};
 
 /* By enum log_level. UCC's levels past trace add nothing. */
 static const char *const level_names[] = {"fatal", "error", "warn",  "diag", "info", "debug", "trace",

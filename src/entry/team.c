@@ -208,3 +208,9 @@ ucc_status_t pucc_team_get_attr(ucc_team_h handle, ucc_team_attr_t *attr)
     return attr->eps ? UCC_OK
                      : log_failure(UCC_ERR_NO_MEMORY, "ucc_team_get_attr: no memory for the list of endpoints");
 }
+
+int tutti_team_uses_messenger(ucc_team_h team)
+{
+    const struct group *group = team ? team_of(team)->group : NULL;
+    return group && group->size > 1 && group->fabric->uses_messenger && !group->shape.shares_memory;
+}

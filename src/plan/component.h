@@ -7,7 +7,7 @@
 
 struct fabric;
 
-enum { MOST_COMPONENTS = 16 };
+enum { MOST_COMPONENTS = 17 };
 
 /* What a link says that a message costs. A figure of 0 is unknown. */
 struct link_cost {

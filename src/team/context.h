@@ -25,7 +25,8 @@ struct ucc_context {
     struct list failing;  /* teams whose requests are still to be cancelled */
     pthread_mutex_t lock;
 
-    struct fabric *fabric; /* the one that its own OOB made, or NULL */
+    struct fabric *fabric;                   /* the one that its own OOB made, or NULL */
+    const struct tutti_messenger *messenger; /* the client's own messages in that fabric, or NULL */
     struct team_table team_table;
     struct config *config;
     const struct host_settings *host;

@@ -35,6 +35,8 @@ struct fabric {
     struct host *hosts;
     struct topo topo;
     bool expects_host_link; /* in set-up: one is still connecting */
+    bool has_fast_standby;  /* in set-up: a transport that outruns TCP starts if those before it decline */
+    bool uses_messenger;    /* the context's */
     bool crowded;           /* more ranks than cores where this one runs; ranks may differ in this */
 
     void *tl_state[MOST_COMPONENTS]; /* NULL on all ranks, or on none */

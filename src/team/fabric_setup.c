@@ -175,6 +175,10 @@ static ucc_status_t read_identities(struct fabric *fabric, const struct identity
         setup->allowed_tls &= all[rank].allowed_tls;
         setup->wanted_tls |= all[rank].wanted_tls;
     }
+    for (unsigned left = setup->allowed_tls & setup->wanted_tls; left; left &= left - 1) {
+        const struct tl *tl = components[__builtin_ctz(left)]->tl;
+        fabric->has_fast_standby |= fabric->host_count > 1 && tl->outruns_tcp && tl->outruns_tcp(fabric);
+    }
     fabric->id = all[0].nonce;
     fabric->crowded = is_crowded(fabric, all);
     setup->introduced = true;

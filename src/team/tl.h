@@ -73,6 +73,10 @@ struct tl {
      * Any transport may have this, and NULL stands for SLEEP_BRIEFLY. */
     enum sleep_kind (*arm)(struct fabric *fabric, int *descriptor);
 
+    /* Whether it has a faster network than TCP, so that an earlier transport with only that should decline. The same on
+     * all ranks. May be NULL by itself. */
+    bool (*outruns_tcp)(const struct fabric *fabric);
+
     /* This host memory will hold messages, so it is worth registering now. May be NULL by itself. */
     void (*preregister)(struct fabric *fabric, void *address, size_t bytes);
 };

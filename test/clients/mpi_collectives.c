@@ -1,11 +1,11 @@
 /* Runs every MPI collective that Tutti has, on MPI_COMM_WORLD and on two splits of it, and checks all data.
  *
- *   mpi_collectives [persistent] [derived] [everything]
+ *   mpi_collectives [blocking|persistent] [derived] [everything]
  *
- * Blocking and non-blocking calls always run. The words add what Open MPI's UCC component would not offload, the
- * last of them in-place reduce_scatter and long double. -DLARGE_COUNTS uses the _c functions.
- * A wrong result aborts the job. Otherwise rank 0 prints "calls N", the number of its collectives that were
- * not empty, and then "all results are right". */
+ * Non-blocking calls run too, unless "blocking" is given. The other words add what Open MPI's UCC component would not
+ * offload, the last of them in-place reduce_scatter and long double. -DLARGE_COUNTS uses the _c functions. A wrong
+ * result aborts the job. Otherwise rank 0 prints "calls N", the number of its collectives that were not empty, and then
+ * "all results are right". */
 #include <complex.h>
 #include <mpi.h>
 #include <stdbool.h>
@@ -327,7 +327,8 @@ static void run_on(MPI_Comm communicator, char **words, MPI_Datatype spaced_int)
     MPI_Comm_size(comm, &size);
     if (size == 1) /* Open MPI keeps those for itself */
         return;
-    for (form = BLOCKING; form <= (asked(words, "persistent") ? PERSISTENT : NONBLOCKING); form++)
+    unsigned last = asked(words, "persistent") ? PERSISTENT : asked(words, "blocking") ? BLOCKING : NONBLOCKING;
+    for (form = BLOCKING; form <= last; form++)
         for (size_t i = 0; i < sizeof tests / sizeof *tests; i++)
             run_variants(&tests[i], spaced_int, asked(words, "everything"));
 }

@@ -53,6 +53,29 @@ class Suite(unittest.TestCase):
         self.check(ROUND_ROBIN, "Collectives.*:Reductions.*:Tags.*:ActiveSets.*:Property.*")
 
 
+class FasterNetwork(unittest.TestCase):
+    """UCX has only TCP here. An empty folder in each host's sysfs stands for an adapter that only the MPI drives."""
+
+    ADAPTER = ("mkdir /dev/shm/net && mount --bind /sys/class/net /dev/shm/net && mount -t tmpfs tmpfs /sys/class && "
+               "mkdir -p /sys/class/net /sys/class/cxi/cxi0 && mount --bind /dev/shm/net /sys/class/net")
+
+    def uses_the_mpis_messages(self, hosts_with_adapter, *settings):
+        client = scratch_folder(type(self)) / "client"
+        run("mpicc.openmpi", SOURCE / "test/clients/mpi_collectives.c", "-o", client)
+        script = "".join(f"on_host host{host} '{self.ADAPTER}' && " for host in hosts_with_adapter) + 'exec "$@"'
+        result = run(FAKE_HOSTS, "2,1", "sh", "-c", script, "sh", system_mpirun(), "--mca", "pml", "ob1", "env",
+                     f"LD_PRELOAD={LIB / 'libtutti_mpi.so'}", "TUTTI_MPI_REPORT=y", "UCC_LOG_LEVEL=info", *settings,
+                     client, "blocking")
+        self.assertIn("all results are right", result.stdout)
+        self.assertIn("tutti_mpi: 0 calls went to the MPI", result.stderr)
+        return "tl/mpi joins the ranks" in result.stdout
+
+    def test_the_link_follows_the_adapters(self):
+        self.assertTrue(self.uses_the_mpis_messages([1, 2]))
+        self.assertFalse(self.uses_the_mpis_messages([1]))
+        self.assertFalse(self.uses_the_mpis_messages([1, 2], "UCC_TLS=^mpi"))
+
+
 class OpenMpi(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

@@ -282,6 +282,12 @@ static ucc_status_t take_handshakes(struct fabric *fabric, struct exchange *exch
         process_adopt(&self->processes[rank], &self->mine.process);
         sockets_add(&self->sockets, rank, &theirs.listeners);
     }
+    if (fabric->has_fast_standby && !self->common.keys[PATH_RDMA]) {
+        if (fabric->rank == 0)
+            log_message(LOG_INFO,
+                        "tl/ucp is not used: UCX has no RDMA between the hosts, and they have a faster network");
+        return UCC_ERR_NOT_SUPPORTED;
+    }
     TRY(network_conclude(&self->common, &self->found, fabric->rank));
     limits.segment = limits.chunk * CHUNKS_PER_LEASE;
     self->protocol.limits = limits;

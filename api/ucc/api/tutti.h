@@ -3,6 +3,7 @@
 #define TUTTI_API_TUTTI_H
 
 #include <ucc/api/tutti/memory.h>
+#include <ucc/api/tutti/messenger.h>
 #include <ucc/api/tutti/progress.h>
 #include <ucc/api/tutti/pucc.h>
 #include <ucc/api/tutti/recovery.h>

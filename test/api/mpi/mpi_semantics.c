@@ -253,6 +253,7 @@ int main(int argc, char **argv)
                      {"datatypes", datatypes},
                      {"threads", threads},
                      {"memory", alloc_mem},
+                     {"lengths", lengths},
                      {"huge", huge}};
     int level, wanted = argc > 1 && strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);

@@ -9,6 +9,7 @@ from support import LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder
 COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/api/mpi").glob("*.c"))
 
 PERSISTENT = "persistent: MPI lets no library make such a request"
+NO_PROGRESS = "non-blocking, between hosts that the MPI's own messages join"
 
 
 def report_of(result):
@@ -42,6 +43,11 @@ class UnderAnyMpi:
 
     def test_every_collective(self):
         self.check_collectives(2, "collectives", UCC_TLS="ucp,self")
+
+    def test_over_the_mpis_own_messages(self):
+        self.check_collectives(3, "collectives", "blocking", "derived", UCC_TLS="mpi,self")
+        passed = self.check_scenarios(2, "threads", "lengths", "no_memory", "late", UCC_TLS="mpi,self")
+        self.assertEqual(list(passed), [NO_PROGRESS])
 
     def test_ranks_with_different_datatypes(self):
         self.check_collectives(3, "collectives", "derived")

@@ -27,6 +27,7 @@ void fortran_requests(void);
 void datatypes(void);
 void odd_blocks(void);
 void huge(void);
+void lengths(void);
 void alloc_mem(void);
 void last_words(void);
 void sessions(void);

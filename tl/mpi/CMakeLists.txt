@@ -1,0 +1,1 @@
+target_sources(tutti_objects PRIVATE messages.c link.c tl_mpi.c)
