@@ -21,7 +21,7 @@ static void swap_blocks(struct builder *b, size_t shortest)
     struct place saved = plan_scratch(b, min_size(b->size - 1, PEER_WINDOW) * longest);
 
     for (rank_t turn = 0; turn < b->size; turn++) {
-        rank_t peer = (turn + b->size - b->rank) % b->size;
+        rank_t peer = (spread_turn(turn, b->size) + b->size - b->rank) % b->size;
         if (turn % PEER_WINDOW == 0) {
             plan_wait(b);
             used = 0;

@@ -29,7 +29,7 @@ static const struct setting settings[] = {
     {"SEGMENT_SIZE", "256k",
      "The size of the messages into which reductions, pipelines and alltoall are cut. Scratch memory grows with it.",
      SETTING_BYTES, AT(model.segment_size), SETTING_SHARED, 1, (uint64_t)64 * MIB},
-    {"RADIX", "auto", "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8.",
+    {"RADIX", "auto", "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8, or to 4 past 64 ranks.",
      SETTING_COUNT, AT(model.radix), SETTING_SHARED, 2, MAX_RADIX},
     {NULL},
 };

@@ -34,7 +34,8 @@ static void linear_gather(struct builder *b)
     struct blocks blocks = plan_blocks(b, SIDE_DST);
     for (rank_t distance = 1; distance < b->size; distance++) {
         make_room(b, distance);
-        plan_receive_block(b, rank_after(b, distance), DST, &blocks, rank_after(b, distance));
+        rank_t peer = rank_after(b, 1 + spread_turn(distance - 1, b->size - 1));
+        plan_receive_block(b, peer, DST, &blocks, peer);
     }
     plan_unpack(b, SRC, DST, &blocks, b->rank, 1);
 }
@@ -48,7 +49,8 @@ static void linear_scatter(struct builder *b)
     struct blocks blocks = plan_blocks(b, SIDE_SRC);
     for (rank_t distance = 1; distance < b->size; distance++) {
         make_room(b, distance);
-        plan_send_block(b, rank_after(b, distance), SRC, &blocks, rank_after(b, distance));
+        rank_t peer = rank_after(b, 1 + spread_turn(distance - 1, b->size - 1));
+        plan_send_block(b, peer, SRC, &blocks, peer);
     }
     plan_pack(b, DST, SRC, &blocks, b->rank, 1);
 }

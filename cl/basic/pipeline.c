@@ -58,7 +58,7 @@ static struct cost chain_cost(const struct workload *load)
  * take the other ranks in reverse, so a rank that has children in one tree is a leaf in the other. */
 static rank_t mirrored(const struct builder *b, rank_t position)
 {
-    return b->segment % 2 ? (b->size - position) % b->size : position;
+    return b->is_odd ? (b->size - position) % b->size : position;
 }
 
 static void double_tree(struct builder *b)

@@ -12,6 +12,14 @@
 /* The most peers that a rank sends to at once, where it has something for all of them. */
 enum { PEER_WINDOW = 16 };
 
+/* The order in which to serve `count` peers, counted from 0. Each window takes them from all round the circle, so that
+ * the network is not idle while a rank serves its own host. */
+static inline rank_t spread_turn(rank_t turn, rank_t count)
+{
+    rank_t whole = count / PEER_WINDOW;
+    return turn < whole * PEER_WINDOW ? turn % PEER_WINDOW * whole + turn / PEER_WINDOW : turn;
+}
+
 /* What a copy costs besides its bytes, as so many bytes. */
 enum { COPY_STEP_BYTES = 128 };
 

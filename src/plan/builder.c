@@ -285,6 +285,7 @@ struct plan *plan_build(struct segment segment)
                         .element_size = key.element_size,
                         .partial_size = key.element_size,
                         .in_place = key.in_place,
+                        .is_odd = key.phase & PHASE_ODD,
                         .segment = segment.index,
                         .segments = segment.count,
                         .start = segment.index * key.segment_bytes,

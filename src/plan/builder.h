@@ -21,8 +21,8 @@ struct builder {
     rank_t size, rank, root, radix;
     size_t element_size, partial_size; /* an algorithm may begin by making them equal, to travel narrow */
     bool in_place;
-    /* An algorithm may use the lowest bit of `segment` if it `alternates`, and all of both in a v collective or if
-     * it cuts by itself. */
+    bool is_odd; /* which form an algorithm that `alternates` is to take */
+    /* An algorithm may use these two in a v collective, or if it cuts by itself. */
     size_t segment, segments;
     size_t start, width; /* the segment's stretch of the vector or of each block, which may end sooner; 0 for all */
     size_t bytes;        /* how much of coll->bytes lies in that stretch */

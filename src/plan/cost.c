@@ -62,6 +62,13 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
     return time < DBL_MAX ? time : DBL_MAX; /* a figure may be set to inf */
 }
 
+/* Each level costs a rank up to 2 (k - 1) connections. Past two levels of 8, that outweighs the rounds saved. */
+static uint32_t widest_radix(rank_t size)
+{
+    enum { WIDE = MAX_RADIX / 2 };
+    return size <= WIDE * WIDE ? (uint32_t)min_size(max_size(size, 2), WIDE) : WIDE / 2;
+}
+
 double candidate_time(const struct candidate *candidate, const struct shape *shape, const struct model *model,
                       struct choice *choice)
 {
@@ -75,7 +82,7 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
     if (candidate->flags & HAS_RADIX) {
         bool automatic = model->radix == SETTING_AUTO;
         least_radix = automatic ? 2 : (uint32_t)model->radix;
-        most_radix = automatic ? (uint32_t)min_size(max_size(shape->traits.size, 2), MAX_RADIX / 2) : least_radix;
+        most_radix = automatic ? widest_radix(shape->traits.size) : least_radix;
     }
     if (candidate->flags & HAS_BLOCKS) {
         least_radix = 2;

@@ -112,7 +112,9 @@ static inline struct plan_key plan_key_of(struct segment segment)
 {
     const struct collective *coll = &segment.task->coll;
     const struct choice *choice = &segment.task->choice;
-    size_t phase = (segment.index & choice->algorithm->alternates) | (segment.index + 1 == segment.count) * PHASE_LAST;
+    /* A sub-task's label begins with its parent's place in the window, so those of one segment each alternate too. */
+    size_t turn = segment.index + segment.task->envelope.label;
+    size_t phase = (turn & choice->algorithm->alternates) | (segment.index + 1 == segment.count) * PHASE_LAST;
     struct plan_key key;
     key.algorithm = choice->algorithm;
     key.reduction = coll->reduction;

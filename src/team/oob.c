@@ -22,6 +22,8 @@ ucc_status_t oob_init(struct oob *oob, const ucc_oob_coll_t *calls)
 ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes)
 {
     size_t result_at = round_up(bytes + 1, sizeof(max_align_t));
+    /* First, since in a large job the last result is most of what a rank has. */
+    oob_release(oob);
     char *buffers = malloc(result_at + bytes * oob->calls.n_oob_eps);
     if (!buffers)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to gather %zu bytes from each of %u ranks", bytes,
@@ -29,7 +31,6 @@ ucc_status_t oob_prepare(struct oob *oob, const void *mine, size_t bytes)
     memset(buffers, 0, bytes);
     if (mine)
         memcpy(buffers, mine, bytes);
-    free(oob->mine);
     oob->mine = buffers;
     oob->all = buffers + result_at;
     oob->bytes = bytes;

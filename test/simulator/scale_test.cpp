@@ -55,10 +55,10 @@ void live(uint32_t size)
     EXPECT_EQ(right_sums, size + size / 2 + size - 1);
     EXPECT_NE(result.log.find("have not arrived: rank " + std::to_string(late) + " on "), std::string::npos);
     EXPECT_LE(most(result.counts, &Counts::connections), 7 * std::log2(size));
-    printf("| %u | %lu | %lu | %lu | %lu | %ld | %ld |\n", size, most(healthy, &Counts::connections),
+    printf("| %u | %lu | %lu | %lu | %lu | %ld | %ld | %ld |\n", size, most(healthy, &Counts::connections),
            most(result.counts, &Counts::connections), most(result.counts, &Counts::messages),
            most(result.counts, &Counts::notices), most(healthy, &Counts::memory) >> 10,
-           most(result.counts, &Counts::peak_memory) >> 10);
+           most(result.counts, &Counts::memory) >> 10, most(result.counts, &Counts::peak_memory) >> 10);
 }
 
 TEST(Scale, Of1024Ranks)
@@ -69,6 +69,11 @@ TEST(Scale, Of1024Ranks)
 TEST(Scale, Of4096Ranks)
 {
     live(4096);
+}
+
+TEST(Scale, Of16384Ranks)
+{
+    live(16384);
 }
 
 } // namespace

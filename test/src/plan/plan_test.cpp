@@ -116,6 +116,21 @@ TEST(Plans, CostTheirFormulaForThousandsOfRanks)
     }
 }
 
+// Of a few ranks, each against its peers': the plans of all would take many gigabytes.
+TEST(Plans, MeetTheirPartnersForHundredsOfThousandsOfRanks)
+{
+    constexpr rank_t size = 131072;
+    for (const candidate *algorithm : all_candidates()) {
+        Scenario scenario = even(algorithm, size);
+        Measures measures = checked(scenario, sample_plans);
+        EXPECT_GT(measures.rounds, 0U) << scenario.describe();
+        if (is_quadratic(algorithm) || !strcmp(algorithm->algorithm.name, "linear"))
+            continue;
+        EXPECT_LE(measures.peers, 3 * ceil_log(size, 2)) << scenario.describe();
+        EXPECT_LE(measures.steps, 16 * ceil_log(size, 2)) << scenario.describe();
+    }
+}
+
 TEST(Plans, OfTheScheduleAreRightInASweepOfThousandsOfRanks)
 {
     std::mt19937_64 random(2);
