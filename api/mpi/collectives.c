@@ -1,45 +1,35 @@
 /* The entry points: each collective of signatures.h, as a blocking, a non-blocking and a persistent call. */
-#include "offload.h"
+#include "operation.h"
 
 #define LIST(...) __VA_ARGS__
 
 /* `outcome` is negative for a call that is left to the MPI. */
 #define FUNCTION(name, parameters, arguments, outcome)                                                                 \
-    int MPI_##name parameters                                                                                          \
+    int OURS(name) parameters                                                                                          \
     {                                                                                                                  \
         int result = (outcome);                                                                                        \
-        return result < 0 ? PMPI_##name arguments : result;                                                            \
+        return result < 0 ? REAL(name) arguments : result;                                                             \
     }
 #define EXPANDED_FUNCTION(name, ...) FUNCTION(name, __VA_ARGS__)
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
+#if HAS_SESSIONS
 #define PERSISTENT_FUNCTION EXPANDED_FUNCTION
 #else
 #define PERSISTENT_FUNCTION(...)
 #endif
 
-/* MPI has no persistent generalized request, so we would not learn of a PMPI_Start. */
+/* MPI has no persistent generalized request. */
 #define FORMS(name, nonblocking_name, parameters, arguments, blocking, nonblocking)                                    \
     EXPANDED_FUNCTION(SIZED(name), parameters, arguments, blocking)                                                    \
     EXPANDED_FUNCTION(SIZED(nonblocking_name), (LIST parameters, MPI_Request * request), (LIST arguments, request),    \
                       nonblocking)                                                                                     \
     PERSISTENT_FUNCTION(SIZED(name##_init), (LIST parameters, MPI_Info info, MPI_Request * request),                   \
-                        (LIST arguments, info, request), pass(PASS_PERSISTENT))
+                        (LIST arguments, info, request), conclude(NULL, PASS_PERSISTENT))
 
 #define CALL(kind, ...) (&(struct call){kind, sizeof(COUNT) > sizeof(int), __VA_ARGS__})
 #define OFFLOADED(...) OFFLOADED_FORMS(__VA_ARGS__)
 #define OFFLOADED_FORMS(name, nonblocking_name, parameters, arguments, call)                                           \
     FORMS(name, nonblocking_name, parameters, arguments, run_blocking(call), run_with_request(call, request))
-#define COUNTED(...) COUNTED_FORMS(__VA_ARGS__)
-#define COUNTED_FORMS(name, nonblocking_name, parameters, arguments)                                                   \
-    FORMS(name, nonblocking_name, parameters, arguments, pass(PASS_NO_SUCH_COLLECTIVE), pass(PASS_NO_SUCH_COLLECTIVE))
-
-static int pass(enum reason reason)
-{
-    if (offload.reports)
-        report_count(KINDS, reason);
-    return reason;
-}
 
 #define SIZED(name) name
 #define COUNT int

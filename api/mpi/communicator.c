@@ -1,5 +1,5 @@
 /* Teams follow communicators, as an attribute of each. */
-#include "offload.h"
+#include "operation.h"
 
 #include <stdlib.h>
 #include <utlist.h>
@@ -33,6 +33,8 @@ void communicator_release(struct communicator *communicator)
         ucc_team_destroy(communicator->team);
     if (communicator->last_handler != MPI_ERRHANDLER_NULL)
         PMPI_Errhandler_free(&communicator->last_handler);
+    applied_op_free(communicator->applied_op);
+    free(communicator->neighborhood);
     free(communicator->world_ranks);
     free(communicator);
 }
@@ -56,7 +58,7 @@ static int forget(MPI_Comm comm, int keyval, void *attribute, void *unused)
     (void)keyval, (void)unused;
     struct communicator *communicator = attribute;
     struct leaving *call = find_leaving(comm);
-    if (communicator->holders > 1 && offload.active)
+    if (communicator->holders > 1 && communicator->home->context)
         PMPI_Comm_get_errhandler(comm, &communicator->last_handler);
     frees++;
     if (call)
@@ -77,14 +79,14 @@ static int leave(int (*function)(MPI_Comm *), MPI_Comm *comm)
     return error;
 }
 
-int MPI_Comm_free(MPI_Comm *comm)
+int OURS(Comm_free)(MPI_Comm *comm)
 {
-    return leave(PMPI_Comm_free, comm);
+    return leave(REAL(Comm_free), comm);
 }
 
-int MPI_Comm_disconnect(MPI_Comm *comm)
+int OURS(Comm_disconnect)(MPI_Comm *comm)
 {
-    return leave(PMPI_Comm_disconnect, comm);
+    return leave(REAL(Comm_disconnect), comm);
 }
 
 struct communicator *communicator_new(MPI_Comm comm)
@@ -94,6 +96,7 @@ struct communicator *communicator_new(MPI_Comm comm)
         return NULL;
     communicator->comm = comm;
     communicator->last_handler = MPI_ERRHANDLER_NULL;
+    communicator->home = &offload.world;
     communicator->holders = 1;
     lock_tables();
     DL_APPEND(all, communicator);
@@ -118,32 +121,47 @@ __attribute__((noinline)) struct communicator *communicator_attached(MPI_Comm co
     struct leaving *call = find_leaving(comm);
     struct communicator *communicator = call ? call->communicator : NULL;
     int found;
-    if (!communicator && (PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found))
+    if (!communicator &&
+        (key == MPI_KEYVAL_INVALID || PMPI_Comm_get_attr(comm, key, &communicator, &found) != MPI_SUCCESS || !found))
         return NULL;
     if (communicator->comm == MPI_COMM_NULL) /* the result of MPI_Comm_idup */
         communicator->comm = comm;
     return communicator;
 }
 
-int communicators_start(void)
+int communicators_begin(void)
 {
-    int error = PMPI_Comm_create_keyval(name_copy_attribute, forget, &key, NULL);
-    if (error || !(world = communicator_attach(MPI_COMM_WORLD)))
+    return PMPI_Comm_create_keyval(name_copy_attribute, forget, &key, NULL);
+}
+
+/* The attributes stay: a communicator may have gone with its session, and one of a session may live on. */
+void communicators_end(void)
+{
+    frees++;
+    if (key != MPI_KEYVAL_INVALID)
+        PMPI_Comm_free_keyval(&key);
+}
+
+int communicators_add_world(void)
+{
+    if (!(world = communicator_attach(MPI_COMM_WORLD)))
         return MPI_ERR_NO_MEM;
     world->named = true;
     return MPI_SUCCESS;
 }
 
-/* The attributes stay: a communicator may have gone with its session, and one of a session may live on. */
-void communicators_stop(void)
+void communicators_leave(const struct home *home)
 {
+    lock_tables();
     for (struct communicator *communicator = all; communicator; communicator = communicator->next) {
+        if (communicator->home != home)
+            continue;
         if (communicator->team)
             ucc_team_destroy(communicator->team);
         communicator->team = NULL;
+        communicator->refusal = PASS_INACTIVE;
     }
-    if (key != MPI_KEYVAL_INVALID)
-        PMPI_Comm_free_keyval(&key);
+    unlock_tables();
 }
 
 /* Leaves world_ranks NULL when they are the communicator's own. */
@@ -178,33 +196,55 @@ static int examine(struct communicator *communicator)
         return error ? error : PASS_INTERCOMMUNICATOR;
     PMPI_Comm_rank(communicator->comm, &communicator->rank);
     PMPI_Comm_size(communicator->comm, &communicator->size);
-    return communicator->size == 1 ? PASS_ONE_RANK : translate_ranks(communicator);
+    if (communicator->size == 1 || communicator->home == &offload.sessions)
+        return communicator->size == 1 ? PASS_ONE_RANK : MPI_SUCCESS;
+    return offload.active ? translate_ranks(communicator) : PASS_INACTIVE;
+}
+
+static ucc_team_params_t mapped_team(const struct communicator *communicator)
+{
+    return (ucc_team_params_t){.mask = UCC_TEAM_PARAM_FIELD_EP | UCC_TEAM_PARAM_FIELD_EP_RANGE |
+                                       UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_ID,
+                               .flags = TUTTI_TEAM_FLAG_UNIQUE_ID,
+                               .ep = (uint64_t)communicator->rank,
+                               .ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG,
+                               .ep_map = {.type = communicator->world_ranks ? UCC_EP_MAP_ARRAY : UCC_EP_MAP_FULL,
+                                          .ep_num = (uint64_t)communicator->size,
+                                          .array = {communicator->world_ranks, sizeof(int)}},
+                               .id = communicator->name};
 }
 
 static int create_team(struct communicator *communicator)
 {
-    ucc_team_params_t params = {.mask = UCC_TEAM_PARAM_FIELD_EP | UCC_TEAM_PARAM_FIELD_EP_RANGE |
-                                        UCC_TEAM_PARAM_FIELD_EP_MAP | UCC_TEAM_PARAM_FIELD_ID |
-                                        UCC_TEAM_PARAM_FIELD_FLAGS,
-                                .flags = TUTTI_TEAM_FLAG_UNIQUE_ID,
-                                .ep = (uint64_t)communicator->rank,
-                                .ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG,
-                                .ep_map = {.type = communicator->world_ranks ? UCC_EP_MAP_ARRAY : UCC_EP_MAP_FULL,
-                                           .ep_num = (uint64_t)communicator->size,
-                                           .array = {communicator->world_ranks, sizeof(int)}},
-                                .id = communicator->name};
+    struct exchange_state exchange = {communicator->comm};
+    ucc_team_params_t params = communicator->home == &offload.world
+                                   ? mapped_team(communicator)
+                                   : (ucc_team_params_t){.mask = UCC_TEAM_PARAM_FIELD_OOB, .oob = oob_over(&exchange)};
+    params.mask |= UCC_TEAM_PARAM_FIELD_FLAGS;
+    params.flags |= TUTTI_TEAM_FLAG_SHORT_BLOCKS;
     ucc_team_h team;
-    ucc_status_t status = ucc_team_create_post(&offload.context, 1, &params, &team);
+    ucc_status_t status = ucc_team_create_post(&communicator->home->context, 1, &params, &team);
     if (status != UCC_OK)
         return error_of(status);
     for (unsigned turns = 0; (status = ucc_team_create_test(team)) == UCC_INPROGRESS;)
-        progress_both(&turns);
+        progress_both(communicator, &turns);
     if (status == UCC_OK)
         communicator->team = team;
     else
         ucc_team_destroy(team);
     communicator->uses_messenger = status == UCC_OK && tutti_team_uses_messenger(team);
     return error_of(status);
+}
+
+/* Where no transport joins the ranks, the MPI still can. */
+static int meet_through_mpi(struct communicator *communicator)
+{
+    if (!on_any_rank(communicator->comm, create_team(communicator) != MPI_SUCCESS))
+        return MPI_SUCCESS;
+    if (communicator->team)
+        ucc_team_destroy(communicator->team);
+    communicator->team = NULL;
+    return communicator->refusal = PASS_INACTIVE;
 }
 
 __attribute__((cold, noinline)) static int prepare(struct communicator *communicator, bool may_wait)
@@ -216,15 +256,19 @@ __attribute__((cold, noinline)) static int prepare(struct communicator *communic
         return outcome ? outcome : create_team(communicator);
     if (!may_wait)
         return PASS_NO_TEAM_YET;
-    if ((outcome = name_agree(communicator)) || (outcome = create_team(communicator)))
+    if (communicator->home == &offload.sessions)
+        outcome = meet_through_mpi(communicator);
+    else if (!(outcome = name_agree(communicator)))
+        outcome = create_team(communicator);
+    if (outcome)
         return outcome;
-    /* The MPI may still hold the name for a peer, and would hold it for as long as this rank computes. */
+    /* The MPI may still hold the last message for a peer, and would hold it for as long as this rank computes. */
     return operation_barrier(communicator);
 }
 
 int communicator_find(MPI_Comm comm, bool may_wait, struct communicator **result)
 {
-    if (!offload.active)
+    if (!offload.active && (comm == MPI_COMM_WORLD || !offload.sessions.context))
         return PASS_INACTIVE;
     struct communicator *communicator = world;
     if (comm != MPI_COMM_WORLD) {

@@ -23,18 +23,18 @@ static size_t alignment_of(MPI_Info info)
 }
 
 /* Errors are for the MPI to raise. */
-int MPI_Alloc_mem(MPI_Aint size, MPI_Info info, void *baseptr)
+int OURS(Alloc_mem)(MPI_Aint size, MPI_Info info, void *baseptr)
 {
     size_t alignment = offload.active && size > 0 && baseptr ? alignment_of(info) : 0;
     if (alignment && tutti_memory_alloc((size_t)size > alignment ? (size_t)size : alignment, baseptr) == UCC_OK)
         return MPI_SUCCESS;
-    return PMPI_Alloc_mem(size, info, baseptr);
+    return REAL(Alloc_mem)(size, info, baseptr);
 }
 
-int MPI_Free_mem(void *base)
+int OURS(Free_mem)(void *base)
 {
     if (!tutti_memory_contains(base))
-        return PMPI_Free_mem(base);
+        return REAL(Free_mem)(base);
     if (tutti_memory_free(base) == UCC_OK)
         return MPI_SUCCESS;
     if (offload.active)

@@ -35,7 +35,7 @@ static ucc_status_t start_receive(void *data, size_t room, uint32_t peer, int ta
 static ucc_status_t test(uint64_t *handle, size_t *received)
 {
     MPI_Status status;
-    int done = false, bytes = 0, error = PMPI_Test((MPI_Request *)handle, &done, &status);
+    int done = false, bytes = 0, error = REAL(Test)((MPI_Request *)handle, &done, &status);
     /* Under ULFM a receive from any source reports each death, and stays posted. */
     if (error ? *(MPI_Request *)handle != MPI_REQUEST_NULL && !done : !done)
         return UCC_INPROGRESS;
@@ -72,7 +72,7 @@ const tutti_messenger_t *messenger_start(bool outruns_tcp)
 {
     static tutti_messenger_t messenger = {0, 0, is_available, start_send, start_receive, test, abandon, is_lost};
     int *most_tag, found;
-    if (PMPI_Comm_dup(offload.own_world, &channel) ||
+    if (REAL(Comm_dup)(offload.own_world, &channel) ||
         PMPI_Comm_get_attr(MPI_COMM_WORLD, MPI_TAG_UB, &most_tag, &found) || !found)
         return NULL;
     messenger.most_tag = *most_tag;

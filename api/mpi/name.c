@@ -4,8 +4,6 @@
  * first call that may wait. */
 #include "offload.h"
 
-static atomic_bool uses_sessions;
-
 static uint64_t derive_name(uint64_t parent, uint64_t child)
 {
     uint64_t bits = parent + child * 0x9e3779b97f4a7c15;
@@ -18,10 +16,9 @@ static uint64_t derive_name(uint64_t parent, uint64_t child)
 int name_agree(struct communicator *communicator)
 {
     static atomic_ulong invented;
-    int world_rank;
-    PMPI_Comm_rank(MPI_COMM_WORLD, &world_rank);
-    uint64_t words[2] = {derive_name(derive_name(UINT64_MAX, (uint64_t)world_rank), ++invented), uses_sessions};
-    int error = PMPI_Bcast(words, 2, MPI_UINT64_T, 0, communicator->comm);
+    uint64_t words[2] = {derive_name(derive_name(UINT64_MAX, (uint64_t)offload.world_rank), ++invented),
+                         sessions_have_been_used()};
+    int error = REAL(Bcast)(words, 2, MPI_UINT64_T, 0, communicator->comm);
     communicator->name = words[0];
     communicator->may_outlive_us = words[1];
     communicator->named = !error;
@@ -46,11 +43,12 @@ static int report_error(MPI_Comm comm, int error)
     return error;
 }
 
-/* All ranks of the parent make its children in one order, also those ranks that get none. NULL if it has no name. */
+/* All ranks of the parent make its children in one order, also those ranks that get none. NULL if it has no name,
+ * and is no session's. */
 static struct communicator *count_child(MPI_Comm comm)
 {
-    struct communicator *parent = offload.active && comm != MPI_COMM_NULL ? communicator_attached(comm) : NULL;
-    if (!parent || !parent->named)
+    struct communicator *parent = comm != MPI_COMM_NULL ? communicator_attached(comm) : NULL;
+    if (!parent || !parent->home->context || !(parent->named || parent->home == &offload.sessions))
         return NULL;
     parent->children++;
     return parent;
@@ -61,7 +59,9 @@ static int name_after(struct communicator *child, const struct communicator *par
     if (!child)
         return report_error(parent->comm, MPI_ERR_NO_MEM);
     child->name = derive_name(parent->name, parent->children);
-    child->named = true;
+    child->named = parent->named;
+    child->home = parent->home;
+    child->refusal = parent->refusal == PASS_INACTIVE ? PASS_INACTIVE : 0;
     child->may_outlive_us = parent->may_outlive_us;
     return MPI_SUCCESS;
 }
@@ -76,6 +76,10 @@ static int agree_at_once(int error, MPI_Comm comm, const MPI_Comm *child)
 {
     struct communicator *unused;
     if (error)
+        return error;
+    struct communicator *parent = communicator_attached(comm);
+    if (*child != MPI_COMM_NULL && parent && parent->home == &offload.sessions &&
+        (error = name_after(communicator_attach(*child), parent)))
         return error;
     int outcome = communicator_find(*child, true, &unused);
     return outcome > 0 ? report_error(comm, outcome) : MPI_SUCCESS;
@@ -95,41 +99,35 @@ static int end_duplicate(int error)
     return error;
 }
 
-int MPI_Comm_idup(MPI_Comm comm, MPI_Comm *child, MPI_Request *request)
+int OURS(Comm_idup)(MPI_Comm comm, MPI_Comm *child, MPI_Request *request)
 {
     int error = begin_duplicate(comm);
-    return error ? error : end_duplicate(PMPI_Comm_idup(comm, child, request));
+    return error ? error : end_duplicate(REAL(Comm_idup)(comm, child, request));
 }
 
-#if MPI_VERSION >= 4 || OMPI_MAJOR_VERSION >= 5
-int MPI_Session_init(MPI_Info info, MPI_Errhandler handler, MPI_Session *session)
-{
-    uses_sessions = true;
-    return PMPI_Session_init(info, handler, session);
-}
-
-int MPI_Comm_idup_with_info(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI_Request *request)
+#if HAS_SESSIONS
+int OURS(Comm_idup_with_info)(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI_Request *request)
 {
     int error = begin_duplicate(comm);
-    return error ? error : end_duplicate(PMPI_Comm_idup_with_info(comm, info, child, request));
+    return error ? error : end_duplicate(REAL(Comm_idup_with_info)(comm, info, child, request));
 }
 #endif
 
-int MPI_Comm_create_group(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *child)
+int OURS(Comm_create_group)(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *child)
 {
-    return agree_at_once(PMPI_Comm_create_group(comm, group, tag, child), comm, child);
+    return agree_at_once(REAL(Comm_create_group)(comm, group, tag, child), comm, child);
 }
 
-int MPI_Intercomm_merge(MPI_Comm comm, int high, MPI_Comm *child)
+int OURS(Intercomm_merge)(MPI_Comm comm, int high, MPI_Comm *child)
 {
-    return agree_at_once(PMPI_Intercomm_merge(comm, high, child), comm, child);
+    return agree_at_once(REAL(Intercomm_merge)(comm, high, child), comm, child);
 }
 
 #define LIST(...) __VA_ARGS__
 #define CONSTRUCTOR(name, parameters, arguments)                                                                       \
-    int MPI_##name(MPI_Comm comm, LIST parameters)                                                                     \
+    int OURS(name)(MPI_Comm comm, LIST parameters)                                                                     \
     {                                                                                                                  \
-        return name_child(PMPI_##name(comm, LIST arguments), comm, child);                                             \
+        return name_child(REAL(name)(comm, LIST arguments), comm, child);                                              \
     }
 
 // clang-format off

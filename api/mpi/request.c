@@ -1,7 +1,7 @@
 /* A non-blocking collective is a generalized request of the MPI, so every wait and test call knows it, by whichever
  * name or language it is reached. Only a thread of the program may tell the MPI that it is complete, so the MPI must
  * call us while it waits. The standard has no means for that, but Open MPI and the MPICH family each have one. */
-#include "offload.h"
+#include "operation.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>
@@ -36,6 +36,11 @@ static void return_request(struct mpi_request *request)
     lock_tables();
     LL_PREPEND(unused, request);
     unlock_tables();
+}
+
+static bool is_served(const struct mpi_request *request)
+{
+    return request->operation.communicator->team;
 }
 
 static void complete(struct mpi_request *request)
@@ -74,7 +79,7 @@ static int query(void *state, MPI_Status *status)
 static int release(void *state)
 {
     struct mpi_request *request = state;
-    if (!request->complete || !offload.active)
+    if (!request->complete || !is_served(request))
         return MPI_ERR_REQUEST;
     finish(request);
     operation_release(&request->operation);
@@ -110,7 +115,8 @@ static int poll_all(void)
         return 0;
     bool could_call_mpi = may_call_mpi;
     may_call_mpi = false;
-    int events = ended ? 0 : tutti_context_advance(offload.context);
+    int events =
+        ended ? 0 : tutti_context_advance(offload.world.context) + tutti_context_advance(offload.sessions.context);
     may_call_mpi = could_call_mpi;
     for (struct mpi_request *request = ended ? atomic_exchange(&ended, NULL) : NULL, *next; request; request = next) {
         next = request->next;
@@ -126,7 +132,7 @@ static bool tell_open_mpi(const char *function)
     return call && call(poll_all) == 0;
 }
 
-bool requests_start(void)
+bool requests_begin(void)
 {
     return tell_open_mpi("opal_progress_register");
 }
@@ -149,10 +155,10 @@ static int poll_one(void *state, MPI_Status *status)
 {
     (void)status;
     struct mpi_request *request = state;
-    if (request->complete || !offload.active)
+    if (request->complete || !is_served(request))
         return request->complete ? MPI_SUCCESS : MPI_ERR_REQUEST;
     if (ucc_collective_test(request->operation.request) == UCC_INPROGRESS)
-        progress_both(&request->turns);
+        progress_both(request->operation.communicator, &request->turns);
     if (ucc_collective_test(request->operation.request) != UCC_INPROGRESS)
         complete(request);
     return MPI_SUCCESS;
@@ -188,17 +194,17 @@ static int note_poll(void *polled, MPI_Status *status)
 }
 
 /* In older versions MPI_Request_get_status does not poll, so a loop around it would never end. */
-bool requests_start(void)
+bool requests_begin(void)
 {
     MPI_Request trial;
     bool polled = false;
-    start_polled = dlsym(RTLD_DEFAULT, "PMPIX_Grequest_start");
+    start_polled = dlsym(RTLD_DEFAULT, "MPIX_Grequest_start");
     if (!start_polled || start_polled(ignore_query, ignore_release, cancel, note_poll, wait_all, &polled, &trial))
         return false;
-    PMPI_Request_get_status(trial, &(int){0}, MPI_STATUS_IGNORE);
+    REAL(Request_get_status)(trial, &(int){0}, MPI_STATUS_IGNORE);
     bool polls = polled;
     PMPI_Grequest_complete(trial);
-    PMPI_Wait(&trial, MPI_STATUS_IGNORE);
+    REAL(Wait)(&trial, MPI_STATUS_IGNORE);
     return polls;
 }
 
@@ -210,7 +216,7 @@ static int make_handle(struct mpi_request *request)
 
 #endif
 
-void requests_stop(void)
+void requests_end(void)
 {
 #if defined(OPEN_MPI)
     tell_open_mpi("opal_progress_unregister");
@@ -224,13 +230,13 @@ void requests_stop(void)
 /* The program may compute, or block in the MPI, from now on. So a thread must move the collective. */
 static int start(struct mpi_request *request)
 {
-    static atomic_bool has_thread;
     struct operation *operation = &request->operation;
-    int error = has_thread ? MPI_SUCCESS : error_of(tutti_context_start_progress_thread(offload.context));
-    if (error || (error = side_hold_type(&operation->send)) || (error = side_hold_type(&operation->receive)))
+    struct home *home = operation->communicator->home;
+    int error = home->has_thread ? MPI_SUCCESS : error_of(tutti_context_start_progress_thread(home->context));
+    if (error || (error = side_hold_types(&operation->send)) || (error = side_hold_types(&operation->receive)))
         return error;
-    if (!has_thread)
-        has_thread = true;
+    if (!home->has_thread)
+        home->has_thread = true;
     request->finished = request->raised = false;
     atomic_init(&request->complete, false);
     return make_handle(request);
@@ -239,11 +245,13 @@ static int start(struct mpi_request *request)
 static int create(const struct call *call, MPI_Request *handle)
 {
     struct communicator *communicator;
-    int outcome = communicator_find(call->comm, false, &communicator);
+    double began = offload.reports ? seconds_of(CLOCK_MONOTONIC) : 0;
+    int outcome =
+        offload.left_kinds >> call->kind & 1 ? PASS_AS_ASKED : communicator_find(call->comm, false, &communicator);
     if (outcome || !offload.has_requests || communicator->may_outlive_us)
         return outcome ? outcome : offload.has_requests ? PASS_SESSION : PASS_NO_REQUESTS;
-    if (communicator->uses_messenger)
-        return PASS_NO_PROGRESS;
+    if (communicator->uses_messenger || ask_if_revoked)
+        return communicator->uses_messenger ? PASS_NO_PROGRESS : PASS_FAULT_TOLERANT;
     struct mpi_request *request = take_request();
     if (!request)
         return communicator_abort(communicator, MPI_ERR_NO_MEM);
@@ -258,6 +266,8 @@ static int create(const struct call *call, MPI_Request *handle)
         return_request(request);
         return outcome;
     }
+    if (offload.reports)
+        report_offloaded(operation, call, began);
     communicator->holders++;
     running++;
     *handle = request->handle;

@@ -9,6 +9,8 @@
     MPI_Datatype rt, MPI_Comm comm), (s, sn, st, r, rn, rd, rt, comm)
 #define BOTH_COUNTS (const void *s, const COUNT sn[], const OFFSET sd[], MPI_Datatype st, void *r, const COUNT \
     rn[], const OFFSET rd[], MPI_Datatype rt, MPI_Comm comm), (s, sn, sd, st, r, rn, rd, rt, comm)
+#define BOTH_TYPES(Offset) (const void *s, const COUNT sn[], const Offset sd[], const MPI_Datatype st[], void *r, \
+    const COUNT rn[], const Offset rd[], const MPI_Datatype rt[], MPI_Comm comm), (s, sn, sd, st, r, rn, rd, rt, comm)
 #define ROOTED (const void *s, COUNT sn, MPI_Datatype st, void *r, COUNT rn, MPI_Datatype rt, int root, MPI_Comm \
     comm), (s, sn, st, r, rn, rt, root, comm)
 
@@ -49,25 +51,24 @@ OFFLOADED(Scatterv, Iscatterv,
            int root, MPI_Comm comm),
           (s, sn, sd, st, r, rn, rt, root, comm), CALL(SCATTERV, comm, {s, 0, st, sn, sd}, {r, rn, rt}, root))
 
-COUNTED(Scan, Iscan, REDUCTION)
+OFFLOADED(Scan, Iscan, REDUCTION, CALL(SCAN, comm, {s, n, t}, {r, n, t}, 0, op))
 
-COUNTED(Exscan, Iexscan, REDUCTION)
+OFFLOADED(Exscan, Iexscan, REDUCTION, CALL(EXSCAN, comm, {s, n, t}, {r, n, t}, 0, op))
 
-COUNTED(Alltoallw, Ialltoallw,
-        (const void *s, const COUNT sn[], const OFFSET sd[], const MPI_Datatype st[], void *r, const COUNT rn[],
-         const OFFSET rd[], const MPI_Datatype rt[], MPI_Comm comm),
-        (s, sn, sd, st, r, rn, rd, rt, comm))
+OFFLOADED(Alltoallw, Ialltoallw, BOTH_TYPES(OFFSET),
+          CALL(ALLTOALLW, comm, {s, .counts = sn, sd, st}, {r, .counts = rn, rd, rt}))
 
-COUNTED(Neighbor_allgather, Ineighbor_allgather, EQUAL_COUNTS)
+OFFLOADED(Neighbor_allgather, Ineighbor_allgather, EQUAL_COUNTS,
+          CALL(NEIGHBOR_ALLGATHER, comm, {s, sn, st}, {r, rn, rt}))
 
-COUNTED(Neighbor_allgatherv, Ineighbor_allgatherv, RECEIVE_COUNTS)
+OFFLOADED(Neighbor_allgatherv, Ineighbor_allgatherv, RECEIVE_COUNTS,
+          CALL(NEIGHBOR_ALLGATHERV, comm, {s, sn, st}, {r, 0, rt, rn, rd}))
 
-COUNTED(Neighbor_alltoall, Ineighbor_alltoall, EQUAL_COUNTS)
+OFFLOADED(Neighbor_alltoall, Ineighbor_alltoall, EQUAL_COUNTS, CALL(NEIGHBOR_ALLTOALL, comm, {s, sn, st}, {r, rn, rt}))
 
-COUNTED(Neighbor_alltoallv, Ineighbor_alltoallv, BOTH_COUNTS)
+OFFLOADED(Neighbor_alltoallv, Ineighbor_alltoallv, BOTH_COUNTS,
+          CALL(NEIGHBOR_ALLTOALLV, comm, {s, 0, st, sn, sd}, {r, 0, rt, rn, rd}))
 
-COUNTED(Neighbor_alltoallw, Ineighbor_alltoallw,
-        (const void *s, const COUNT sn[], const MPI_Aint sd[], const MPI_Datatype st[], void *r, const COUNT rn[],
-         const MPI_Aint rd[], const MPI_Datatype rt[], MPI_Comm comm),
-        (s, sn, sd, st, r, rn, rd, rt, comm))
+OFFLOADED(Neighbor_alltoallw, Ineighbor_alltoallw, BOTH_TYPES(MPI_Aint),
+          CALL(NEIGHBOR_ALLTOALLW, comm, {s, .counts = sn, sd, st}, {r, .counts = rn, rd, rt}))
 // clang-format on

@@ -1,26 +1,40 @@
 /* One context joins MPI_COMM_WORLD, from MPI_Init to MPI_Finalize. */
-#include "offload.h"
+#include "operation.h"
 
 #include <dlfcn.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-struct offload offload = {.lock = PTHREAD_MUTEX_INITIALIZER};
+#if defined(MPI_ABI_VERSION)
+#define FAMILY FAMILY_STANDARD
+#elif defined(OPEN_MPI)
+#define FAMILY FAMILY_OPEN_MPI
+#else
+#define FAMILY FAMILY_MPICH
+#endif
 
-static ucc_status_t oob_start(void *mine, void *all, size_t length, void *storage, void **request)
+any_function *real_functions[FUNCTIONS];
+__attribute__((visibility("default")))
+const struct mpi_backend tutti_mpi_backend = {FUNCTIONS, FAMILY, HAS_SESSIONS, real_functions};
+
+struct offload offload = {.lock = PTHREAD_MUTEX_INITIALIZER};
+static unsigned uses;
+
+static ucc_status_t oob_start(void *mine, void *all, size_t length, void *argument, void **request)
 {
-    *request = storage;
+    struct exchange_state *state = argument;
+    *request = &state->request;
     if (length > INT32_MAX)
         return UCC_ERR_NOT_SUPPORTED;
-    int error = PMPI_Iallgather(mine, (int)length, MPI_BYTE, all, (int)length, MPI_BYTE, offload.own_world, storage);
+    int error = REAL(Iallgather)(mine, (int)length, MPI_BYTE, all, (int)length, MPI_BYTE, state->comm, &state->request);
     return error ? UCC_ERR_IO_ERROR : UCC_OK;
 }
 
 static ucc_status_t oob_test(void *request)
 {
     int done;
-    if (PMPI_Test(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
+    if (REAL(Test)(request, &done, MPI_STATUS_IGNORE) != MPI_SUCCESS)
         return UCC_ERR_IO_ERROR;
     return done ? UCC_OK : UCC_INPROGRESS;
 }
@@ -31,10 +45,18 @@ static ucc_status_t oob_free(void *request)
     return UCC_OK;
 }
 
-static bool on_any_rank(bool here)
+ucc_oob_coll_t oob_over(struct exchange_state *state)
+{
+    int rank, size;
+    PMPI_Comm_rank(state->comm, &rank);
+    PMPI_Comm_size(state->comm, &size);
+    return (ucc_oob_coll_t){oob_start, oob_test, oob_free, state, (uint32_t)size, (uint32_t)rank};
+}
+
+bool on_any_rank(MPI_Comm comm, bool here)
 {
     int any = here;
-    return PMPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, offload.own_world) != MPI_SUCCESS || any;
+    return REAL(Allreduce)(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, comm) != MPI_SUCCESS || any;
 }
 
 /* A program that brings UCC's own library has that one answer our calls. */
@@ -49,7 +71,7 @@ static bool libucc_is_tutti(void)
     return ours;
 }
 
-static bool create_lib(void)
+bool home_open_lib(struct home *home)
 {
     ucc_lib_config_h config;
     if (!libucc_is_tutti() || ucc_lib_config_read("MPI", NULL, &config) != UCC_OK)
@@ -58,48 +80,87 @@ static bool create_lib(void)
                                .thread_mode = offload.threads ? UCC_THREAD_MULTIPLE : UCC_THREAD_SINGLE};
     ucc_status_t status = ucc_lib_config_modify(config, "CLIENT", "checked_mpi");
     if (status == UCC_OK)
-        status = ucc_init(&params, config, &offload.lib);
+        status = ucc_init(&params, config, &home->lib);
     ucc_lib_config_release(config);
     return status == UCC_OK;
 }
 
-static bool create_context(int rank, int size)
+void home_close(struct home *home)
 {
-    static MPI_Request exchange;
+    communicators_leave(home);
+    if (home->context)
+        ucc_context_destroy(home->context);
+    if (home->lib)
+        ucc_finalize(home->lib);
+    *home = (struct home){0};
+}
+
+static bool is_set(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value && !strchr("0nNfF", *value) && strcasecmp(value, "off") != 0;
+}
+
+static unsigned kinds_to_leave(void)
+{
+    unsigned found = 0;
+    const char *list = getenv("TUTTI_MPI_LEAVE");
+    for (size_t length = 0; list && *(list += strspn(list, ", ")); list += length) {
+        enum kind kind = 0;
+        length = strcspn(list, ", ");
+        while (kind < KINDS && (strlen(kinds[kind].name) != length || strncasecmp(list, kinds[kind].name, length) != 0))
+            kind++;
+        if (kind == KINDS)
+            fprintf(stderr, "tutti_mpi: TUTTI_MPI_LEAVE: \"%.*s\" is no collective\n", (int)length, list);
+        found |= (unsigned)(kind < KINDS) << kind;
+    }
+    return found;
+}
+
+bool offload_begin_use(void)
+{
+    static bool is_ready;
+    if (uses++)
+        return is_ready;
+    offload.compares = is_set("TUTTI_MPI_COMPARE");
+    offload.reports = offload.compares || is_set("TUTTI_MPI_REPORT");
+    offload.left_kinds = kinds_to_leave();
+    offload.has_requests = requests_begin();
+    errors_begin();
+    return is_ready = datatypes_begin() == MPI_SUCCESS && communicators_begin() == MPI_SUCCESS;
+}
+
+void offload_end_use(void)
+{
+    if (--uses)
+        return;
+    requests_end();
+    communicators_end();
+    datatypes_end();
+}
+
+static bool create_context(bool is_ready)
+{
+    static struct exchange_state exchange;
+    exchange.comm = offload.own_world;
     ucc_context_config_h config = NULL;
-    const tutti_messenger_t *messenger = messenger_start(!on_any_rank(!host_has_adapter()));
-    bool ready = create_lib() && tutti_lib_set_messenger(offload.lib, messenger) == UCC_OK &&
-                 ucc_context_config_read(offload.lib, NULL, &config) == UCC_OK;
-    ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB,
-                                   .oob = {oob_start, oob_test, oob_free, &exchange, (uint32_t)size, (uint32_t)rank}};
-    ready = !on_any_rank(!ready) && ucc_context_create(offload.lib, &params, config, &offload.context) == UCC_OK;
+    const tutti_messenger_t *messenger = messenger_start(!on_any_rank(offload.own_world, !host_has_adapter()));
+    is_ready = is_ready && home_open_lib(&offload.world) &&
+               tutti_lib_set_messenger(offload.world.lib, messenger) == UCC_OK &&
+               ucc_context_config_read(offload.world.lib, NULL, &config) == UCC_OK;
+    ucc_context_params_t params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB, .oob = oob_over(&exchange)};
+    is_ready = !on_any_rank(offload.own_world, !is_ready) &&
+               ucc_context_create(offload.world.lib, &params, config, &offload.world.context) == UCC_OK;
     if (config)
         ucc_context_config_release(config);
-    return ready;
-}
-
-static void destroy_context(void)
-{
-    communicators_stop();
-    if (offload.context)
-        ucc_context_destroy(offload.context);
-    if (offload.lib)
-        ucc_finalize(offload.lib);
-    offload.context = NULL;
-    offload.lib = NULL;
-}
-
-static bool report_wanted(void)
-{
-    const char *value = getenv("TUTTI_MPI_REPORT");
-    return value && *value && !strchr("0nNfF", *value) && strcasecmp(value, "off") != 0;
+    return is_ready;
 }
 
 /* A slower rank may still need this one's transports for the end of a collective. */
 static void await_all_ranks(void)
 {
     MPI_Request barrier;
-    if (PMPI_Ibarrier(offload.own_world, &barrier) == MPI_SUCCESS)
+    if (REAL(Ibarrier)(offload.own_world, &barrier) == MPI_SUCCESS)
         await_mpi_request(&barrier);
 }
 
@@ -108,15 +169,18 @@ static void await_all_ranks(void)
 static int stop(MPI_Comm comm, int key, void *attribute, void *unused)
 {
     (void)comm, (void)key, (void)attribute, (void)unused;
-    if (offload.active) {
+    if (offload.active)
         await_all_ranks();
-        offload.active = false;
-        requests_stop();
-        destroy_context();
-    }
     if (offload.reports)
-        report_print();
+        report_print(offload.own_world);
     offload.reports = false;
+    if (offload.active && offload.compares) {
+        compare_print();
+        await_all_ranks();
+    }
+    offload.active = false;
+    home_close(&offload.world);
+    offload_end_use();
     return MPI_SUCCESS;
 }
 
@@ -126,34 +190,45 @@ static int stop_at_finalize(void)
     return error ? error : PMPI_Comm_set_attr(MPI_COMM_SELF, key, NULL);
 }
 
+/* What any rank is set to holds for all. */
+static void agree_on_options(void)
+{
+    unsigned options[] = {offload.reports, offload.compares, !offload.has_requests, offload.left_kinds};
+    REAL(Allreduce)(MPI_IN_PLACE, options, sizeof options / sizeof *options, MPI_UNSIGNED, MPI_BOR, offload.own_world);
+    offload.reports = options[0];
+    offload.compares = options[1];
+    offload.has_requests = !options[2];
+    offload.left_kinds = options[3];
+}
+
 static int start(int error)
 {
-    int level, rank, size;
-    if (error || (error = PMPI_Comm_dup(MPI_COMM_WORLD, &offload.own_world)) || (error = stop_at_finalize()))
+    int level;
+    if (error || (error = REAL(Comm_dup)(MPI_COMM_WORLD, &offload.own_world)) || (error = stop_at_finalize()))
         return error;
     PMPI_Comm_set_errhandler(offload.own_world, MPI_ERRORS_RETURN);
-    PMPI_Comm_rank(MPI_COMM_WORLD, &rank);
-    PMPI_Comm_size(MPI_COMM_WORLD, &size);
+    PMPI_Comm_rank(MPI_COMM_WORLD, &offload.world_rank);
     PMPI_Query_thread(&level);
-    offload.threads = level == MPI_THREAD_MULTIPLE;
-    offload.reports = on_any_rank(report_wanted());
-    datatypes_start();
-    offload.active = !on_any_rank(!create_context(rank, size) || communicators_start() != MPI_SUCCESS);
-    offload.has_requests = offload.active && !on_any_rank(!requests_start());
+    offload.has_had_world = true;
+    offload.threads |= level == MPI_THREAD_MULTIPLE;
+    bool is_ready = offload_begin_use();
+    agree_on_options();
+    offload.active =
+        !on_any_rank(offload.own_world, !create_context(is_ready) || communicators_add_world() != MPI_SUCCESS);
     if (!offload.active) {
-        destroy_context();
-        if (rank == 0)
+        home_close(&offload.world);
+        if (offload.world_rank == 0)
             fprintf(stderr, "tutti_mpi: Tutti could not start on every rank, so the MPI runs all collectives\n");
     }
     return MPI_SUCCESS;
 }
 
-int MPI_Init(int *argc, char ***argv)
+int OURS(Init)(int *argc, char ***argv)
 {
-    return start(PMPI_Init(argc, argv));
+    return start(REAL(Init)(argc, argv));
 }
 
-int MPI_Init_thread(int *argc, char ***argv, int required, int *provided)
+int OURS(Init_thread)(int *argc, char ***argv, int required, int *provided)
 {
-    return start(PMPI_Init_thread(argc, argv, required, provided));
+    return start(REAL(Init_thread)(argc, argv, required, provided));
 }

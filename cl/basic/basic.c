@@ -29,7 +29,9 @@ static const struct setting settings[] = {
     {"SEGMENT_SIZE", "256k",
      "The size of the messages into which reductions, pipelines and alltoall are cut. Scratch memory grows with it.",
      SETTING_BYTES, AT(model.segment_size), SETTING_SHARED, 1, (uint64_t)64 * MIB},
-    {"RADIX", "auto", "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8, or to 4 past 64 ranks.",
+    {"RADIX", "auto",
+     "The radix of k-nomial trees and exchanges. With auto the cost model chooses one from 2 to 8, or to 4 past 64 "
+     "ranks.",
      SETTING_COUNT, AT(model.radix), SETTING_SHARED, 2, MAX_RADIX},
     {NULL},
 };
@@ -54,12 +56,18 @@ struct model basic_model(const struct config *config, const struct shape *shape)
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
+    if (coll_has_edges(kind))
+        return index ? NULL : &neighbor_linear;
     const struct candidate *candidate = catalogue_at(kind, index);
     return candidate ? &candidate->algorithm : NULL;
 }
 
 static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
+    if (coll_has_edges(shape->kind)) {
+        *choice = (struct choice){&neighbor_linear};
+        return SCORE_FORCED;
+    }
     const struct basic_settings *values = config_values(config, &setting_table);
     struct tuning tuning = rules_apply(values->tune, shape);
     if (shape->may_be_onesided && tuning.is_onesided) {

@@ -18,7 +18,7 @@ struct alias {
 
 extern const struct alias aliases[];
 
-extern const struct algorithm onesided_alltoallv;
+extern const struct algorithm onesided_alltoallv, neighbor_linear;
 
 /* The settings, with the figures of the shape's link for those that are automatic. */
 struct model basic_model(const struct config *config, const struct shape *shape);

@@ -97,10 +97,10 @@ static struct cost direct_reduce_cost(const struct workload *load)
 const struct candidate linear_algorithms[] = {
     {FLAT("linear", linear_allgather), COLL_ALLGATHER, linear_cost, CUT_NEVER, ALL_PAIRS},
     {FLAT("linear", linear_allgather), COLL_ALLGATHERV, linear_cost, CUT_NEVER, ALL_PAIRS},
-    {FLAT("linear", linear_gather), COLL_GATHER, linear_cost, CUT_NEVER},
-    {FLAT("linear", linear_gather), COLL_GATHERV, linear_cost, CUT_NEVER},
-    {FLAT("linear", linear_scatter), COLL_SCATTER, linear_cost, CUT_NEVER},
-    {FLAT("linear", linear_scatter), COLL_SCATTERV, linear_cost, CUT_NEVER},
+    {FLAT("linear", linear_gather, .is_direct = true), COLL_GATHER, linear_cost, CUT_NEVER},
+    {FLAT("linear", linear_gather, .is_direct = true), COLL_GATHERV, linear_cost, CUT_NEVER},
+    {FLAT("linear", linear_scatter, .is_direct = true), COLL_SCATTER, linear_cost, CUT_NEVER},
+    {FLAT("linear", linear_scatter, .is_direct = true), COLL_SCATTERV, linear_cost, CUT_NEVER},
     {{NULL}},
 };
 

@@ -1,4 +1,4 @@
-set(sources reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
+set(sources pairs.c reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
 target_sources(tutti_objects PRIVATE ${sources} calibration.c exec_settings.c)
 
 function(exec_compile_with options)

@@ -29,6 +29,9 @@ struct reduction {
 /* By datatype id (the value >> 3) and operation; NULL where the pair has no meaning. */
 extern const struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
 
+/* MAXLOC and then MINLOC on a structure of these two; NULL where there is no such pair. */
+const struct reduction *exec_pair_reductions(ucc_datatype_t value, ucc_datatype_t index);
+
 /* Only a user's callback may fail to commute. It has no `pair`, and is no predefined average. */
 bool exec_needs_rank_order(const struct reduction *reduction) EXPORTED(exec_needs_rank_order);
 

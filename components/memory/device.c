@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
+#include <ucc/api/tutti/memory.h>
 #include <unistd.h>
 
 bool device_possible;
@@ -85,11 +86,16 @@ struct device_view device_view_of(struct accessor *accessor)
 
 struct accessor device_accessor;
 
+ucc_memory_type_t tutti_memory_type(const void *address)
+{
+    return memory_type_at(address);
+}
+
 void device_adopt(struct buffer *buffer)
 {
     if (!buffer->accessor)
         buffer->accessor = &device_accessor;
-    else if (!packer_of(buffer->accessor))
+    else if (is_strided(buffer->accessor))
         *buffer->accessor = device_accessor;
 }
 

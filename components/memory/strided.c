@@ -67,3 +67,8 @@ void strided_init(struct strided *strided, const struct layout *layout, void *ad
 {
     *strided = (struct strided){{.read = strided_read, .write = strided_write}, layout, address};
 }
+
+bool is_strided(const struct accessor *accessor)
+{
+    return accessor->read == strided_read;
+}

@@ -12,5 +12,6 @@ struct strided {
 };
 
 void strided_init(struct strided *strided, const struct layout *layout, void *address);
+bool is_strided(const struct accessor *accessor);
 
 #endif

@@ -1,6 +1,7 @@
 #include "collective/datatype.h"
 
 #include "exec/copy.h"
+#include "memory/indirect.h"
 #include "memory/packer.h"
 #include "memory/strided.h"
 #include "util/log.h"
@@ -13,7 +14,7 @@ enum { DATATYPE_MAGIC = 0x64747970, LOWEST_ADDRESS = 4096 };
 /* What a callback may expect of its operands, whatever its elements hold. */
 enum { LARGEST_ALIGNMENT = 16, OPERAND_BYTES = 4 * KIB };
 
-enum datatype_kind { DATATYPE_CONTIGUOUS, DATATYPE_PACKED, DATATYPE_VIEW };
+enum datatype_kind { DATATYPE_CONTIGUOUS, DATATYPE_PACKED, DATATYPE_VIEW, DATATYPE_COMPUTED };
 
 struct ucc_dt_generic {
     unsigned magic;
@@ -22,12 +23,17 @@ struct ucc_dt_generic {
     struct layout layout;
     struct packing packing;     /* its element_size serves every kind */
     struct reduction reduction; /* the user's callback, if `fold` is set */
+
+    const struct reduction *located; /* of a pair: MAXLOC and then MINLOC */
+    ucc_datatype_t element;          /* of a computed view, whose context is that of `packing` */
+    tutti_copy_t copy;
 };
 
 union binding {
     struct accessor accessor;
     struct strided strided;
     struct packer packer;
+    struct computed computed;
 };
 
 /* NULL, after a message, for what is no live datatype. */
@@ -178,6 +184,41 @@ ucc_status_t tutti_dt_create_view(ucc_datatype_t element, unsigned dimensions, c
     return publish(&type, view);
 }
 
+ucc_status_t tutti_dt_create_computed_view(ucc_datatype_t element, tutti_copy_t copy, const void *context,
+                                           ucc_datatype_t *view)
+{
+    if (!view || !copy)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_dt_create_computed_view: %s is NULL", view ? "copy" : "view");
+    ucc_dt_generic_t type = {
+        .kind = DATATYPE_COMPUTED, .packing.context = (void *)context, .element = element, .copy = copy};
+    uint64_t id = element >> UCC_DATATYPE_SHIFT;
+    bool is_predefined = !(element & UCC_DATATYPE_CLASS_MASK) && id < UCC_DT_PREDEFINED_LAST;
+    const ucc_dt_generic_t *inner = is_predefined ? NULL : datatype_of(element);
+    if (!is_predefined && !inner)
+        return UCC_ERR_INVALID_PARAM;
+    if (inner && inner->kind != DATATYPE_CONTIGUOUS)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_dt_create_computed_view: the element is not contiguous");
+    type.predefined_id = inner ? UCC_DT_PREDEFINED_LAST : (unsigned)id;
+    type.packing.element_size = inner ? inner->packing.element_size : exec_element_sizes[id];
+    return publish(&type, view);
+}
+
+ucc_status_t tutti_dt_create_pair(ucc_datatype_t value, ucc_datatype_t index, ucc_datatype_t *pair)
+{
+    if (!pair)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_dt_create_pair: pair is NULL");
+    const struct reduction *located = exec_pair_reductions(value, index);
+    if (!located)
+        return log_failure(UCC_ERR_NOT_SUPPORTED,
+                           "tutti_dt_create_pair: there is no pair of the types 0x%" PRIx64 " and 0x%" PRIx64, value,
+                           index);
+    return publish(&(ucc_dt_generic_t){.kind = DATATYPE_CONTIGUOUS,
+                                       .predefined_id = UCC_DT_PREDEFINED_LAST,
+                                       .packing.element_size = located->element_size,
+                                       .located = located},
+                   pair);
+}
+
 void pucc_dt_destroy(ucc_datatype_t datatype)
 {
     if ((datatype & UCC_DATATYPE_CLASS_MASK) == UCC_DATATYPE_PREDEFINED)
@@ -234,46 +275,72 @@ ucc_status_t datatype_bind(struct pool *pool, ucc_datatype_t dt, void *address, 
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to describe a buffer");
     if (view)
         strided_init(&binding->strided, &type->layout, address);
+    else if (type->kind == DATATYPE_COMPUTED)
+        computed_init(&binding->computed, type->copy, type->packing.context, address);
     else
         packer_init(&binding->packer, &type->packing, pool, address, elements, written);
     *buffer = (struct buffer){0, &binding->accessor};
     return UCC_OK;
 }
 
+static void for_each_packer(struct buffer buffer, void (*call)(struct packer *))
+{
+    const struct concatenation *whole = concatenation_of(buffer.accessor);
+    for (size_t i = 0; i < (whole ? whole->count : 1); i++) {
+        struct packer *packer = packer_of(whole ? whole->parts[i].buffer.accessor : buffer.accessor);
+        if (packer)
+            call(packer);
+    }
+}
+
 void datatype_unbind(struct pool *pool, struct buffer buffer)
 {
     datatype_end(buffer);
+    const struct concatenation *whole = concatenation_of(buffer.accessor);
+    for (size_t i = 0; whole && i < whole->count; i++) {
+        if (whole->parts[i].buffer.accessor)
+            pool_put(pool, whole->parts[i].buffer.accessor, sizeof(union binding));
+    }
     if (buffer.accessor)
-        pool_put(pool, buffer.accessor, sizeof(union binding));
+        pool_put(pool, buffer.accessor, whole ? whole->allocated : sizeof(union binding));
 }
 
 void datatype_begin(struct buffer buffer)
 {
-    struct packer *packer = packer_of(buffer.accessor);
-    if (packer)
-        packer_begin(packer);
+    for_each_packer(buffer, packer_begin);
 }
 
 void datatype_end(struct buffer buffer)
 {
-    struct packer *packer = packer_of(buffer.accessor);
-    if (packer)
-        packer_end(packer);
+    for_each_packer(buffer, packer_end);
+}
+
+static ucc_status_t generic_reduction(const ucc_dt_generic_t *type, ucc_reduction_op_t op,
+                                      const struct reduction **reduction)
+{
+    if (!type->located) {
+        *reduction = &type->reduction;
+        return type->reduction.fold
+                   ? UCC_OK
+                   : log_failure(UCC_ERR_NOT_SUPPORTED, "this generic datatype has no reduce callback");
+    }
+    if (op != UCC_OP_MAXLOC && op != UCC_OP_MINLOC)
+        return log_failure(UCC_ERR_NOT_SUPPORTED, "the only operations on a pair are maxloc and minloc");
+    *reduction = &type->located[op == UCC_OP_MINLOC];
+    return UCC_OK;
 }
 
 ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, const struct reduction **reduction,
                                 unsigned *predefined_id)
 {
     const ucc_dt_generic_t *type = datatype_of(dt);
+    if (type && type->kind == DATATYPE_COMPUTED && type->predefined_id == UCC_DT_PREDEFINED_LAST)
+        type = datatype_of(type->element);
     if (!type)
         return UCC_ERR_INVALID_PARAM;
     *predefined_id = type->predefined_id;
-    if (type->kind != DATATYPE_VIEW) {
-        *reduction = &type->reduction;
-        return type->reduction.fold
-                   ? UCC_OK
-                   : log_failure(UCC_ERR_NOT_SUPPORTED, "this generic datatype has no reduce callback");
-    }
+    if (type->predefined_id == UCC_DT_PREDEFINED_LAST)
+        return generic_reduction(type, op, reduction);
     if ((unsigned)op >= UCC_OP_LAST)
         return log_failure(UCC_ERR_INVALID_PARAM, "unknown reduction operation %d", op);
     *reduction = exec_reductions[type->predefined_id][op];

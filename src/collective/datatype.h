@@ -14,7 +14,8 @@ ucc_status_t datatype_packed_size(ucc_datatype_t dt, size_t *bytes);
 ucc_status_t datatype_bind(struct pool *pool, ucc_datatype_t dt, void *address, size_t elements, bool written,
                            struct buffer *buffer);
 
-/* These three are only for a buffer to which datatype_bind gave an accessor. Each run of a request lies between one
+/* These three are only for a buffer to which datatype_bind gave an accessor, or a concatenation of such from
+ * the pool. Each run of a request lies between one
  * begin and one end; repeating either does no harm. */
 void datatype_unbind(struct pool *pool, struct buffer buffer);
 void datatype_begin(struct buffer buffer);

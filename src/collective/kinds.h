@@ -24,11 +24,13 @@ enum coll_kind {
     COLL_SCATTERV,
     COLL_SCAN,
     COLL_EXSCAN,
+    COLL_NEIGHBOR_ALLTOALLV,
     COLL_KINDS
 };
 
-/* Whose data, or whose arrival, reaches whom: see coll_reaches. */
-enum coll_pattern { TO_ROOT, FROM_ROOT, ALL_TO_ALL, TO_SELF_AND_HIGHER, TO_HIGHER };
+/* Whose data, or whose arrival, reaches whom: see coll_reaches. Along edges only the group knows, and a block is an
+ * edge's and not a rank's. */
+enum coll_pattern { TO_ROOT, FROM_ROOT, ALL_TO_ALL, TO_SELF_AND_HIGHER, TO_HIGHER, ALONG_EDGES };
 
 /* What a source holds for each reader, or a destination from each sender. */
 enum block_form {
@@ -68,6 +70,7 @@ static const struct coll_traits coll_kinds[COLL_KINDS] = {
     {FROM_ROOT, BLOCKS_LISTED, BLOCKS_OWN, false, "scatterv"},
     {TO_SELF_AND_HIGHER, BLOCKS_WHOLE, BLOCKS_WHOLE, true, "scan"},
     {TO_HIGHER, BLOCKS_WHOLE, BLOCKS_WHOLE, true, "exscan"},
+    {ALONG_EDGES, BLOCKS_LISTED, BLOCKS_LISTED, false, "neighbor_alltoallv"},
 };
 
 static ALWAYS_INLINE bool coll_reaches(enum coll_kind kind, rank_t root, rank_t from, rank_t to)
@@ -77,6 +80,7 @@ static ALWAYS_INLINE bool coll_reaches(enum coll_kind kind, rank_t root, rank_t 
     case FROM_ROOT: return from == root;
     case TO_SELF_AND_HIGHER: return from <= to;
     case TO_HIGHER: return from < to;
+    case ALONG_EDGES: return false;
     default: return true;
     }
 }
@@ -105,6 +109,11 @@ static ALWAYS_INLINE unsigned coll_rooted_types(void)
     for (unsigned kind = 0; kind < COLL_KINDS; kind++)
         types |= (unsigned)coll_has_root((enum coll_kind)kind) << kind;
     return types;
+}
+
+static ALWAYS_INLINE bool coll_has_edges(enum coll_kind kind)
+{
+    return coll_kinds[kind].pattern == ALONG_EDGES;
 }
 
 static ALWAYS_INLINE bool coll_reduces(enum coll_kind kind)

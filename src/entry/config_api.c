@@ -25,6 +25,7 @@ static ucc_status_t read_file(struct config *config, const char *path, enum sour
     }
     ucc_status_t status = config_read_stream(config, stream, path, source);
     fclose(stream);
+    text_append(config->files, sizeof config->files, "%s%s", *config->files ? ", " : "", path);
     return status;
 }
 

@@ -74,6 +74,7 @@ static ucc_status_t read_attributes(struct team *team, const ucc_team_params_t *
         team->ordering = params->ordering;
     if ((unsigned)team->ordering > UCC_COLLECTIVE_INIT_AND_POST_UNORDERED)
         return REFUSE("unknown ordering %d", (int)team->ordering);
+    team->accepts_short = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) && params->flags & TUTTI_TEAM_FLAG_SHORT_BLOCKS;
     if (given(params, UCC_TEAM_PARAM_FIELD_OUTSTANDING_COLLS))
         team->outstanding_colls = params->outstanding_colls;
     if (given(params, UCC_TEAM_PARAM_FIELD_SYNC_TYPE))

@@ -143,10 +143,28 @@ bool client_declines(const struct team *team, const ucc_coll_args_t *args)
            ((int)args->dst.info.datatype == -1 || (unsigned)args->op >= UCC_OP_LAST);
 }
 
+static bool is_revoked(const struct team *team)
+{
+    const struct client *client = context_client(team->context);
+    int revoked = false;
+    return client->has_ulfm && team_health(team)->communicator &&
+           call(client, "PMPIX_Comm_is_revoked", team_health(team)->communicator, &revoked, NULL) && revoked;
+}
+
+/* The MPI tells the other ranks by itself. */
+void client_watch(struct team *team)
+{
+    if (team->status != UCC_OK || list_empty(&team_health(team)->running) || !is_revoked(team))
+        return;
+    team->has_withdrawn = true;
+    team_fail(team, UCC_ERR_NO_RESOURCE, "its communicator has been revoked");
+}
+
 void client_team_failed(const struct team *team)
 {
     const struct client *client = context_client(team->context);
-    if (client->exits && !(client->has_ulfm && team_health(team)->communicator && team->culprit != NO_RANK))
+    if (client->exits && !is_revoked(team) &&
+        !(client->has_ulfm && team_health(team)->communicator && team->culprit != NO_RANK))
         end_process(team->failure);
 }
 
@@ -164,7 +182,7 @@ bool client_request_failed(struct team *team, bool has_callback)
         if (has_callback || !progress || clock_now() > deadline ||
             !call(client, "PMPIX_Comm_get_failed", team_health(team)->communicator, &failed, NULL))
             end_process(team->failure);
-        if (has_members(client, failed))
+        if (has_members(client, failed) || is_revoked(team))
             break;
     }
     return true;

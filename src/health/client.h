@@ -44,6 +44,9 @@ void client_examine_team(struct team *team, ucc_team_params_t *params);
 /* Whether the client must run this collective itself. The same on all members. */
 bool client_declines(const struct team *team, const ucc_coll_args_t *args);
 
+/* Fails a team that waits on a communicator which the MPI knows to be revoked. */
+void client_watch(struct team *team);
+
 /* Under the lock, before any request of a failed team completes. */
 void client_team_failed(const struct team *team) COLD;
 

@@ -165,6 +165,7 @@ static void inspect_team(struct team *team, size_t most, double now)
     struct list inspected;
     list_init(&inspected);
     size_t work = 0;
+    client_watch(team);
     list_for_each (node, &team_health(team)->running) {
         if (work >= most || team->status != UCC_OK)
             break;

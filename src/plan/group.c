@@ -111,6 +111,7 @@ void group_destroy(struct group *group)
     }
     tag_uses_destroy(&group->tag_uses);
     shared_table_release(group->members);
+    free(group->edges);
     free(group);
 }
 

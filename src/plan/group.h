@@ -4,6 +4,7 @@
 
 #include "collective/tag_uses.h"
 #include "plan/component.h"
+#include "plan/edges.h"
 #include "topo/topo.h"
 
 /* Where a rank of the fabric runs, and how this one reaches it. */
@@ -42,6 +43,7 @@ struct group {
     struct list *finished;       /* tasks whose `done` is still to run */
     const struct failure_hooks *hooks;
     uint64_t fabric_id;
+    bool accepts_short; /* see task_takes_short */
 
     rank_t size, rank;
     struct shape shape;      /* what all its collectives have in common */
@@ -53,6 +55,7 @@ struct group {
     uint64_t sequence; /* of the next untagged collective */
     struct tag_uses tag_uses;
     uint64_t members_hash; /* the same on all members, for tools */
+    struct edges *edges;   /* or NULL */
 
     struct cached_choice cached[COLL_KINDS];
     struct plan *plans[1 << PLAN_CACHE_BITS]; /* see cache.h */
@@ -74,6 +77,12 @@ static inline bool group_failed(const struct group *group)
 static inline const struct site *group_site(const struct group *group, rank_t rank)
 {
     return &group->sites[group->members[rank].peer];
+}
+
+/* How many blocks a side with counts has. */
+static inline rank_t group_blocks(const struct group *group, enum coll_kind kind, enum side side)
+{
+    return coll_has_edges(kind) ? group->edges->counts[side] : group->size;
 }
 
 /* Sets task->choice from task->group and task->coll, as for a collective of `bytes`. False if all decline. */

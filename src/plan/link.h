@@ -4,7 +4,8 @@
 
 #include "plan/task.h"
 
-/* One message. The executor owns it, and sets every field before `send` or `receive`; the link changes none.
+/* One message. The executor owns it, and sets every field before `send` or `receive`; the link changes none, but by
+ * task_takes_short.
  *
  * Its key is task->envelope with `label` for its own. Messages with one key between two ranks match first in, first
  * out, and the executor has at most one send and one receive with that key and peer in progress. Any transfer may

@@ -1,4 +1,6 @@
+#include "plan/executor.h"
 #include "plan/group.h"
+#include "util/log.h"
 
 #include <stdarg.h>
 
@@ -40,4 +42,27 @@ void task_fail_signature(struct task *task, rank_t peer, const struct envelope *
 void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t sent)
 {
     task->group->hooks->length(task, peer, expected, sent);
+}
+
+bool task_takes_short(const struct task *task, const struct envelope *theirs, size_t sent, size_t *room)
+{
+    const struct collective *coll = &task->coll;
+    if (!task->group->accepts_short || !task->choice.algorithm->is_direct || coll->reduction ||
+        executor_outermost(task) != task || sent > *room)
+        return false;
+    bool is_rooted = coll_has_root(coll->kind);
+    if (!is_rooted && buffer_same(coll->src, coll->dst))
+        return false;
+    /* Without counts, the length of a block is part of the signature. */
+    struct envelope lowered = task->envelope;
+    if (coll_kinds[coll->kind].pattern == FROM_ROOT && !coll_has_counts(coll->kind))
+        lowered.bytes = (lowered.bytes & ~ENVELOPE_BYTES_MASK) | sent;
+    else if (!coll_is_unsized(coll->kind))
+        return false;
+    if (!envelope_agrees(&lowered, theirs))
+        return false;
+    log_warn_once("a receive count of a %s is larger than what was sent. That is erroneous, but it is delivered",
+                  coll_name(coll->kind));
+    *room = sent;
+    return true;
 }

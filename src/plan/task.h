@@ -42,6 +42,8 @@ struct algorithm {
 
     /* For one whose first step is a call that keeps state in scratch: the plan has ended, or is cancelled. */
     void (*release)(struct task *task, void *scratch);
+
+    bool is_direct; /* also of a shortcut: each block goes from its owner to its place, as one message */
 };
 
 /* An algorithm, and what it needs to know besides the collective. Each number is 0 where it has none. */
@@ -85,7 +87,24 @@ void task_fail(struct task *task, ucc_status_t status, const char *format, ...) 
 void task_fail_signature(struct task *task, rank_t peer, const struct envelope *theirs) EXPORTED(task_fail_signature);
 void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t sent) EXPORTED(task_fail_length);
 
-/* Where those three go: to whoever made the group. */
+/* For a message that differs from its receive. Whether the group forgives that, as a block that is only shorter than
+ * its room. Then *room becomes `sent`. */
+bool task_takes_short(const struct task *task, const struct envelope *theirs, size_t sent, size_t *room) COLD;
+
+/* Whether a whole message may fill a receive of *room bytes. If not, the task has been failed. */
+static inline bool task_admits(struct task *task, rank_t peer, const struct envelope *theirs, size_t sent, size_t *room)
+{
+    bool agrees = envelope_agrees(&task->envelope, theirs);
+    if (likely(agrees && sent == *room) || task_takes_short(task, theirs, sent, room))
+        return true;
+    if (agrees)
+        task_fail_length(task, peer, *room, sent);
+    else
+        task_fail_signature(task, peer, theirs);
+    return false;
+}
+
+/* Where the three task_fail calls go: to whoever made the group. */
 struct failure_hooks {
     void (*cause)(struct task *task, ucc_status_t status, const char *cause);
     void (*signature)(struct task *task, rank_t peer, const struct envelope *theirs);

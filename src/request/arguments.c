@@ -1,42 +1,21 @@
 /* Turns the caller's arguments into a struct collective, reading only the fields that the collective uses. */
-#include "collective/datatype.h"
+#include "request/arguments.h"
+
 #include "memory/device.h"
-#include "request/request.h"
-#include "util/log.h"
 
 #include <inttypes.h>
-
-#define REFUSE(status, format, ...)                                                                                    \
-    log_failure(status, "%s: " format, coll_name(request->post.task.coll.kind), __VA_ARGS__)
-
-#define MAX_BYTES (UINT64_C(1) << 62)
-
-static const char *const side_names[] = {"src", "dst"};
-
-static bool is_predefined(ucc_datatype_t datatype)
-{
-    return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
-}
-
-static ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
-{
-    if (unlikely(!is_predefined(datatype)))
-        return datatype_packed_size(datatype, bytes);
-    *bytes = exec_element_sizes[datatype / 8];
-    return UCC_OK;
-}
 
 static ucc_status_t check_device_memory(const struct request *request, enum side side, const void *address,
                                         ucc_memory_type_t space)
 {
     if (space != UCC_MEMORY_TYPE_CUDA && space != UCC_MEMORY_TYPE_CUDA_MANAGED)
         return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in device memory (type %d), which this library does not support",
-                      side_names[side], (int)space);
+                      side_name(side), (int)space);
     if (!device_module())
-        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in CUDA device memory, but " NO_CUDA, side_names[side]);
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "%s is in CUDA device memory, but " NO_CUDA, side_name(side));
     /* The blocks of a v form may lie far from its address. */
     if (address && !(request->post.flags & REQUEST_HAS_BLOCKS) && memory_type_at(address) == UCC_MEMORY_TYPE_HOST)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "%s is said to be in CUDA device memory, but is not", side_names[side]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s is said to be in CUDA device memory, but is not", side_name(side));
     return UCC_OK;
 }
 
@@ -46,7 +25,7 @@ static ucc_status_t bind(struct request *request, enum side side, void *address,
     if (*space == UCC_MEMORY_TYPE_UNKNOWN)
         *space = memory_type_at(address);
     if ((unsigned)*space > UCC_MEMORY_TYPE_UNKNOWN)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_names[side], (int)*space);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s has the unknown memory type %d", side_name(side), (int)*space);
     if (*space != UCC_MEMORY_TYPE_HOST)
         TRY(check_device_memory(request, side, elements ? address : NULL, *space));
     request->post.flags |= side == SIDE_SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
@@ -70,9 +49,9 @@ static ucc_status_t read_side(struct request *request, ucc_coll_args_t *args, en
     size_t each;
     TRY(element_size(info->datatype, &each));
     if (unlikely(__builtin_mul_overflow(info->count, each, bytes) || *bytes >= MAX_BYTES))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", info->count, side_names[side]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the count %" PRIu64 " of %s is too large", info->count, side_name(side));
     if (unlikely(!info->buffer && *bytes))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_name(side));
     return bind(request, side, info->buffer, info->count, info->datatype, &info->mem_type, written, buffer);
 }
 
@@ -84,7 +63,7 @@ static ucc_status_t read_side_of(struct request *request, ucc_coll_args_t *args,
     TRY(read_side(request, args, side, side == SIDE_DST, buffer, &held));
     if (unlikely(held != bytes))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, but that of %s calls for %zu",
-                      side_names[side], held, side_names[!side], bytes);
+                      side_name(side), held, side_name(!side), bytes);
     return UCC_OK;
 }
 
@@ -99,14 +78,9 @@ static ucc_status_t read_all_blocks(struct request *request, ucc_coll_args_t *ar
     size_t block = held <= UINT32_MAX ? (uint32_t)held / size : held / size;
     if (unlikely(block * size != held))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the count of %s makes %zu bytes, which %u ranks cannot share equally",
-                      side_names[side], held, size);
+                      side_name(side), held, size);
     request->post.task.coll.bytes = block;
     return UCC_OK;
-}
-
-static uint64_t array_item(const void *array, bool wide, rank_t index)
-{
-    return wide ? ((const uint64_t *)array)[index] : ((const uint32_t *)array)[index];
 }
 
 static uint64_t displacement(const struct request *request, const ucc_coll_buffer_info_v_t *info, uint64_t flags,
@@ -120,8 +94,9 @@ static uint64_t displacement(const struct request *request, const ucc_coll_buffe
 static bool add_table(struct request *request)
 {
     const struct coll_traits *kind = &coll_kinds[request->post.task.coll.kind];
-    size_t sides = form_has_counts(kind->src) + form_has_counts(kind->dst);
-    size_t bytes = sizeof *request->table + sides * request->post.task.group->size * sizeof(struct block);
+    size_t blocks = (form_has_counts(kind->src) ? (size_t)request_blocks(request, SIDE_SRC) : 0) +
+                    (form_has_counts(kind->dst) ? request_blocks(request, SIDE_DST) : 0);
+    size_t bytes = sizeof *request->table + blocks * sizeof(struct block);
     request->table = pool_get(request->post.task.group->pool, bytes);
     if (request->table) {
         *request->table = (struct block_table){1, bytes};
@@ -135,17 +110,19 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
                                 enum side side, struct block **result, size_t *total, size_t *elements)
 {
     bool packed = coll_kinds[request->post.task.coll.kind].src == BLOCKS_PACKED;
-    rank_t size = request->post.task.group->size;
+    rank_t size = request_blocks(request, side);
     size_t each;
     TRY(element_size(info->datatype, &each));
-    if (!info->counts || (!packed && !info->displacements))
+    if (!size)
+        request->post.flags |= REQUEST_UNUSUAL;
+    else if (!info->counts || (!packed && !info->displacements))
         return REFUSE(UCC_ERR_INVALID_PARAM, "the %s of %s are NULL", info->counts ? "displacements" : "counts",
-                      side_names[side]);
+                      side_name(side));
     bool second = request->post.flags & REQUEST_HAS_BLOCKS;
     if (!second && !add_table(request))
-        return REFUSE(UCC_ERR_NO_MEMORY, "no memory for the counts of %s", side_names[side]);
+        return REFUSE(UCC_ERR_NO_MEMORY, "no memory for the counts of %s", side_name(side));
 
-    struct block *blocks = *result = request->table->blocks + (second ? size : 0);
+    struct block *blocks = *result = request->table->blocks + (second ? request_blocks(request, !side) : 0);
     uint64_t hash = 0;
     *total = *elements = 0;
     for (rank_t rank = 0; rank < size; rank++) {
@@ -153,7 +130,7 @@ static ucc_status_t read_arrays(struct request *request, const ucc_coll_buffer_i
         if (!packed)
             start = count ? displacement(request, info, flags, rank) : 0;
         if (__builtin_mul_overflow(count, each, &blocks[rank].bytes) || blocks[rank].bytes >= MAX_BYTES - *total)
-            return REFUSE(UCC_ERR_INVALID_PARAM, "count %u of %s, %" PRIu64 ", is too large", rank, side_names[side],
+            return REFUSE(UCC_ERR_INVALID_PARAM, "count %u of %s, %" PRIu64 ", is too large", rank, side_name(side),
                           count);
         blocks[rank].offset = start * each;
         *total += blocks[rank].bytes;
@@ -176,15 +153,14 @@ static bool reaches_null(const void *buffer, const struct block *blocks, rank_t 
     return false;
 }
 
-static ucc_status_t read_v_side(struct request *request, ucc_coll_args_t *args, uint64_t flags, enum side side,
-                                struct block **blocks, struct buffer *buffer, size_t *total)
+ucc_status_t read_v_side(struct request *request, ucc_coll_buffer_info_v_t *info, uint64_t flags, enum side side,
+                         struct block **blocks, struct buffer *buffer, size_t *total)
 {
-    ucc_coll_buffer_info_v_t *info = side == SIDE_SRC ? &args->src.info_v : &args->dst.info_v;
     size_t elements;
     TRY(read_arrays(request, info, flags, side, blocks, total, &elements));
-    if (reaches_null(info->buffer, *blocks, request->post.task.group->size))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[side]);
-    for (rank_t rank = 0; info->mem_type == UCC_MEMORY_TYPE_UNKNOWN && rank < request->post.task.group->size; rank++) {
+    if (reaches_null(info->buffer, *blocks, request_blocks(request, side)))
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_name(side));
+    for (rank_t rank = 0; info->mem_type == UCC_MEMORY_TYPE_UNKNOWN && rank < request_blocks(request, side); rank++) {
         if (is_predefined(info->datatype) && (*blocks)[rank].bytes)
             info->mem_type =
                 memory_type_at(buffer_address(buffer_at(buffer_plain(info->buffer), (*blocks)[rank].offset)));
@@ -213,7 +189,7 @@ static ucc_status_t read_reduction(struct request *request, ucc_datatype_t datat
         unsigned found;
         TRY(find_other_reduction(request, datatype, op, &coll->reduction, &found));
         id = found;
-        op = id == UCC_DT_PREDEFINED_LAST ? UCC_OP_LAST : op;
+        op = exec_needs_rank_order(coll->reduction) ? UCC_OP_LAST : op;
     }
     request->post.task.envelope.what = what_pack(coll->kind, id, op);
     return UCC_OK;
@@ -229,7 +205,7 @@ static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t 
     else if ((unsigned)op < UCC_OP_LAST)
         reduction = exec_reductions[src / 8][op];
     if (reduction != request->post.task.coll.reduction)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_names[SIDE_SRC]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_name(SIDE_SRC));
     return UCC_OK;
 }
 
@@ -255,7 +231,7 @@ static ucc_status_t read_vectors(struct request *request, ucc_coll_args_t *args,
         return read_side_of(request, args, SIDE_SRC, coll->bytes, &coll->src);
     }
     if (unlikely(!args->src.info.buffer && coll->bytes))
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_SRC]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_name(SIDE_SRC));
     return bind(request, SIDE_SRC, args->src.info.buffer, args->dst.info.count, args->dst.info.datatype,
                 &args->src.info.mem_type, false, &coll->src);
 }
@@ -271,7 +247,8 @@ static ucc_status_t read_collection(struct request *request, ucc_coll_args_t *ar
     if (coll_has_counts(coll->kind)) {
         struct block *blocks;
         size_t total;
-        TRY(read_v_side(request, args, flags, whole, &blocks, all, &total));
+        TRY(read_v_side(request, whole == SIDE_SRC ? &args->src.info_v : &args->dst.info_v, flags, whole, &blocks, all,
+                        &total));
         *(whole == SIDE_SRC ? &coll->src_blocks : &coll->dst_blocks) = blocks;
         coll->bytes = coll_shares_counts(coll->kind) ? total : 0;
         mine = blocks[rank];
@@ -291,32 +268,6 @@ static ucc_status_t read_alltoall(struct request *request, ucc_coll_args_t *args
     coll->src = coll->dst;
     return in_place ? UCC_OK
                     : read_side_of(request, args, SIDE_SRC, coll->bytes * request->post.task.group->size, &coll->src);
-}
-
-static ucc_status_t read_alltoallv(struct request *request, ucc_coll_args_t *args, uint64_t flags)
-{
-    struct collective *coll = &request->post.task.coll;
-    rank_t rank = request->post.task.group->rank;
-    struct block *blocks;
-    size_t held;
-    TRY(read_v_side(request, args, flags, SIDE_DST, &blocks, &coll->dst, &held));
-    coll->src = coll->dst;
-    coll->src_blocks = coll->dst_blocks = blocks;
-    if (flags & UCC_COLL_ARGS_FLAG_IN_PLACE)
-        return UCC_OK;
-    TRY(read_v_side(request, args, flags, SIDE_SRC, &blocks, &coll->src, &held));
-    coll->src_blocks = blocks;
-    if (buffer_same(coll->src, coll->dst)) {
-        /* Both sides share a base, as with absolute displacements, and yet this is not in place. */
-        request->post.flags |= REQUEST_UNUSUAL;
-        coll->src.start--;
-        for (rank_t i = 0; i < request->post.task.group->size; i++)
-            blocks[i].offset++;
-    }
-    if (blocks[rank].bytes != coll->dst_blocks[rank].bytes)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the counts have rank %u send itself %zu bytes and receive %zu", rank,
-                      blocks[rank].bytes, coll->dst_blocks[rank].bytes);
-    return UCC_OK;
 }
 
 static ucc_status_t read_reduce_scatter(struct request *request, ucc_coll_args_t *args, bool in_place)
@@ -355,7 +306,7 @@ static ucc_status_t read_reduce_scatterv(struct request *request, ucc_coll_args_
     if (!in_place)
         elements = array_item(info->counts, flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT, rank);
     if (!info->buffer && elements)
-        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_names[SIDE_DST]);
+        return REFUSE(UCC_ERR_INVALID_PARAM, "the %s buffer is NULL", side_name(SIDE_DST));
     TRY(bind(request, SIDE_DST, info->buffer, elements, info->datatype, &info->mem_type, true, &coll->dst));
     if (in_place) {
         coll->src = coll->dst;
@@ -406,7 +357,7 @@ static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args,
                : kind->src == BLOCKS_PACKED ? read_reduce_scatterv(request, args, flags)
                                             : read_vectors(request, args, in_place);
     if (kind->src == kind->dst)
-        return coll_has_counts(coll->kind) ? read_alltoallv(request, args, flags)
+        return coll_has_counts(coll->kind) ? read_exchange(request, args, flags)
                                            : read_alltoall(request, args, in_place);
     return read_collection(request, args, flags, form_has_blocks(kind->src) ? SIDE_SRC : SIDE_DST);
 }

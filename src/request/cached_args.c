@@ -22,7 +22,7 @@ static struct cached_side side_of(const struct request *request, const ucc_coll_
     if (!is_v_side(request, from_src))
         return side;
     uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
-    size_t size = request->post.team->size;
+    size_t size = group_blocks(request->post.task.group, request->post.task.coll.kind, from_src ? SIDE_SRC : SIDE_DST);
     side.datatype = info_v_of(&side, args)->datatype;
     side.counts_bytes = size * (flags & UCC_COLL_ARGS_FLAG_COUNT_64BIT ? 8 : 4);
     if (coll_kinds[request->post.task.coll.kind].src != BLOCKS_PACKED)

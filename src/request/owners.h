@@ -12,6 +12,7 @@ struct context_requests {
     struct list completed; /* requests whose status is still to be published */
     struct list streams;   /* of the requests that are ordered with a stream */
     struct progress_thread *thread;
+    unsigned thread_holds;
     size_t engines;
     size_t charged, scratch_limit; /* see admission.h */
     struct context_sleep sleep;

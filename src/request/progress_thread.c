@@ -38,11 +38,16 @@ static void rest(struct ucc_context *context, double seconds)
     pthread_cond_timedwait(&context_requests(context)->thread->wake, &context->lock, &until);
 }
 
+static bool may_work(const struct ucc_context *context)
+{
+    return !context_requests(context)->thread->stopping && !context_requests(context)->thread_holds;
+}
+
 /* Until nothing has moved for a while, or somebody else wants the context. */
 static bool work(struct ucc_context *context)
 {
     bool moved = false;
-    for (unsigned spins = 0; spins < SPINS_BEFORE_NAP && !context_requests(context)->thread->stopping; spins++) {
+    for (unsigned spins = 0; spins < SPINS_BEFORE_NAP && may_work(context); spins++) {
         if (context_poll(context).moved) {
             moved = true;
             spins = 0;
@@ -56,7 +61,7 @@ static bool work(struct ucc_context *context)
 static void hurry(struct ucc_context *context)
 {
     struct progress_thread *self = context_requests(context)->thread;
-    while (!list_empty(&context_requests(context)->streams) && !self->stopping &&
+    while (!list_empty(&context_requests(context)->streams) && may_work(context) &&
            clock_now() < self->active_at + HURRY_SECONDS) {
         if (work(context))
             self->active_at = clock_now();
@@ -101,7 +106,7 @@ static void *run(void *argument)
         self->asleep = idle_naps > NAPS_BEFORE_SLEEP;
         if (self->stopping)
             break;
-        if (unattended && !idle_naps)
+        if (unattended && !idle_naps && may_work(context))
             stand_in(context);
         else
             rest(context, !self->asleep ? LONG_NAP : has_requests ? SLEEP_BY_WAITER : SLEEP);
@@ -157,6 +162,21 @@ ucc_status_t tutti_context_start_progress_thread(ucc_context_h context)
     }
     context_unlock(context);
     return status;
+}
+
+ucc_status_t tutti_context_hold_progress_thread(ucc_context_h context, int holds)
+{
+    if (!context)
+        return log_failure(UCC_ERR_INVALID_PARAM, "tutti_context_hold_progress_thread: the context is NULL");
+    struct context_requests *requests = context_requests(context);
+    context_lock(context);
+    bool is_unmatched = !holds && !requests->thread_holds;
+    requests->thread_holds += is_unmatched ? 0 : holds ? 1 : -1;
+    if (!holds && requests->thread && context_running(context))
+        progress_thread_wake(context);
+    context_unlock(context);
+    return is_unmatched ? log_failure(UCC_ERR_INVALID_PARAM, "tutti_context_hold_progress_thread: it is not held")
+                        : UCC_OK;
 }
 
 void progress_thread_stop(struct ucc_context *context)

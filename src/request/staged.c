@@ -12,8 +12,10 @@ static void add_extents(const struct task *task, struct buffer buffer, enum side
 {
     const struct group *group = task->group;
     struct block last = {0};
-    for (rank_t rank = 0; staging_of(buffer) && rank < group->size; rank++) {
-        struct block part = collective_exchanged(&task->coll, side, group->size, group->rank, rank);
+    const struct collective *coll = &task->coll;
+    for (rank_t i = 0; staging_of(buffer) && i < group_blocks(group, coll->kind, side); i++) {
+        struct block part = coll_has_edges(coll->kind) ? collective_block(coll, coll->kind, side, group->size, i)
+                                                       : collective_exchanged(coll, side, group->size, group->rank, i);
         if (part.offset != last.offset || part.bytes != last.bytes)
             staging_add(buffer_at(buffer, part.offset), part.bytes, side == SIDE_SRC);
         last = part;
@@ -59,7 +61,10 @@ static void abandon(struct task *task, void *staging)
 static void build(struct builder *b)
 {
     /* Only the blocks of a v form may lie apart. */
-    size_t extents = coll_has_counts(b->coll->kind) ? 2 * (size_t)b->size : 2;
+    enum coll_kind kind = b->coll->kind;
+    size_t extents = coll_has_counts(kind)
+                         ? (size_t)group_blocks(b->group, kind, SIDE_SRC) + group_blocks(b->group, kind, SIDE_DST)
+                         : 2;
     plan_scratch(b, sizeof(struct staged_buffers) + extents * sizeof(struct extent));
     plan_call(b, run_staged);
     plan_call(b, write_back);

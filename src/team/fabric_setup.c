@@ -6,6 +6,7 @@
 #include "team/tl.h"
 #include "util/hash.h"
 #include "util/log.h"
+#include "util/module.h"
 #include "util/random.h"
 #include "util/shared_table.h"
 
@@ -97,7 +98,10 @@ static void describe_self(struct fabric *fabric, struct identity *self)
 
 static ucc_status_t number_hosts(struct fabric *fabric, const struct identity *all)
 {
-    struct host_index *entries = malloc(fabric->size * sizeof *entries), *table = NULL, *entry = NULL;
+    size_t most_hosts = 1;
+    for (rank_t rank = 1; rank < fabric->size; rank++)
+        most_hosts += all[rank].host_key != all[rank - 1].host_key;
+    struct host_index *entries = malloc(most_hosts * sizeof *entries), *table = NULL, *entry = NULL;
     for (rank_t rank = 0; entries && rank < fabric->size; rank++) {
         if (!entry || entry->key != all[rank].host_key)
             HASH_FIND(hh, table, &all[rank].host_key, sizeof(uint64_t), entry);
@@ -303,6 +307,22 @@ static void choose_kernels(const struct fabric *fabric)
                    (rank_t)min_size(l3_ranks, fabric->topo.l3_cores));
 }
 
+/* Once in a process, and from one rank of the job. */
+static void announce(const struct fabric *fabric)
+{
+    static atomic_flag is_announced = ATOMIC_FLAG_INIT;
+    if (fabric->rank != 0 || atomic_flag_test_and_set(&is_announced))
+        return;
+    char transports[256] = "";
+    for (unsigned left = fabric->started; left; left &= left - 1)
+        text_append(transports, sizeof transports, "%s%s", *transports ? ", " : "",
+                    components[__builtin_ctz(left)]->name);
+    const char *files = config_files(fabric->config);
+    log_message(LOG_INFO, "Tutti %s from %s; ranks: %u; hosts: %u; transports: %s; settings files: %s",
+                TUTTI_VERSION_STRING, module_library_folder(), fabric->size, fabric->host_count,
+                *transports ? transports : "none", *files ? files : "none");
+}
+
 static void join_context(struct fabric *fabric)
 {
     struct ucc_context *context = fabric->context;
@@ -312,6 +332,7 @@ static void join_context(struct fabric *fabric)
     fabric->is_private = shared == SHARED_FABRICS;
     list_append(&context->fabrics, &fabric->in_context);
     context->crowded |= fabric->crowded;
+    announce(fabric);
     choose_kernels(fabric);
     fabric->sites = shared_table_seal(fabric->sites, fabric->size * sizeof *fabric->sites);
     fabric->hosts = shared_table_seal(fabric->hosts, fabric->host_count * sizeof *fabric->hosts);

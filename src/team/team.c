@@ -106,7 +106,8 @@ static struct group *create_whole_group(struct team *team, const struct failure_
                           &team->status,
                           &context->finished,
                           hooks,
-                          fabric->id};
+                          fabric->id,
+                          team->accepts_short};
     return team_create_group(&model, (struct active_range){0, 1, team->size});
 }
 

@@ -30,6 +30,7 @@ struct team {
     uint64_t members_hash;
     struct list same_id;
     bool unique_id; /* the id will not come again */
+    bool accepts_short;
 
     struct config *own_config; /* when sections of the config file apply to it */
     struct active_set *active_sets;

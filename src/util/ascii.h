@@ -34,8 +34,8 @@ static inline const char *ascii_after(const char *text, const char *start)
 
 static inline char *ascii_trim(char *text)
 {
-    text += strspn(text, " \t");
-    for (size_t length = strlen(text); length && strchr(" \t", text[length - 1]); length--)
+    text += strspn(text, " \t\f\v");
+    for (size_t length = strlen(text); length && strchr(" \t\f\v", text[length - 1]); length--)
         text[length - 1] = '\0';
     return text;
 }

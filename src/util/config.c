@@ -125,10 +125,17 @@ struct config *config_clone(const struct config *config)
     }
     for (size_t i = 0; whole && i < config->conditional_count; i++)
         whole = add_conditional(copy, config->conditionals[i], config->conditionals[i].text);
-    if (whole)
+    if (whole) {
+        memcpy(copy->files, config->files, sizeof copy->files);
         return copy;
+    }
     config_release(copy);
     return NULL;
+}
+
+const char *config_files(const struct config *config)
+{
+    return config->files;
 }
 
 void config_release(struct config *config)

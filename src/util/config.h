@@ -58,6 +58,9 @@ struct team_traits {
 
 const void *config_values(const struct config *config, const struct setting_table *table);
 
+/* The names of the files that it was read from, or "". */
+const char *config_files(const struct config *config);
+
 /* A copy that the caller releases; NULL when memory is short. */
 struct config *config_clone(const struct config *config);
 void config_release(struct config *config);

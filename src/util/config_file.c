@@ -1,11 +1,9 @@
-/* Settings files. inih splits the lines; our reader counts them, and takes the headers and the comments
- * within a line, both of which inih would cut in the wrong place. */
+/* Settings files: lines of NAME=value, [headers] and comments. */
 #include "util/ascii.h"
 #include "util/config_store.h"
 #include "util/log.h"
 
 #include <errno.h>
-#include <ini.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -21,21 +19,10 @@ struct reader {
     unsigned line;
     char where[PATH_MAX + 16];
     bool in_section;
-    bool value_is_comment; /* in this line: inih drops the blank that shows it */
-    uint64_t rules_name;   /* a hash of the name that last got rules in this section, or 0 */
+    uint64_t rules_name; /* a hash of the name that last got rules in this section, or 0 */
     struct condition condition;
     ucc_status_t status; /* the first error ends the reading */
 };
-
-/* inih is linked in statically, so these are ours alone. */
-__attribute__((constructor)) static void configure_inih(void)
-{
-    ini_use_stack = false;
-    ini_initial_alloc = LONGEST_LINE + 1;
-    ini_max_line = LONGEST_LINE + 1;
-    ini_allow_inline_comments = false;
-    ini_stop_on_first_error = true;
-}
 
 /* Up to LF, CRLF or CR. False at the end of the file. */
 static bool read_raw_line(struct reader *reader, char *line, size_t capacity)
@@ -61,7 +48,7 @@ static bool read_raw_line(struct reader *reader, char *line, size_t capacity)
     return length || next != EOF;
 }
 
-/* Past a byte order mark, an indent, which inih would take for a continued value, and a shell's "export". */
+/* Past a byte order mark, an indent, and a shell's "export". */
 static const char *start_of_content(const char *line)
 {
     const char *rest = ascii_after(line, "\xef\xbb\xbf");
@@ -77,27 +64,6 @@ const char *config_find_comment(const char *text)
     while (*at && !(at > text && strchr(blanks, at[-1]) && (*at == '#' || *at == ';')))
         at++;
     return at;
-}
-
-static char *next_line(char *line, int capacity, void *stream)
-{
-    struct reader *reader = stream;
-    snprintf(reader->where, sizeof reader->where, "%s:%u: ", reader->path, ++reader->line);
-    if (!read_raw_line(reader, line, (size_t)capacity) || reader->status != UCC_OK)
-        return NULL;
-    const char *content = start_of_content(line);
-    if (*content == '[') {
-        reader->in_section = true;
-        reader->rules_name = 0;
-        reader->status = condition_parse(reader->where, content + 1, &reader->condition);
-        content = "";
-    }
-    const char *separator = content + strcspn(content, "=:"), *comment = config_find_comment(content);
-    reader->value_is_comment = *separator && comment == separator + 1 + strspn(separator + 1, blanks);
-    memmove(line, content, strlen(content) + 1);
-    if (comment < separator)
-        line[comment - content] = '\0';
-    return reader->status == UCC_OK ? line : NULL;
 }
 
 static void report_unknown(const struct reader *reader, const char *shown, const char *name)
@@ -175,24 +141,40 @@ static ucc_status_t assign_line(struct reader *reader, const char *shown, char *
     return config_assign(reader->config, &assignment);
 }
 
-static int take_pair(void *user, const char *section, const char *name, const char *value)
+static ucc_status_t take_line(struct reader *reader, char *line)
 {
-    (void)section;
-    struct reader *reader = user;
-    char *text = strdup(reader->value_is_comment ? "" : value);
-    reader->status =
-        text ? assign_line(reader, name, text) : log_failure(UCC_ERR_NO_MEMORY, "no memory to read %s", reader->path);
-    free(text);
-    return reader->status == UCC_OK;
+    line += start_of_content(line) - line;
+    if (!*line || *line == '#' || *line == ';')
+        return UCC_OK;
+    if (*line == '[') {
+        reader->in_section = true;
+        reader->rules_name = 0;
+        return condition_parse(reader->where, line + 1, &reader->condition);
+    }
+    char *separator = line + strcspn(line, "=:");
+    const char *comment = config_find_comment(line);
+    if (!*separator || comment < separator)
+        return log_failure(UCC_ERR_INVALID_PARAM, "%sexpected UCC_NAME=value, a [header] or a # comment",
+                           reader->where);
+    char *value = separator + 1 + strspn(separator + 1, blanks);
+    if (value == comment)
+        *value = '\0';
+    *separator = '\0';
+    return assign_line(reader, ascii_trim(line), ascii_trim(value));
 }
 
 ucc_status_t config_read_stream(struct config *config, FILE *stream, const char *path, enum source source)
 {
     struct reader reader = {config, stream, path, source};
-    int result = ini_parse_stream(next_line, &reader, take_pair, &reader);
-    if (reader.status != UCC_OK || result == 0)
-        return reader.status;
-    if (result < 0)
+    char *line = malloc(LONGEST_LINE + 1);
+    if (!line)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory to read %s", path);
-    return log_failure(UCC_ERR_INVALID_PARAM, "%sexpected UCC_NAME=value, a [header] or a # comment", reader.where);
+    while (reader.status == UCC_OK) {
+        snprintf(reader.where, sizeof reader.where, "%s:%u: ", path, ++reader.line);
+        if (!read_raw_line(&reader, line, LONGEST_LINE + 1) || reader.status != UCC_OK)
+            break;
+        reader.status = take_line(&reader, line);
+    }
+    free(line);
+    return reader.status;
 }

@@ -52,6 +52,7 @@ struct config {
     char *prefix;    /* "OMPI_", or "" */
     char *values;    /* the structs of all tables */
     bool of_context; /* ucc_init has used the library's own settings already */
+    char files[512]; /* that have been read, for the log */
     struct conditional *conditionals;
     size_t conditional_count, entry_count;
     struct config_entry entries[];

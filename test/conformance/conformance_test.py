@@ -12,7 +12,7 @@ class Algorithms(unittest.TestCase):
     def test_each_of_tl_ucp(self):
         listed = json.loads(run(BIN / "ucc_info", "--algorithms", "--json").stdout)["algorithms"]["tl/ucp"]
         rules = [[f"--force={kind}:@{name}" for name in names] for kind, names in listed.items()]
-        self.assertEqual(len(rules), 18)
+        self.assertEqual(len(rules), 19)
         # Small segments make messages of the suite's sizes go through every algorithm's pipeline.
         settings = {"UCC_TL_UCP_SEGMENT_SIZE": "6k", "UCC_TL_UCP_RADIX": 3}
         tests = "Collectives.*:Reductions.*-*PowerOfTwo:*ManySegments"

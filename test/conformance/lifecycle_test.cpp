@@ -47,7 +47,7 @@ TEST(Library, ReportsItsVersionAndAttributes)
                             UCC_LIB_ATTR_FIELD_REDUCTION_TYPES | UCC_LIB_ATTR_FIELD_SYNC_TYPE};
         ASSERT_OK(ucc_lib_get_attr(lib, &attr));
         EXPECT_EQ(attr.thread_mode, mode);
-        EXPECT_EQ(attr.coll_types, 0x3ffff);
+        EXPECT_EQ(attr.coll_types, 0x7ffff);
         EXPECT_EQ(attr.reduction_types, UCC_MASK(UCC_OP_LAST) & ~UCC_BIT(UCC_OP_MAXLOC) & ~UCC_BIT(UCC_OP_MINLOC));
         ASSERT_OK(ucc_finalize(lib));
     }

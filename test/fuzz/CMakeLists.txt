@@ -10,7 +10,7 @@ function(fuzzer name)
     COMMAND ${CLANG} -O1 -g -fsanitize=fuzzer,address,undefined -fno-sanitize-recover=all -D__SANITIZE_ADDRESS__
             "-I$<JOIN:$<TARGET_PROPERTY:fuzz_sources,INCLUDE_DIRECTORIES>,;-I>"
             "-D$<JOIN:$<TARGET_PROPERTY:fuzz_sources,COMPILE_DEFINITIONS>,;-D>"
-            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${sources} $<TARGET_FILE:tutti_static> ${INIH_ARCHIVE} -o ${program}
+            ${CMAKE_CURRENT_SOURCE_DIR}/${name}.c ${sources} $<TARGET_FILE:tutti_static> -o ${program}
     DEPENDS ${name}.c input.h ${sources} tutti_static)
   add_custom_target(fuzz_${name} DEPENDS ${program})
 endfunction()

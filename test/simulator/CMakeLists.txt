@@ -14,7 +14,7 @@ target_link_libraries(simulator_test PRIVATE simulator GTest::gtest_main)
 target_compile_options(simulator_test PRIVATE -Wno-dangling-else)
 add_test(NAME simulator COMMAND simulator_test --gtest_filter=-Scale.Of4096Ranks:Scale.Of16384Ranks)
 set_tests_properties(simulator PROPERTIES TIMEOUT 120)
-add_test(NAME simulator.many_ranks COMMAND simulator_test --gtest_filter=Scale.Of16384Ranks)
+add_test(NAME simulator.many_ranks COMMAND simulator_test --gtest_filter=Scale.Of4096Ranks:Scale.Of16384Ranks)
 set_tests_properties(simulator.many_ranks PROPERTIES TIMEOUT 1800 LABELS long RUN_SERIAL ON)
 
 add_executable(simulate_bounds bounds.cpp)

@@ -83,11 +83,9 @@ static void meet(struct carrier *carrier, struct carried *transfer, const struct
                  const void *payload)
 {
     struct transfer *base = transfer_of_state(transfer);
-    if (!envelope_agrees(&base->task->envelope, &header->entry.envelope))
-        task_fail_signature(base->task, transfer->entry.peer, &header->entry.envelope);
-    else if (header->length != base->bytes)
-        task_fail_length(base->task, transfer->entry.peer, base->bytes, header->length);
-    bool accepts = !group_failed(base->task->group);
+    bool accepts =
+        task_admits(base->task, transfer->entry.peer, &header->entry.envelope, header->length, &base->bytes) &&
+        !group_failed(base->task->group);
     if (header->data)
         message_submit(carrier, header->data, accepts ? transfer : NULL);
     if (header->data || !accepts)

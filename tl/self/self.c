@@ -17,15 +17,14 @@ static const struct algorithm copy = {"tl/self", "copy", self_start};
 
 static const struct algorithm *self_algorithm_at(enum coll_kind kind, unsigned index)
 {
-    (void)kind;
-    return index ? NULL : &copy;
+    return index || coll_has_edges(kind) ? NULL : &copy;
 }
 
 static int self_offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
     (void)config, (void)to_beat;
     *choice = (struct choice){&copy};
-    return shape->traits.size == 1 ? SCORE_ALONE : SCORE_NONE;
+    return shape->traits.size == 1 && !coll_has_edges(shape->kind) ? SCORE_ALONE : SCORE_NONE;
 }
 
 struct component tl_self = {"tl/self", "teams of one rank", NULL, self_algorithm_at, self_offer};

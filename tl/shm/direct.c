@@ -251,8 +251,8 @@ static ALWAYS_INLINE ucc_status_t start_specialized(struct task *task, struct sp
 
 #define DEFINE_VARIANTS(KIND) DEFINE_VARIANT(KIND, 0) DEFINE_VARIANT(KIND, 1)
 #define LIST_VARIANTS(KIND)                                                                                            \
-    [COLL_##KIND] = {{"tl/shm", "flat", start_##KIND##_0, flat_cancel, visit_awaited},                                 \
-                     {"tl/shm", "flat", start_##KIND##_1, flat_cancel, visit_awaited}},
+    [COLL_##KIND] = {{"tl/shm", "flat", start_##KIND##_0, flat_cancel, visit_awaited, .is_direct = true},              \
+                     {"tl/shm", "flat", start_##KIND##_1, flat_cancel, visit_awaited, .is_direct = true}},
 
 FOR_EACH_KIND(DEFINE_VARIANTS)
 

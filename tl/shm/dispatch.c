@@ -60,14 +60,17 @@ static void count_aside(struct shm_channel *channel, const struct kept_part *kep
                           memory_order_relaxed);
 }
 
-static bool is_acceptable(const struct inlet *inlet, const struct envelope *envelope, const struct message_part *part,
+static bool is_acceptable(struct inlet *inlet, const struct envelope *envelope, const struct message_part *part,
                           const struct ask *ask)
 {
     struct task *task = inlet->claim.flow->run->task;
     size_t sent = part->is_ask ? ask->bytes : inlet->received + part->bytes;
-    if (unlikely(!envelope_agrees(envelope, &task->envelope)))
+    bool is_whole = part->is_ask || part->is_last;
+    if (unlikely(!envelope_agrees(envelope, &task->envelope)) &&
+        !task_takes_short(task, envelope, envelope_bytes(envelope), &inlet->bytes))
         task_fail_signature(task, inlet->claim.entry.peer, envelope);
-    else if (unlikely(part->is_ask || part->is_last ? sent != inlet->bytes : sent >= inlet->bytes))
+    else if (unlikely(is_whole ? sent != inlet->bytes : sent >= inlet->bytes) &&
+             !(is_whole && task_takes_short(task, envelope, sent, &inlet->bytes)))
         task_fail_length(task, inlet->claim.entry.peer, inlet->bytes, sent);
     else
         return true;

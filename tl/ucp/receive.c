@@ -227,13 +227,7 @@ void receive_ended(struct wire_op *op)
 static bool agrees(struct ucp_transfer *transfer, const struct envelope *theirs, size_t length)
 {
     struct transfer *base = base_of(transfer);
-    if (unlikely(!envelope_agrees(&transfer->entry.envelope, theirs)))
-        task_fail_signature(base->task, transfer->entry.peer, theirs);
-    else if (unlikely(length != base->bytes))
-        task_fail_length(base->task, transfer->entry.peer, base->bytes, length);
-    else
-        return true;
-    return false;
+    return task_admits(base->task, transfer->entry.peer, theirs, length, &base->bytes);
 }
 
 /* Hands an opening to a receive that agrees with it, or drops it when `transfer` is NULL. */

@@ -85,7 +85,8 @@ def parse_latency_options(parser: argparse.ArgumentParser) -> argparse.Namespace
     parser.add_argument("--tcp", action="store_true", help="no shared memory: TCP over loopback")
     parser.add_argument("--peers", help="a subset of ucc,ompi,ompi-ucx,mpich,intel")
     parser.add_argument("--collectives", default="all",
-                        help="names, or all (the nine plain ones), uneven (v collectives), overlap (non-blocking)")
+                        help="names, or all (the nine plain ones), uneven (v collectives), overlap (non-blocking), "
+                             "further (scans, alltoallw, neighbours, MAXLOC, a user's operation)")
     parser.add_argument("--bytes", type=block_sizes,
                         help="block sizes; by default 8 B to 16 MiB, or to 256 KiB past 4 ranks")
     args = parser.parse_args()
@@ -141,6 +142,11 @@ def mpi_names(ranks: int = 2, tcp: bool = False, wanted: str | None = None) -> l
 
 def in_open_mpi(library: Path, args: argparse.Namespace) -> Launch:
     """Open MPI quietly runs its own collectives when our library refuses, so one run proves that it does not."""
+    if library.name == "libtutti_mpi.so":
+        launch = on_mpi("ompi", ["mpi/latency.c"], args.ranks, args.tcp, library)
+        launch.env.update({"UCC_TLS": "ucp,self"} if args.tcp else {})
+        require_empty_report(launch, args.collectives)
+        return launch
     launch = on_mpi("ucc", ["mpi/latency.c"], args.ranks, args.tcp, library)
     # mpirun drops and garbles lines when so many come, so the ranks write them to a file.
     log, (*mpirun, program) = Path(SCRATCH.name) / "offload.log", launch.command
@@ -151,6 +157,12 @@ def in_open_mpi(library: Path, args: argparse.Namespace) -> Launch:
     done.stderr = log.read_text()
     require_offload(done, {batch.name for batch in batches_of(done)}, library)
     return launch
+
+
+def require_empty_report(launch: Launch, collectives: str) -> None:
+    report = run(launch, collectives, 8, TUTTI_MPI_REPORT="y").stderr
+    if "tutti_mpi: 0 calls went to the MPI" not in report:
+        sys.exit(f"{report[-2000:]}\nnot every collective ran in our library under {launch.command[0]}")
 
 
 def require_offload(done: subprocess.CompletedProcess[str], collectives: Iterable[str], library: object) -> None:

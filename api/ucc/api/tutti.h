@@ -4,6 +4,7 @@
 
 #include <ucc/api/tutti/memory.h>
 #include <ucc/api/tutti/messenger.h>
+#include <ucc/api/tutti/neighbors.h>
 #include <ucc/api/tutti/progress.h>
 #include <ucc/api/tutti/pucc.h>
 #include <ucc/api/tutti/recovery.h>

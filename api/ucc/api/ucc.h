@@ -381,7 +381,9 @@ enum ucc_team_params_field {
 enum ucc_team_flags {
     UCC_TEAM_FLAG_COLL_WORK_BUFFER = UCC_BIT(0),
     /* No later team will have this `id`. Otherwise the context keeps a small record of each id for good. */
-    TUTTI_TEAM_FLAG_UNIQUE_ID = UCC_BIT(30)
+    TUTTI_TEAM_FLAG_UNIQUE_ID = UCC_BIT(30),
+    /* A block that is shorter than its receive count is delivered, with one warning, if it comes as one message. */
+    TUTTI_TEAM_FLAG_SHORT_BLOCKS = UCC_BIT(29)
 };
 
 /* The size comes from `team_size`, `oob` or `ep_map`, and the rank from a contiguous `ep` or from `oob`. Those that

@@ -12,6 +12,7 @@ struct placed_tool {
     tutti_link_t link;
     void (*stop)(const tutti_link_t *self);
     pid_t process;
+    bool is_shipped;
 };
 
 const tutti_link_t *_Atomic first_link;
@@ -49,12 +50,30 @@ static const tutti_services_t services = {intercept_describe_request, log_tool_e
 #define END(name, parameters, names) .name = end_##name,
 static const tutti_link_t last_link = {.services = &services, .calls = {TUTTI_CALLS(END, END)}};
 
-static void stop_tools(void)
+static void stop_some(bool only_shipped)
 {
     for (const tutti_link_t *link = first_link; link && link != &last_link; link = link->next) {
         const struct placed_tool *placed = container_of(link, struct placed_tool, link);
-        if (placed->stop && placed->process == getpid())
+        if (placed->stop && placed->process == getpid() && (placed->is_shipped || !only_shipped))
             placed->stop(link);
+    }
+}
+
+static void stop_tools(void)
+{
+    stop_some(false);
+}
+
+void intercept_stop_shipped_tools(void)
+{
+    stop_some(true);
+}
+
+void intercept_note_shipped(const tutti_tool_t *tool)
+{
+    for (const tutti_link_t *link = first_link; link && link != &last_link; link = link->next) {
+        struct placed_tool *placed = container_of(link, struct placed_tool, link);
+        placed->is_shipped |= placed->stop == tool->stop;
     }
 }
 

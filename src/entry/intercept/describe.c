@@ -4,10 +4,10 @@
 
 static uint64_t side_bytes(const struct collective *coll, const struct group *group, enum side side)
 {
-    struct blocks blocks = collective_blocks(coll, coll->kind, side, group->size);
+    struct blocks blocks = collective_blocks(coll, coll->kind, side, group_blocks(group, coll->kind, side));
     if (!form_has_blocks(blocks.form))
         return blocks.bytes;
-    return coll_has_root(coll->kind) && coll->root != group->rank ? 0 : blocks_bytes(&blocks, 0, group->size);
+    return coll_has_root(coll->kind) && coll->root != group->rank ? 0 : blocks_bytes(&blocks, 0, blocks.count);
 }
 
 void intercept_describe_request(ucc_coll_req_h request, tutti_request_info_t *info)

@@ -12,6 +12,11 @@ extern __attribute__((visibility("hidden"))) const tutti_link_t *_Atomic first_l
 /* Loads the tools that the settings name and that the process does not have yet. */
 ucc_status_t intercept_load_tools(const struct config *config);
 
+/* Our own tools may be stopped while calls go on, and so when SIGTERM comes. */
+void intercept_note_shipped(const tutti_tool_t *tool);
+void intercept_stop_shipped_tools(void);
+void intercept_stop_on_terminate(void);
+
 void intercept_describe_request(ucc_coll_req_h request, tutti_request_info_t *info);
 
 #endif

@@ -37,13 +37,18 @@ static ucc_status_t register_once(const tutti_tool_t *tool, const char *argument
     return UCC_OK;
 }
 
-static ucc_status_t load(const char *path, const char *argument)
+static ucc_status_t load(const char *path, const char *argument, bool is_shipped)
 {
     void *handle = dlopen(path, RTLD_NOW | RTLD_LOCAL | RTLD_NODELETE);
     const tutti_tool_t *tool = handle ? dlsym(handle, "tutti_tool") : NULL;
     if (!tool)
         return log_failure(UCC_ERR_NOT_FOUND, "cannot load the tool %s: %s", path, dlerror());
-    return register_once(tool, argument);
+    TRY(register_once(tool, argument));
+    if (is_shipped) {
+        intercept_note_shipped(tool);
+        intercept_stop_on_terminate();
+    }
+    return UCC_OK;
 }
 
 static ucc_status_t load_shipped(const char *name, const char *file)
@@ -52,7 +57,7 @@ static ucc_status_t load_shipped(const char *name, const char *file)
         return UCC_OK;
     char path[PATH_MAX + 64];
     snprintf(path, sizeof path, "%s/tutti/libtutti_%s.so", module_library_folder(), name);
-    return load(path, file);
+    return load(path, file, true);
 }
 
 /* The profile also keeps its totals in a file, whose name ends in .json. */
@@ -80,7 +85,7 @@ static ucc_status_t load_list(const char *setting)
             *comma = '\0';
         const char *path = ascii_trim(strsep(&argument, "="));
         if (*path)
-            status = load(path, argument ? ascii_trim(argument) : "");
+            status = load(path, argument ? ascii_trim(argument) : "", false);
     }
     free(list);
     return status;

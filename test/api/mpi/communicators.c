@@ -138,6 +138,34 @@ void sessions(void)
 #endif
 }
 
+/* The program never calls MPI_Init. Its second session begins after the first has had children. */
+void only_sessions(void)
+{
+#if HAS_MPI_4
+    MPI_Session all[2];
+    for (int i = 0; i < 2; i++) {
+        MPI_Group group;
+        MPI_Comm comm, reversed;
+        MPI_Request request;
+        MPI_Session_init(MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &all[i]);
+        MPI_Group_from_session_pset(all[i], "mpi://WORLD", &group);
+        MPI_Comm_create_from_group(group, i ? "second" : "first", MPI_INFO_NULL, MPI_ERRORS_ARE_FATAL, &comm);
+        MPI_Comm_rank(comm, &rank), MPI_Comm_size(comm, &size);
+        int sum = -1, first = rank;
+        MPI_Iallreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, comm, &request);
+        MPI_Wait(&request, MPI_STATUS_IGNORE);
+        MPI_Comm_split(comm, 0, -rank, &reversed);
+        MPI_Bcast(&first, 1, MPI_INT, 0, reversed);
+        EXPECT(sum == size * (size - 1) / 2 && first == size - 1);
+        MPI_Comm_free(&reversed), MPI_Comm_free(&comm), MPI_Group_free(&group);
+    }
+    MPI_Session_finalize(&all[0]), MPI_Session_finalize(&all[1]);
+    if (rank == 0)
+        printf("only_sessions passed\n");
+    exit(0);
+#endif
+}
+
 static int last_sum;
 
 static int clean_up(MPI_Comm comm, int key, void *request, void *unused)

@@ -56,12 +56,10 @@ void alloc_mem(void)
 {
     static const char alignment[] = "mpi_minimum_memory_alignment";
     size_t bytes = COUNT * sizeof(int);
-    int *all, *by_the_mpi;
+    int *all;
     MPI_Alloc_mem((MPI_Aint)bytes * size, MPI_INFO_NULL, &all);
-    PMPI_Alloc_mem((MPI_Aint)bytes, MPI_INFO_NULL, &by_the_mpi);
     /* The first two are Tutti's. */
-    int *sources[] = {allocate(bytes, NULL, 0), allocate(bytes, alignment, 1 << 21), allocate(bytes, "unknown", 1),
-                      by_the_mpi};
+    int *sources[] = {allocate(bytes, NULL, 0), allocate(bytes, alignment, 1 << 21), allocate(bytes, "unknown", 1)};
     EXPECT((uintptr_t)sources[1] % (1 << 21) == 0);
     for (size_t i = 0; i < sizeof sources / sizeof *sources; i++) {
         exchange(sources[i], all);

@@ -139,21 +139,27 @@ static void nothing_owed(void)
     MPI_Win_free(&window);
 }
 
-/* Rank 0 has no memory to pack its data. The others must not take its next call for that one. */
+static void keep(void *in, void *inout, int *count, MPI_Datatype *type)
+{
+    (void)in, (void)inout, (void)count, (void)type;
+}
+
+/* Rank 0 has no memory for the operands of its function. The others must not take its next call for that one. */
 static void no_memory(void)
 {
     MPI_Comm comm;
-    MPI_Datatype gapped, vast;
+    MPI_Datatype vast;
+    MPI_Op op;
     int value = rank;
     MPI_Comm_dup(WORLD, &comm);
     MPI_Comm_set_errhandler(comm, MPI_ERRORS_RETURN);
-    MPI_Type_create_resized(MPI_INT, 0, 2 * sizeof(int), &gapped);
-    MPI_Type_contiguous(1 << 26, gapped, &vast);
+    MPI_Type_create_hvector(2, 1, (MPI_Aint)1 << 56, MPI_INT, &vast);
     MPI_Type_commit(&vast);
+    MPI_Op_create(keep, true, &op);
     if (rank == 0)
-        EXPECT(MPI_Bcast(&value, 1 << 30, vast, 0, comm) == MPI_ERR_NO_MEM);
+        EXPECT(MPI_Allreduce(MPI_IN_PLACE, &value, 1, vast, op, comm) == MPI_ERR_NO_MEM);
     EXPECT(MPI_Bcast(&value, 1, MPI_INT, 0, comm) != MPI_SUCCESS);
-    MPI_Type_free(&gapped), MPI_Type_free(&vast);
+    MPI_Type_free(&vast), MPI_Op_free(&op);
     MPI_Comm_free(&comm);
 }
 
@@ -167,37 +173,29 @@ static void add(void *in, void *inout, int *count, MPI_Datatype *type)
 /* One call for each reason that the report gives. */
 static void left_to_mpi(void)
 {
-    int result = -1, best[2], own[2] = {rank % 2, rank};
+    int result = -1;
     MPI_Op op;
+    MPI_Request request;
     MPI_Op_create(add, true, &op);
-    MPI_Allreduce(&rank, &result, 1, MPI_INT, op, WORLD);
+    MPI_Iallreduce(&rank, &result, 1, MPI_INT, op, WORLD, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     EXPECT(result == rank_sum);
     MPI_Op_free(&op);
-    MPI_Allreduce(own, best, 1, MPI_2INT, MPI_MAXLOC, WORLD);
-    EXPECT(best[0] == 1 && best[1] == 1);
     MPI_Scan(&rank, &result, 1, MPI_INT, MPI_SUM, WORLD);
     EXPECT(result == rank * (rank + 1) / 2);
     sum_ranks(MPI_COMM_SELF, rank);
 
-    MPI_Comm part, across, ring, copy;
+    MPI_Comm part, across, copy;
     MPI_Comm_split(WORLD, rank == 0, rank, &part);
     MPI_Intercomm_create(part, 0, WORLD, rank == 0, 0, &across);
     sum_ranks(across, rank == 0 ? rank_sum : 0);
-    MPI_Cart_create(WORLD, 1, &size, &(int){true}, false, &ring);
-    MPI_Neighbor_allgather(&rank, 1, MPI_INT, best, 1, MPI_INT, ring);
-    EXPECT(best[0] == previous && best[1] == next);
-
-    MPI_Request request;
-    PMPI_Comm_dup(WORLD, &copy);              /* as a Fortran binding may */
-    for (int round = 0; round < 2; round++) { /* only the first goes to the MPI */
-        MPI_Ibarrier(copy, &request);
-        MPI_Wait(&request, MPI_STATUS_IGNORE);
-        sum_ranks(copy, rank_sum);
-    }
+    PMPI_Comm_dup(WORLD, &copy); /* as a Fortran binding may */
+    MPI_Ibarrier(copy, &request);
+    MPI_Wait(&request, MPI_STATUS_IGNORE);
     MPI_Comm_set_errhandler(copy, MPI_ERRORS_RETURN);
     MPI_Error_class(MPI_Bcast(&result, 1, MPI_INT, size, copy), &result);
     EXPECT(result == MPI_ERR_ROOT);
-    MPI_Comm_free(&part), MPI_Comm_free(&across), MPI_Comm_free(&ring), MPI_Comm_free(&copy);
+    MPI_Comm_free(&part), MPI_Comm_free(&across), MPI_Comm_free(&copy);
 }
 
 static void *use_own_communicator(void *argument)
@@ -254,7 +252,13 @@ int main(int argc, char **argv)
                      {"threads", threads},
                      {"memory", alloc_mem},
                      {"lengths", lengths},
+                     {"long_counts", long_counts},
+                     {"random_types", random_types},
+                     {"operations", operations},
+                     {"neighbors", neighbors},
                      {"huge", huge}};
+    if (argc > 1 && strcmp(argv[1], "only_sessions") == 0)
+        only_sessions();
     int level, wanted = argc > 1 && strcmp(argv[1], "threads") == 0 ? MPI_THREAD_MULTIPLE : MPI_THREAD_SINGLE;
     MPI_Init_thread(&argc, &argv, wanted, &level);
     MPI_Comm_rank(WORLD, &rank);

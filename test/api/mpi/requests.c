@@ -210,6 +210,11 @@ void persistent_requests(void)
 #endif
 }
 
+#ifdef MPI_ABI_VERSION
+void fortran_requests(void)
+{
+}
+#else
 /* What `use mpi_f08` calls. An MPI's module files suit only the compiler that made them, but these suit any. */
 void mpi_wait_f08_(MPI_Fint *request, MPI_Fint *status, MPI_Fint *error);
 void mpi_test_f08_(MPI_Fint *request, MPI_Fint *done, MPI_Fint *status, MPI_Fint *error);
@@ -229,3 +234,4 @@ void fortran_requests(void)
         EXPECT(sum == rank_sum && error == MPI_SUCCESS);
     }
 }
+#endif

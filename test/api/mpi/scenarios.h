@@ -2,7 +2,12 @@
 #ifndef TUTTI_TEST_SCENARIOS_H
 #define TUTTI_TEST_SCENARIOS_H
 
+#ifdef TUTTI_MPI_HEADER
+#include TUTTI_MPI_HEADER
+#else
 #include <mpi.h>
+#endif
+
 #include <stdbool.h>
 
 #define EXPECT(condition) expect(condition, #condition, __FILE__, __LINE__)
@@ -27,6 +32,11 @@ void fortran_requests(void);
 void datatypes(void);
 void odd_blocks(void);
 void huge(void);
+void random_types(void);
+void operations(void);
+void neighbors(void);
+void long_counts(void);
+void only_sessions(void);
 void lengths(void);
 void alloc_mem(void);
 void last_words(void);

@@ -478,6 +478,13 @@ void task_fail_length(struct task *task, rank_t peer, size_t expected, size_t se
     task_fail(task, UCC_ERR_INVALID_PARAM, "length");
 }
 
+bool task_takes_short(const struct task *task, const struct envelope *theirs, size_t sent,
+                      size_t *room) // NOLINT(readability-non-const-parameter): as the library has it
+{
+    (void)task, (void)theirs, (void)sent, (void)room;
+    return false;
+}
+
 void log_message(enum log_level level, const char *format, ...)
 {
     (void)level;

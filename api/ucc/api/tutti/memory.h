@@ -22,6 +22,9 @@ ucc_status_t tutti_memory_free(void *address);
 /* Whether the address lies in the ranges that tutti_memory_alloc gives out. */
 int tutti_memory_contains(const void *address);
 
+/* What UCC_MEMORY_TYPE_UNKNOWN stands for at this address. */
+ucc_memory_type_t tutti_memory_type(const void *address);
+
 /* Of the long messages that lay in such memory and stayed on the host, over the life of this process. */
 typedef struct tutti_memory_counts {
     uint64_t mapped_bytes; /* that it read where they lay */

@@ -18,6 +18,10 @@ ucc_status_t tutti_context_start_progress_thread(ucc_context_h context);
 /* As ucc_context_progress, but returns nonzero if this call moved or completed anything. */
 int tutti_context_advance(ucc_context_h context);
 
+/* While more calls have held it than have not, the thread leaves the context alone, so that a datatype's callbacks run
+ * only inside the caller's own calls. It need not have been started. */
+ucc_status_t tutti_context_hold_progress_thread(ucc_context_h context, int holds);
+
 /* Advances the request's context until the request has ended, and returns its status: UCC_INPROGRESS if `seconds` have
  * passed, which does the request no harm. INFINITY is no limit, and on a busy core it may return a few milliseconds
  * late. While nothing moves it spins briefly, and then sleeps until a peer wakes it. Nobody may finalize the request

@@ -1,0 +1,10 @@
+# A plain MPI program. Its source is installed too, for any other MPI than the default one.
+find_package(MPI 3.1 QUIET COMPONENTS C)
+if(TARGET tutti_mpi)
+  install(FILES tutti_check.c DESTINATION ${CMAKE_INSTALL_DATADIR}/tutti)
+  if(MPI_C_FOUND)
+    add_executable(tutti_check tutti_check.c)
+    target_link_libraries(tutti_check PRIVATE MPI::MPI_C)
+    install(TARGETS tutti_check)
+  endif()
+endif()

@@ -1,0 +1,6 @@
+if(TARGET tutti_mpi)
+  add_executable(tutti_exec main.c)
+  target_compile_definitions(tutti_exec PRIVATE _GNU_SOURCE TUTTI_BIN_TO_LIB="${TUTTI_BIN_TO_LIB}")
+  add_dependencies(tutti_exec tutti_mpi)
+  install(TARGETS tutti_exec)
+endif()
