@@ -1,4 +1,4 @@
-# What is installed beside the files of each folder: the library, the two ways to find it, and a Debian package.
+# What is installed beside the files of each folder: the library and the ways to find it. And the packages.
 include(CMakePackageConfigHelpers)
 
 # Clients ask for a version of UCC, so that is the one that they are told.
@@ -25,7 +25,23 @@ endforeach()
 
 if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY docs/ TYPE DOC)
+  set(module_folder ${CMAKE_INSTALL_DATADIR}/modulefiles/tutti)
+  cmake_path(RELATIVE_PATH CMAKE_INSTALL_PREFIX BASE_DIRECTORY ${CMAKE_INSTALL_FULL_DATADIR}/modulefiles/tutti
+             OUTPUT_VARIABLE MODULE_TO_PREFIX)
+  configure_file(packaging/modulefile.in package/modulefile @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/modulefile DESTINATION ${module_folder} RENAME ${PROJECT_VERSION})
+
+  set(source_name tutti-${PROJECT_VERSION})
+  add_custom_target(tarball git archive --prefix=${source_name}/ -o ${PROJECT_BINARY_DIR}/${source_name}.tar.gz HEAD
+                    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} VERBATIM)
+
   set(CPACK_GENERATOR DEB)
+  set(CPACK_RPM_FILE_NAME RPM-DEFAULT)
+  set(CPACK_RPM_PACKAGE_DESCRIPTION "Tutti is an independent implementation of the UCC interface.")
+  set(CPACK_RPM_EXCLUDE_FROM_AUTO_FILELIST_ADDITION /usr/share/modulefiles /usr/${CMAKE_INSTALL_LIBDIR}/cmake
+      /usr/${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+  # The first is a link in the package. The others are needed only by what loads or runs where they are.
+  set(CPACK_RPM_SPEC_MORE_DEFINE "%global __requires_exclude ^(libucc_tutti|libcuda|libmpi)")
   set(CPACK_PACKAGE_CONTACT "The Tutti project")
   set(CPACK_PACKAGE_DESCRIPTION "Tutti is an independent implementation of the UCC interface.")
   set(CPACK_STRIP_FILES ON)

@@ -1,5 +1,5 @@
-set(sources pairs.c reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
-target_sources(tutti_objects PRIVATE ${sources} calibration.c exec_settings.c)
+set(sources reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
+target_sources(tutti_objects PRIVATE ${sources} pairs.c calibration.c exec_settings.c)
 
 function(exec_compile_with options)
   set_property(SOURCE ${ARGN} TARGET_DIRECTORY tutti_objects APPEND PROPERTY COMPILE_OPTIONS ${options})
@@ -8,6 +8,7 @@ endfunction()
 # Every variant must round alike and wrap alike. The vector loops are written out, so the vectoriser has nothing to add.
 set(TUTTI_KERNEL_OPTIONS -O2 -fno-fast-math -ffp-contract=off -fwrapv -fno-tree-vectorize CACHE INTERNAL "")
 exec_compile_with("${TUTTI_KERNEL_OPTIONS}" ${sources})
+exec_compile_with("-O3;-fno-fast-math;-fno-trapping-math" pairs.c)
 if(TUTTI_SANITIZE)
   exec_compile_with(-O1 ${sources}) # halves the time to compile
 endif()

@@ -1,7 +1,12 @@
 /* MAXLOC and MINLOC, on C structures of a value and an index. */
 #include "exec/exec.h"
 
-#include <string.h>
+/* The output is one of the inputs, or apart from both. */
+#ifdef __clang__
+#define INDEPENDENT_TURNS
+#else
+#define INDEPENDENT_TURNS _Pragma("GCC ivdep")
+#endif
 
 #define NEVER_NAN(value) false
 
@@ -9,17 +14,21 @@
 #define DEFINE_KERNEL(name, Value, Index, beats, is_nan)                                                               \
     static void name(void *out, const void *a, const void *b, size_t count)                                            \
     {                                                                                                                  \
-        struct {                                                                                                       \
+        typedef struct {                                                                                               \
             Value value;                                                                                               \
             Index index;                                                                                               \
-        } left, right;                                                                                                 \
-        for (size_t at = 0; at < count * sizeof left; at += sizeof left) {                                             \
-            memcpy(&left, (const char *)a + at, sizeof left);                                                          \
-            memcpy(&right, (const char *)b + at, sizeof left);                                                         \
-            bool is_better = (right.value beats left.value) | (is_nan(right.value) > is_nan(left.value));              \
-            bool is_equal = (right.value == left.value) | (is_nan(right.value) & is_nan(left.value));                  \
-            const char *winner = (is_better | (is_equal & (right.index < left.index))) ? b : a;                        \
-            memmove((char *)out + at, winner + at, sizeof left);                                                       \
+        } __attribute__((may_alias)) pair;                                                                             \
+        typedef pair __attribute__((aligned(1))) unaligned;                                                            \
+        const unaligned *left = a, *right = b;                                                                         \
+        unaligned *result = out;                                                                                       \
+        INDEPENDENT_TURNS for (size_t i = 0; i < count; i++)                                                           \
+        {                                                                                                              \
+            Value x = left[i].value, y = right[i].value;                                                               \
+            Index of_x = left[i].index, of_y = right[i].index;                                                         \
+            int is_better = (y beats x) | (is_nan(y) & !is_nan(x)), is_equal = (y == x) | (is_nan(y) & is_nan(x));     \
+            int y_wins = is_better | (is_equal & (of_y < of_x));                                                       \
+            result[i].value = y_wins ? y : x;                                                                          \
+            result[i].index = y_wins ? of_y : of_x;                                                                    \
         }                                                                                                              \
     }
 

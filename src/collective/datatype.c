@@ -219,6 +219,8 @@ ucc_status_t tutti_dt_create_pair(ucc_datatype_t value, ucc_datatype_t index, uc
                    pair);
 }
 
+atomic_ulong datatypes_destroyed;
+
 void pucc_dt_destroy(ucc_datatype_t datatype)
 {
     if ((datatype & UCC_DATATYPE_CLASS_MASK) == UCC_DATATYPE_PREDEFINED)
@@ -226,6 +228,7 @@ void pucc_dt_destroy(ucc_datatype_t datatype)
     ucc_dt_generic_t *type = datatype_of(datatype);
     if (type)
         explicit_bzero(&type->magic, sizeof type->magic);
+    datatypes_destroyed++;
     free(type);
 }
 
@@ -238,6 +241,11 @@ ucc_status_t datatype_packed_size(ucc_datatype_t dt, size_t *bytes)
         return UCC_ERR_INVALID_PARAM;
     *bytes = type->packing.element_size;
     return UCC_OK;
+}
+
+bool datatype_is_contiguous(ucc_datatype_t dt)
+{
+    return datatype_of(dt)->kind == DATATYPE_CONTIGUOUS;
 }
 
 static ucc_status_t check_view(const struct layout *layout, uintptr_t address, size_t elements, bool written)

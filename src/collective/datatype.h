@@ -6,8 +6,15 @@
 #include "memory/buffer.h"
 #include "util/pool.h"
 
+#include <stdatomic.h>
+
 /* The packed bytes of one element, never 0. Like the others here, it logs what it refuses. */
 ucc_status_t datatype_packed_size(ucc_datatype_t dt, size_t *bytes);
+
+bool datatype_is_contiguous(ucc_datatype_t dt);
+
+/* While this stays the same, so does the meaning of a handle. */
+extern atomic_ulong datatypes_destroyed;
 
 /* A buffer whose packed offset k * packed size is element k, for k below `elements`. It is plain if the datatype is
  * contiguous, and otherwise has an accessor from the pool. Reads no contents. */

@@ -111,6 +111,17 @@ static ALWAYS_INLINE unsigned coll_rooted_types(void)
     return types;
 }
 
+/* Whether every rank waits for every other. */
+static ALWAYS_INLINE bool coll_is_mutual(enum coll_kind kind)
+{
+    return coll_kinds[kind].pattern == ALL_TO_ALL;
+}
+
+static ALWAYS_INLINE bool coll_is_prefix(enum coll_kind kind)
+{
+    return coll_kinds[kind].pattern == TO_SELF_AND_HIGHER || coll_kinds[kind].pattern == TO_HIGHER;
+}
+
 static ALWAYS_INLINE bool coll_has_edges(enum coll_kind kind)
 {
     return coll_kinds[kind].pattern == ALONG_EDGES;

@@ -31,8 +31,9 @@ static ucc_status_t bind(struct request *request, enum side side, void *address,
     request->post.flags |= side == SIDE_SRC ? REQUEST_USES_SRC : REQUEST_USES_DST;
     request->bound[side] = buffer_plain(address);
     if (!is_predefined(datatype)) {
-        request->post.flags |= REQUEST_UNUSUAL;
         TRY(datatype_bind(request->post.task.group->pool, datatype, address, elements, written, &request->bound[side]));
+        bool is_simple = datatype_is_contiguous(datatype) && !coll_has_counts(request->post.task.coll.kind);
+        request->post.flags |= is_simple ? 0 : REQUEST_UNUSUAL;
     }
     if (*space != UCC_MEMORY_TYPE_HOST)
         device_adopt(&request->bound[side]);

@@ -1,5 +1,7 @@
 #include "request/cached_args.h"
 
+#include "collective/datatype.h"
+
 static const ucc_coll_buffer_info_v_t *info_v_of(const struct cached_side *side, const ucc_coll_args_t *args)
 {
     return (const ucc_coll_buffer_info_v_t *)((const char *)args + side->info_offset);
@@ -75,12 +77,16 @@ void cached_args_remember(const struct request *request, const ucc_coll_args_t *
     if (!cached)
         return;
     struct block_table *table = flags & REQUEST_HAS_BLOCKS ? block_table_share(request->table) : NULL;
+    bool has_buffers = flags & (REQUEST_USES_SRC | REQUEST_USES_DST);
+    bool is_generic = has_buffers && (src.datatype | dst.datatype) & UCC_DATATYPE_CLASS_MASK;
     *cached = (struct cached_args){.type = args->coll_type,
                                    .op = args->op,
                                    .mask = args->mask,
                                    .flags = args->flags,
                                    .request_flags = flags,
-                                   .has_plain_buffers = !table && flags & (REQUEST_USES_SRC | REQUEST_USES_DST),
+                                   .has_plain_buffers = !table && has_buffers && !is_generic,
+                                   .has_generic_datatype = is_generic,
+                                   .datatypes_destroyed = datatypes_destroyed,
                                    .src = src,
                                    .dst = dst,
                                    .task = request->post.task,
@@ -106,6 +112,8 @@ static ALWAYS_INLINE bool v_side_fits(const struct cached_side *side, const char
 
 bool cached_args_fits_blocks(const struct cached_args *cached, ucc_coll_args_t *args)
 {
+    if (cached->has_generic_datatype && cached->datatypes_destroyed != datatypes_destroyed)
+        return false;
     /* An alltoallv whose sides share a base, and yet are not in place, needs other blocks. */
     if (cached->src.counts_bytes && cached->dst.counts_bytes && cached->src.info_offset != cached->dst.info_offset &&
         args->src.info_v.buffer == args->dst.info_v.buffer)

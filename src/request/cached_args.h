@@ -20,7 +20,8 @@ struct cached_args {
     ucc_reduction_op_t op;
     uint64_t mask, flags;
     unsigned request_flags;
-    bool has_plain_buffers;
+    bool has_plain_buffers, has_generic_datatype;
+    unsigned long datatypes_destroyed;
     struct cached_side src, dst;
     struct task task;
     struct block_table *table; /* NULL unless a side is a v side */
@@ -31,7 +32,7 @@ struct cached_args {
 void cached_args_remember(const struct request *request, const ucc_coll_args_t *args);
 void cached_args_release(struct team *team);
 
-/* For those with a table. */
+/* For those with a table, or a generic datatype. */
 bool cached_args_fits_blocks(const struct cached_args *cached, ucc_coll_args_t *args);
 
 static ALWAYS_INLINE ucc_coll_buffer_info_t *side_info(const struct cached_side *side, ucc_coll_args_t *args)

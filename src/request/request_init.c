@@ -174,7 +174,7 @@ static ALWAYS_INLINE ucc_status_t init(ucc_coll_args_t *args, ucc_coll_req_h *ha
     if (cached->has_plain_buffers) {
         if (unlikely(!side_fits(&cached->src, args) || !side_fits(&cached->dst, args)))
             return init_afresh(args, handle, team);
-    } else if (cached->table) {
+    } else if (cached->table || cached->has_generic_datatype) {
         return init_with_blocks(args, handle, team, cached);
     }
     return init_from_cache(args, handle, team, cached, NULL);

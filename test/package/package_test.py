@@ -1,11 +1,12 @@
 """Builds and runs a client outside the checkout, in each way that a user may get the library."""
 import os
+import re
 import shlex
 import shutil
 import unittest
 from pathlib import Path
 
-from support import LIB, SOURCE, TUTTI_RUN, main, run, scratch_folder
+from support import LIB, SOURCE, TUTTI_RUN, main, peer, run, scratch_folder
 
 CMAKE, BUILD = os.environ["CMAKE"], Path(os.environ["BUILD"])
 
@@ -61,6 +62,65 @@ class Installed(ClientCase):
         run("cc", "-std=c99", self.project / "main.c", "-o", client, *ask("--cflags", "--libs"),
             "-Wl,-rpath," + ask("--variable=libdir")[0])
         self.assert_sums(self.prefix / "bin/tutti_run", client)
+
+    @unittest.skipUnless(shutil.which("modulecmd"), "there are no Environment Modules")
+    def test_the_module_file(self):
+        script = 'eval "$(modulecmd sh load tutti)" && command -v tutti_run && pkg-config --variable=libdir ucc'
+        found = run("sh", "-c", script, env={"MODULEPATH": self.prefix / "share/modulefiles"}).stdout.split()
+        self.assertEqual([Path(path).resolve() for path in found], [self.prefix / "bin/tutti_run", self.lib])
+
+
+@unittest.skipUnless(shutil.which("rpmbuild"), "there is no rpmbuild")
+class Rpm(ClientCase):
+    def test_holds_a_working_library_and_names_its_dependencies(self):
+        run(os.environ["CPACK"], "-G", "RPM", "--config", BUILD / "CPackConfig.cmake", "-B", self.folder,
+            cwd=self.folder)
+        (package,) = self.folder.glob("tutti-*.rpm")
+        needs = run("rpm", "--query", "--requires", "--package", package).stdout
+        self.assertTrue("libucp.so.0" in needs and "libucc_tutti" not in needs and "libmpi" not in needs, needs)
+        run("sh", "-c", 'rpm2archive - < "$0" | tar xz', package, cwd=self.folder)
+        prefix = self.folder / "usr"
+        self.assert_sums(prefix / "bin/tutti_run",
+                         self.build_client("build", "-DPACKAGE=ucc", f"-DCMAKE_PREFIX_PATH={prefix}"))
+
+
+class SpackRecipe(unittest.TestCase):
+    def test_agrees_with_the_build(self):
+        recipe, cache = (SOURCE / "packaging/spack/package.py").read_text(), (BUILD / "CMakeCache.txt").read_text()
+        self.assertIn("CMAKE_PROJECT_VERSION:STATIC=" + re.search(r'version\("(.*)"', recipe)[1], cache)
+        self.assertEqual([f"{name}:BOOL" in cache for name in re.findall(r"TUTTI_\w+", recipe)], [True] * 3)
+
+
+class Rhel8(ClientCase):
+    """The tarball, with the compiler and the C library of RHEL 8. The other libraries are this system's."""
+
+    def test_builds_and_runs(self):
+        run(CMAKE, "--build", BUILD, "--target", "tarball")
+        run("tar", "xf", *BUILD.glob("tutti-*.tar.gz"), cwd=self.folder)
+        compiler = next(peer("rhel8").glob("bin/*-conda-linux-gnu-gcc"))
+        build, native = self.folder / "build", Path("/usr/lib") / run("cc", "-print-multiarch").stdout.strip()
+        headers = self.folder / "include"
+        headers.mkdir()
+        for pattern in "uc[mpst]", "hwloc*", "jansson*", "ut[hl][ai]s[ht].h", f"{native.name}/hwloc":
+            for path in Path("/usr/include").glob(pattern):
+                (shutil.copytree if path.is_dir() else shutil.copy)(
+                    path, headers / path.name, **({"dirs_exist_ok": True} if path.is_dir() else {}))
+        libraries = self.folder / "lib"
+        libraries.mkdir()
+        for name in "ucp", "uct", "ucs", "ucm", "hwloc", "jansson":
+            (libraries / f"lib{name}.so").symlink_to(native / f"lib{name}.so")
+        linking = f"-L{libraries} -Wl,--allow-shlib-undefined"
+        run(CMAKE, "-S", *self.folder.glob("tutti-*"), "-B", build, "-DTUTTI_TESTS=OFF", "-DTUTTI_CUDA=OFF",
+            "-DTUTTI_WERROR=ON", "-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_COMPILER={compiler}",
+            "-DMPI_C_COMPILER=mpicc.openmpi", env={"CFLAGS": f"-isystem {headers}", "LDFLAGS": linking})
+        run(CMAKE, "--build", build, "--parallel", 2, timeout=350)
+        self.assertTrue((build / "lib/tutti/mpi/default/backend.so").exists())
+        symbols = run("objdump", "-T", *build.glob("lib/**/*.so"), *build.glob("bin/*")).stdout
+        self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))), 28)
+        for transports in "all", "ucp,self":
+            result = run(build / "bin/tutti_run", "-n", 3, build / "bin/ucc_perftest", "-n", 5,
+                         env={"UCC_TLS": transports})
+            self.assertIn("is right", result.stdout)
 
 
 class Deb(ClientCase):

@@ -4,6 +4,10 @@
 
 #include "tl/shm/run.h"
 
+/* Operands that together are this small are collected and then reduced, which takes less state than a merge. Only
+ * such scans have a shortcut. */
+enum { COLLECTED_BYTES = KIB };
+
 /* The shortcut, or NULL for a kind that it does not serve. */
 const struct algorithm *flat_algorithm(enum coll_kind kind, rank_t size);
 

@@ -6,7 +6,7 @@
 /* Past this, several readers had better share one copy. */
 enum { COPIES_BYTES = 8 * KIB };
 
-/* Those that a member sends to or hears from: the root alone, all the others, or nobody. */
+/* Those that a member sends to or hears from: as in pattern_peers. */
 struct routes {
     const struct route *first, *end;
 };
@@ -29,6 +29,10 @@ static ALWAYS_INLINE struct routes routes_of(const struct shm_group *group, cons
     struct routes others = {group->others, fixed.is_pair ? group->others + 1 : group->others_end};
     if (others.first == others.end)
         __builtin_unreachable();
+    if (coll_is_prefix(fixed.kind)) {
+        const struct route *lowest = others.end - task->group->rank;
+        return sending ? (struct routes){others.first, lowest} : (struct routes){lowest, others.end};
+    }
     if (!coll_has_root(fixed.kind))
         return others;
     if ((task->group->rank == task->coll.root) != (starts_at_root(fixed.kind) == sending))
@@ -114,14 +118,14 @@ static ALWAYS_INLINE bool send_all(const struct shm_group *group, const struct t
     return true;
 }
 
-static NOINLINE enum direct fold(struct task *task, const void *const *inputs, size_t bytes)
+static NOINLINE enum direct fold(struct task *task, const void *const *inputs, rank_t operands, size_t bytes)
 {
     const struct collective *coll = &task->coll;
     uint32_t count = (uint32_t)bytes / (uint32_t)coll->reduction->element_size;
     ucc_status_t status = UCC_OK;
     if (count)
-        status = coll->reduction->fold(coll->reduction, buffer_address(coll->dst), inputs, task->group->size, count,
-                                       coll->divisor);
+        status =
+            coll->reduction->fold(coll->reduction, buffer_address(coll->dst), inputs, operands, count, coll->divisor);
     if (likely(status == UCC_OK))
         return DIRECT_DONE;
     task_fail(task, status, "a datatype's callback failed: %s", status_text(status));
@@ -134,25 +138,26 @@ static ALWAYS_INLINE enum direct reduce_answers(const struct shm_group *group, s
 {
     const void *theirs = NULL, *mine = buffer_address(buffer_at(task->coll.src, own.offset));
     enum direct found = DIRECT_DONE;
+    bool is_pair = fixed.is_pair && !coll_is_prefix(fixed.kind);
     for (const struct route *route = from.first; route != from.end; route++) {
         found = direct_peek(group->shm, task, route, own.bytes, &theirs);
         if (found != DIRECT_DONE)
             return found;
-        if (!fixed.is_pair)
+        if (!is_pair)
             group->inputs[route->rank] = theirs;
     }
     const struct reduction *reduction = task->coll.reduction;
     rank_t rank = task->group->rank;
     const void *first = rank ? theirs : mine, *second = rank ? mine : theirs;
-    if (fixed.is_pair && likely(reduction->pair)) {
-        /* Only predefined types have `pair`, and their sizes are powers of two. */
+    if (is_pair && likely(reduction->pair)) {
+        /* The types that have `pair` have sizes that are powers of two. */
         reduction->pair(buffer_address(task->coll.dst), first, second,
                         own.bytes >> __builtin_ctzl(reduction->element_size));
-    } else if (fixed.is_pair) {
-        found = fold(task, (const void *const[]){first, second}, own.bytes);
+    } else if (is_pair) {
+        found = fold(task, (const void *const[]){first, second}, 2, own.bytes);
     } else {
         group->inputs[rank] = mine;
-        found = fold(task, group->inputs, own.bytes);
+        found = fold(task, group->inputs, coll_operands(fixed.kind, task->group->size, rank), own.bytes);
     }
     for (const struct route *route = from.first; route != from.end; route++) {
         direct_consume(group->shm, route->channel, own.bytes);
@@ -166,7 +171,8 @@ static ALWAYS_INLINE enum direct take_answers(const struct shm_group *group, str
 {
     struct routes from = routes_of(group, task, fixed, false);
     if (coll_reduces(fixed.kind))
-        return from.first == from.end ? DIRECT_DONE : reduce_answers(group, task, fixed, from, own);
+        return from.first == from.end && fixed.kind != COLL_SCAN ? DIRECT_DONE
+                                                                 : reduce_answers(group, task, fixed, from, own);
     for (const struct route *route = from.first + *taken; route != from.end; route++, ++*taken) {
         enum direct found = direct_receive(group->shm, task, route, pattern_received(task, fixed.kind, route->rank));
         if (found != DIRECT_DONE)
@@ -199,7 +205,7 @@ static ALWAYS_INLINE ucc_status_t exchange(const struct shm_group *group, struct
                                            struct specialization fixed, struct block own,
                                            enum direct (*resume)(struct shm *, struct task *))
 {
-    fixed.rings_once = !coll_has_root(fixed.kind);
+    fixed.rings_once = coll_is_mutual(fixed.kind);
     if (unlikely(!send_all(group, task, fixed, own)))
         return flat_start_flows(task, 0);
     rank_t taken = 0;
@@ -236,7 +242,7 @@ static ALWAYS_INLINE ucc_status_t start_specialized(struct task *task, struct sp
 #define FOR_EACH_KIND(apply)                                                                                           \
     apply(ALLGATHER) apply(ALLGATHERV) apply(ALLREDUCE) apply(ALLTOALL) apply(ALLTOALLV) apply(BARRIER) apply(BCAST)   \
     apply(FANIN) apply(FANOUT) apply(GATHER) apply(GATHERV) apply(REDUCE) apply(REDUCE_SCATTER)                        \
-    apply(REDUCE_SCATTERV) apply(SCATTER) apply(SCATTERV)
+    apply(REDUCE_SCATTERV) apply(SCATTER) apply(SCATTERV) apply(SCAN) apply(EXSCAN)
 /* clang-format on */
 
 #define DEFINE_VARIANT(KIND, is_pair)                                                                                  \

@@ -14,7 +14,7 @@ static ALWAYS_INLINE bool direct_can_send(const struct shm *shm, struct shm_chan
                                           size_t bytes)
 {
     return (bytes <= CELL_PAYLOAD || bytes <= shm->direct_bytes) && channel_has_room(channel, bytes) &&
-           (!needs_credit(!coll_has_root(kind), bytes) || channel_has_credit(channel));
+           (!needs_credit(coll_is_mutual(kind), bytes) || channel_has_credit(channel));
 }
 
 /* The functions here leave the doorbell to the caller. */

@@ -2,9 +2,6 @@
 #include "tl/shm/algorithms.h"
 #include "tl/shm/pattern.h"
 
-/* Operands that together are this small are collected and then reduced, which takes less state than a merge. */
-enum { COLLECTED_BYTES = KIB };
-
 struct flat {
     struct shm_run run;
     rank_t sent_directly;
@@ -20,7 +17,8 @@ static rank_t sent_directly(const struct shm_run *run)
 static void collect(struct flat *flat, struct buffer own)
 {
     const struct group *group = flat->run.task->group;
-    for (rank_t rank = 0; rank < group->size; rank++) {
+    rank_t operands = pattern_operands(flat->run.task, flat->run.task->coll.kind);
+    for (rank_t rank = 0; rank < operands; rank++) {
         char *room = flat->collected + rank * flat->collected_bytes;
         if (rank == group->rank)
             run_check(&flat->run, buffer_read(own, room, flat->collected_bytes));
@@ -33,7 +31,7 @@ static bool reduce_collected(struct flat *flat)
 {
     const struct collective *coll = &flat->run.task->coll;
     const void *inputs[SHM_MOST_RANKS];
-    rank_t size = flat->run.task->group->size;
+    rank_t size = pattern_operands(flat->run.task, coll->kind);
     size_t bytes = flat->collected_bytes;
     for (rank_t rank = 0; rank < size; rank++)
         inputs[rank] = flat->collected + rank * bytes;
@@ -68,7 +66,7 @@ static struct outflow *send_all(struct shm_run *run, enum send_mode mode)
     enum coll_kind kind = task->coll.kind;
     if (sent_directly(run) || !pattern_peers(task, kind, true).count)
         return NULL;
-    if (pattern_is_multicast(kind))
+    if (pattern_is_multicast(kind) && !coll_is_prefix(kind))
         return run_send(run, NO_RANK, task->coll.src, pattern_sent(task, kind, 0).bytes, mode);
     send_blocks(run);
     return NULL;
@@ -82,7 +80,7 @@ static void exchange_operands(struct shm_run *run)
     bool collected = own.bytes * task->group->size <= COLLECTED_BYTES;
     bool is_gate = pattern_is_multicast(coll->kind) && !collected && buffer_same(coll->src, coll->dst);
     struct outflow *sending = send_all(run, is_gate ? SEND_GATE : mode_of(run));
-    if (!pattern_peers(task, coll->kind, false).count)
+    if (!pattern_operands(task, coll->kind))
         return;
     if (collected)
         collect((struct flat *)run, buffer_at(coll->src, own.offset));
@@ -172,8 +170,7 @@ static void flows_ended(struct shm_run *run)
 ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly)
 {
     enum coll_kind kind = task->coll.kind;
-    size_t operand =
-        task->coll.reduction && pattern_peers(task, kind, false).count ? pattern_received(task, kind, 0).bytes : 0;
+    size_t operand = task->coll.reduction && pattern_operands(task, kind) ? pattern_received(task, kind, 0).bytes : 0;
     size_t collected_bytes = operand * task->group->size <= COLLECTED_BYTES ? operand : 0;
     const struct shm_group *group = shm_group_of(task);
     struct flat *flat = task->state = group ? pool_get(task->group->pool, flat_bytes(task, collected_bytes)) : NULL;
@@ -187,7 +184,7 @@ ucc_status_t flat_start_flows(struct task *task, rank_t sent_directly)
                                  task->group->size == 2 ? group->others : NULL,
                                  .other_blocks = form_has_blocks(coll_kinds[kind].dst) ? task->group->size - 1 : 0,
                                  .label = task->envelope.label,
-                                 .is_answered = !coll_has_root(kind)};
+                                 .is_answered = coll_is_mutual(kind)};
     flat->sent_directly = sent_directly;
     flat->collected_bytes = collected_bytes;
     run_open(&flat->run);

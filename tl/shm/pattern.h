@@ -4,7 +4,8 @@
 
 #include "plan/group.h"
 
-/* The members first, first + 1, ... round the group: the root alone, or all the others. */
+/* The members first, first + 1, ... round the group: the root alone, the lower or the higher ones, or all the others.
+ */
 struct peers {
     rank_t first, count;
 };
@@ -23,11 +24,21 @@ static ALWAYS_INLINE struct peers pattern_peers(const struct task *task, enum co
 {
     const struct group *group = task->group;
     struct peers others = {next_member(group, group->rank), group->size - 1};
+    if (coll_is_prefix(kind))
+        return sending ? (struct peers){others.first, others.count - group->rank} : (struct peers){0, group->rank};
     if (!coll_has_root(kind))
         return others;
     if (group->rank == task->coll.root)
         return starts_at_root(kind) == sending ? others : (struct peers){0, 0};
     return (struct peers){task->coll.root, starts_at_root(kind) != sending};
+}
+
+/* How many operands the caller reduces: those of the first so many members. */
+static ALWAYS_INLINE rank_t pattern_operands(const struct task *task, enum coll_kind kind)
+{
+    if (coll_is_prefix(kind))
+        return coll_operands(kind, task->group->size, task->group->rank);
+    return pattern_peers(task, kind, false).count ? task->group->size : 0;
 }
 
 /* Whether all readers get the same bytes. */

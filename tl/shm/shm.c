@@ -45,7 +45,12 @@ static const struct algorithm *shm_algorithm_at(enum coll_kind kind, unsigned in
 static int shm_offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
     (void)config, (void)to_beat;
-    *choice = (struct choice){flat_algorithm(shape->kind, shape->traits.size)};
+    /* The last member reads a line from every other, where doubling reads one in each round. */
+    enum { MOST_SCANNING_RANKS = 8 };
+    rank_t size = shape->traits.size;
+    if (coll_is_prefix(shape->kind) && (size > MOST_SCANNING_RANKS || shape->bytes > COLLECTED_BYTES / size))
+        return SCORE_NONE;
+    *choice = (struct choice){flat_algorithm(shape->kind, size)};
     return choice->algorithm ? SCORE_HOST : SCORE_NONE;
 }
 

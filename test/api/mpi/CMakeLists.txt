@@ -7,3 +7,4 @@ tutti_add_python_test(mpi_offload_huge offload_test.py CASES -k more_bytes LABEL
 tutti_add_python_test(mpi_offload_mpich offload_test.py CASES Mpich LABELS conda TIMEOUT 300)
 tutti_add_python_test(mpi_offload_standard offload_test.py CASES StandardInterface LABELS conda TIMEOUT 300)
 tutti_add_python_test(mpi_offload_intel offload_test.py CASES IntelMpi LABELS conda TIMEOUT 300)
+tutti_add_python_test(mpi_applications applications_test.py CASES Applications LABELS conda long TIMEOUT 1800)

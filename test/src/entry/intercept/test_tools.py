@@ -4,6 +4,7 @@ import json
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import tempfile
@@ -123,6 +124,10 @@ class Observers(InScratch):
         (team,) = json.loads((self.folder / "profile.json").read_text())["teams"].values()
         self.assertEqual((team["calls"], team["reported"], len(team["windows"])), (200, 2, 100))
         self.assertEqual(sum(window["ns"] for window in team["windows"]), self.profile("ns")["allreduce", 4])
+
+    def test_the_files_survive_sigterm(self):
+        self.play("terminated", status=-signal.SIGTERM, **BOTH)
+        self.assertEqual((self.profile(), len(self.events())), ({("barrier", 0): 1}, 1))
 
     def test_long_run_with_a_fork(self):
         self.play("many", **BOTH)

@@ -143,17 +143,21 @@ static void absent(void)
         sleep(1);
 }
 
+static void terminated(void)
+{
+    CHECK(run(&barrier) == UCC_OK);
+    CHECK(raise(SIGTERM) == 0);
+    sleep(30);
+}
+
 int main(int argc, char **argv)
 {
     static const struct {
         const char *name;
         void (*play)(void);
-    } scenes[] = {{"two_libraries", two_libraries},
-                  {"mixed", mixed},
-                  {"threads", threads},
-                  {"many", many},
-                  {"absent", absent},
-                  {"blocks", blocks}};
+    } scenes[] = {
+        {"two_libraries", two_libraries}, {"mixed", mixed},  {"threads", threads}, {"many", many}, {"absent", absent},
+        {"terminated", terminated},       {"blocks", blocks}};
     if (argc != 2 || tutti_world_create(UCC_THREAD_MULTIPLE, NULL, &world) != UCC_OK)
         return 1;
     for (size_t i = 0; i < sizeof scenes / sizeof scenes[0]; i++)
