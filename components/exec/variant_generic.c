@@ -6,16 +6,23 @@
 
 typedef uint16_t halves __attribute__((vector_size(VECTOR_BYTES / 2)));
 
+/* RHEL 8 has GCC 8. */
+#if defined(__clang__) || __GNUC__ >= 9
+#define CONVERT __builtin_convertvector
+#else
+#define CONVERT(lanes, Type) ((Type){(lanes)[0], (lanes)[1], (lanes)[2], (lanes)[3]})
+#endif
+
 static ALWAYS_INLINE lanes_UINT32 load_halves(const uint16_t *base, size_t index)
 {
     halves value;
     memcpy(&value, (const char *)base + index * sizeof *base, sizeof value);
-    return __builtin_convertvector(value, lanes_UINT32);
+    return CONVERT(value, lanes_UINT32);
 }
 
 static ALWAYS_INLINE void store_halves(uint16_t *base, size_t index, lanes_UINT32 value)
 {
-    halves packed = __builtin_convertvector(value, halves);
+    halves packed = CONVERT(value, halves);
     memcpy((char *)base + index * sizeof *base, &packed, sizeof packed);
 }
 
@@ -25,7 +32,7 @@ static ALWAYS_INLINE lanes_FLOAT32 load_FLOAT16(const uint16_t *base, size_t ind
     lanes_INT32 magnitude = (lanes_INT32)half & FLOAT16_MAGNITUDE;
     lanes_INT32 normal = (magnitude << FLOAT16_DROPPED_BITS) + FLOAT16_BIAS_GAP;
     normal |= (magnitude >= FLOAT16_INFINITY) & FLOAT32_INFINITY;
-    lanes_FLOAT32 subnormal = __builtin_convertvector(magnitude, lanes_FLOAT32) * 0x1p-24F;
+    lanes_FLOAT32 subnormal = CONVERT(magnitude, lanes_FLOAT32) * 0x1p-24F;
     lanes_INT32 bits = SELECT(magnitude < FLOAT16_SMALLEST_NORMAL, subnormal, normal);
     return (lanes_FLOAT32)((lanes_UINT32)bits | (half & FLOAT16_SIGN) << 16);
 }

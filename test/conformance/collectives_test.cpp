@@ -47,9 +47,11 @@ TEST(Collectives, RunOnTheIntendedTransportAndAlgorithm)
         expect_trace(team, {UCC_COLL_TYPE_ALLREDUCE, count}, config().component + "/");
         for (const auto &[kind, algorithm] : config().algorithms)
             expect_trace(team, {kind, count}, "tl/ucp/" + algorithm);
+        bool scans_have_shortcut = count == small_count && team.size() <= 8;
         for (ucc_coll_type_t kind : kinds())
             if (config().component != "cl/hier")
-                expect_trace(team, {kind, count}, is_scan(kind) ? "tl/ucp/" : config().component + "/"); // no shortcut
+                expect_trace(team, {kind, count},
+                             is_scan(kind) && !scans_have_shortcut ? "tl/ucp/" : config().component + "/");
     }
 }
 

@@ -110,10 +110,11 @@ class Rhel8(ClientCase):
         for name in "ucp", "uct", "ucs", "ucm", "hwloc", "jansson":
             (libraries / f"lib{name}.so").symlink_to(native / f"lib{name}.so")
         linking = f"-L{libraries} -Wl,--allow-shlib-undefined"
-        run(CMAKE, "-S", *self.folder.glob("tutti-*"), "-B", build, "-DTUTTI_TESTS=OFF", "-DTUTTI_CUDA=OFF",
+        run(CMAKE, "-GNinja", "-S", *self.folder.glob("tutti-*"), "-B", build, "-DTUTTI_TESTS=OFF",
+            "-DTUTTI_CUDA=OFF",
             "-DTUTTI_WERROR=ON", "-DCMAKE_BUILD_TYPE=None", f"-DCMAKE_C_COMPILER={compiler}",
             "-DMPI_C_COMPILER=mpicc.openmpi", env={"CFLAGS": f"-isystem {headers}", "LDFLAGS": linking})
-        run(CMAKE, "--build", build, "--parallel", 2, timeout=350)
+        run("ninja", "-C", build, "--quiet", "-k", 0, timeout=350)
         self.assertTrue((build / "lib/tutti/mpi/default/backend.so").exists())
         symbols = run("objdump", "-T", *build.glob("lib/**/*.so"), *build.glob("bin/*")).stdout
         self.assertLessEqual(max(map(int, re.findall(r"GLIBC_2\.(\d+)", symbols))), 28)

@@ -17,7 +17,7 @@ struct eviction {
 
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <immintrin.h>
+#include <x86intrin.h>
 
 bool eviction_is_possible(void)
 {

@@ -12,6 +12,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 struct listener {
@@ -74,7 +75,7 @@ static void for_each_socket(void (*visit)(const struct tcp_socket *, void *), vo
     if (folder < 0)
         return;
     _Alignas(struct dirent64) char entries[4096];
-    for (ssize_t length = 0; (length = getdents64(folder, entries, sizeof entries)) > 0;) {
+    for (ssize_t length = 0; (length = syscall(SYS_getdents64, folder, entries, sizeof entries)) > 0;) {
         for (ssize_t at = 0; at < length;) {
             const struct dirent64 *entry = (const struct dirent64 *)(void *)(entries + at);
             at += entry->d_reclen;

@@ -63,7 +63,7 @@ class Applications(unittest.TestCase):
 
     def test_lammps(self):
         (self.folder / "melt.in").write_text(MELT)
-        self.compare("lammps", ["lmp", "-in", "melt.in"], r"^ +\d+(?: +-?[\d.]+){5} *$", 66)
+        self.compare("lammps", ["lmp", "-in", "melt.in"], r"^ +\d+(?: +-?[\d.]+){6} *$", 77)
 
     def test_quantum_espresso(self):
         run(peer("qe") / "bin/mpirun", *MPIRUN_OPTIONS, "-n", 1, peer("qe") / "bin/ld1.x", text=SILICON_ATOM,
