@@ -40,6 +40,15 @@ static int reduce_spread(const struct applied_op *self, char *left, char *right,
     return error;
 }
 
+/* Past a few KiB the C library copies by `rep movsb`, which on some processors crawls through lines of another core. */
+static char *copy(char *to, const char *from, size_t bytes)
+{
+    enum { PIECE = 2048 };
+    for (size_t at = 0; at < bytes; at += PIECE)
+        memmove(to + at, from + at, bytes - at < PIECE ? bytes - at : PIECE);
+    return to;
+}
+
 /* MPI leaves the result in the right operand, and Tutti's may be in place of the left. */
 static int reduce_plain(const struct applied_op *self, char *left, char *right, char *result, size_t items)
 {
@@ -47,9 +56,9 @@ static int reduce_plain(const struct applied_op *self, char *left, char *right, 
     if (result == left && self->commutes)
         return reduce_local(self, right, result, items);
     if (result != left)
-        return reduce_local(self, left, memcpy(result, right, bytes), items);
-    int error = reduce_local(self, left, memcpy(self->operands[0], right, bytes), items);
-    memcpy(result, self->operands[0], bytes);
+        return reduce_local(self, left, copy(result, right, bytes), items);
+    int error = reduce_local(self, left, copy(self->operands[0], right, bytes), items);
+    copy(result, self->operands[0], bytes);
     return error;
 }
 
