@@ -292,7 +292,7 @@ TEST(Reductions, HalfPrecisionAccumulatesInFloat32)
     }
 }
 
-TEST(Memory, ARepeatedCallAllocatesNothing)
+static void expect_no_allocation(size_t count)
 {
     NEEDS_ONE_PROCESS(); // a rank that runs ever further ahead needs ever more room at its peer
 #ifdef __SANITIZE_ADDRESS__
@@ -300,22 +300,30 @@ TEST(Memory, ARepeatedCallAllocatesNothing)
 #endif
     Team team(job(), some_ranks(4));
     for (ucc_coll_type_t kind : all_kinds()) {
-        for (size_t count : {small_count, large_count / 4}) {
-            Spec spec{kind, count};
-            std::vector<std::unique_ptr<Layout>> layouts(team.size());
-            for (int rank : team.local())
-                layouts[rank] = std::make_unique<Layout>(spec, team.size(), rank);
-            // The pools grow to the most that is in flight, and the order of arrival decides in which call that is.
-            int quiet_calls = 0;
-            for (int call = 0; call < 48 && (call < 16 || quiet_calls < 8); call++) {
-                faults_arm(FAULTS_ALLOCATIONS, 0);
-                ucc_status_t status = run_args(team, [&](int rank) { return layouts[rank]->args; });
-                quiet_calls = faults_disarm().calls ? 0 : quiet_calls + 1;
-                ASSERT_OK(status);
-            }
-            ASSERT_GE(quiet_calls, 8) << describe(spec);
+        Spec spec{kind, count};
+        std::vector<std::unique_ptr<Layout>> layouts(team.size());
+        for (int rank : team.local())
+            layouts[rank] = std::make_unique<Layout>(spec, team.size(), rank);
+        // The pools grow to the most that is in flight, and the order of arrival decides in which call that is.
+        int quiet_calls = 0;
+        for (int call = 0; call < 48 && (call < 16 || quiet_calls < 8); call++) {
+            faults_arm(FAULTS_ALLOCATIONS, 0);
+            ucc_status_t status = run_args(team, [&](int rank) { return layouts[rank]->args; });
+            quiet_calls = faults_disarm().calls ? 0 : quiet_calls + 1;
+            ASSERT_OK(status);
         }
+        ASSERT_GE(quiet_calls, 8) << describe(spec);
     }
+}
+
+TEST(Memory, ARepeatedCallAllocatesNothing)
+{
+    expect_no_allocation(small_count);
+}
+
+TEST(Memory, NorDoesALongOne)
+{
+    expect_no_allocation(large_count / 4);
 }
 
 TEST(Large, ScratchMemoryDoesNotGrowWithTheMessage)

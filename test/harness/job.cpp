@@ -245,9 +245,11 @@ bool Team::progress_until(const std::function<bool()> &done, double seconds) con
 void wait_gently(const Team &team, const std::function<bool()> &done)
 {
     NoYield naps_instead;
-    for (double start = now(); !team.progress_until(done, 200e-6); sleep_for(2e-3))
+    for (double start = now(); !team.progress_until(done, 200e-6); sleep_for(2e-3)) {
         if (now() - start > Team::patience)
             fatal(format("a wait on a team of %d hangs", team.size()));
+        team.progress(16); // on a slow machine `done` alone takes all of that time
+    }
 }
 
 std::unique_ptr<Team> shrink(Job &job, const Team &team)

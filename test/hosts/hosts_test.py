@@ -76,6 +76,17 @@ class FasterNetwork(unittest.TestCase):
         self.assertFalse(self.uses_the_mpis_messages([1, 2], "UCC_TLS=^mpi"))
 
 
+class Check(unittest.TestCase):
+    def test_names_the_links_of_a_slow_host(self):
+        script = 'on_host host4 tc qdisc add dev net0 root tbf rate 400mbit burst 64k latency 50ms && exec "$@"'
+        result = run(FAKE_HOSTS, "1,1,1,1,1", "sh", "-c", script, "sh", system_mpirun(), "--mca", "pml", "ob1",
+                     BIN / "tutti_exec", "--report", BIN / "tutti_check")
+        self.assertIn("all results are right", result.stdout)
+        self.assertIn("5 links between 5 hosts", result.stdout)
+        self.assertIn("tutti_mpi: 0 calls went to the MPI", result.stderr)
+        self.assertRegex(result.stdout, "SLOW: host4 to host5")
+
+
 class OpenMpi(unittest.TestCase):
     @classmethod
     def setUpClass(cls):

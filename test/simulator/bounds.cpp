@@ -1,5 +1,5 @@
 // Prints the simulated time of the default choice over a lower bound, as a Markdown table.
-//   simulate_bounds [MOST RANKS [HOSTS,... [COLLECTIVE]]]
+//   simulate_bounds [MOST RANKS [HOSTS,... [COLLECTIVE|short]]]
 // A long alltoall takes memory in the square of the ranks: a gigabyte for 256.
 #include "simulator/bounds.h"
 
@@ -25,8 +25,9 @@ int main(int argc, char **argv)
         printf("--:|");
     for (bool is_long : {false, true}) {
         for (const Pattern &pattern : patterns) {
-            if ((is_long && pattern.type == UCC_COLL_TYPE_BARRIER) ||
-                (argc > 3 && pattern.name != std::string(argv[3])))
+            bool is_wanted =
+                argc <= 3 || std::string(argv[3]) == pattern.name || (argv[3] == std::string("short") && !is_long);
+            if ((is_long && pattern.type == UCC_COLL_TYPE_BARRIER) || !is_wanted)
                 continue;
             printf("\n| %s, %s |", pattern.name, is_long ? "long" : "short");
             for (uint32_t hosts : host_counts) {

@@ -1,5 +1,6 @@
 /* waiting late SECONDS: the share of a core that a wait for a late rank takes.
  * waiting traffic BYTES: the time of a synchronous send to a rank that has long been in a barrier.
+ * waiting window BYTES: the same for a lock, a put and an unlock.
  * waiting busy: the mean time of an 8-byte allreduce, with a busy process on the cores of rank 0. */
 #include "../harness/lateness.h"
 
@@ -69,6 +70,27 @@ static void time_traffic(int rank, int bytes)
     free(buffers);
 }
 
+static void time_window(int rank, int bytes)
+{
+    enum { PUTS = 500, LATENESS_US = 300000 };
+    MPI_Win window;
+    char *buffer = calloc(2, (size_t)bytes);
+    if (!buffer)
+        err(1, "calloc");
+    MPI_Win_create(buffer, bytes, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &window);
+    usleep(rank ? 0 : LATENESS_US);
+    double start = now();
+    for (int i = 0; rank == 0 && i < PUTS; i++) {
+        MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 1, 0, window);
+        MPI_Put(memset(buffer + bytes, i, (size_t)bytes), bytes, MPI_BYTE, 1, 0, bytes, MPI_BYTE, window);
+        MPI_Win_unlock(1, window);
+    }
+    print_figure(rank, "window", (size_t)bytes, (now() - start) / PUTS);
+    MPI_Barrier(MPI_COMM_WORLD);
+    MPI_Win_free(&window);
+    free(buffer);
+}
+
 int main(int argc, char **argv)
 {
     int rank, size;
@@ -79,9 +101,11 @@ int main(int argc, char **argv)
         time_lateness(rank, (unsigned)strtoul(argv[2], NULL, 10), meet, &size);
     else if (argc == 3 && !strcmp(argv[1], "traffic") && size == 2)
         time_traffic(rank, (int)strtol(argv[2], NULL, 10));
+    else if (argc == 3 && !strcmp(argv[1], "window") && size == 2)
+        time_window(rank, (int)strtol(argv[2], NULL, 10));
     else if (argc == 2 && !strcmp(argv[1], "busy") && size == 2)
         time_beside_busy_process(rank);
     else
-        errx(2, "usage: waiting late SECONDS, or on two ranks: waiting traffic BYTES, waiting busy");
+        errx(2, "usage: waiting late SECONDS, or on two ranks: waiting traffic|window BYTES, waiting busy");
     return MPI_Finalize();
 }
