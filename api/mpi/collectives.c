@@ -4,12 +4,14 @@
 #define LIST(...) __VA_ARGS__
 
 /* `outcome` is negative for a call that is left to the MPI. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define FUNCTION(name, parameters, arguments, outcome)                                                                 \
     int OURS(name) parameters                                                                                          \
     {                                                                                                                  \
         int result = (outcome);                                                                                        \
         return result < 0 ? REAL(name) arguments : result;                                                             \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 #define EXPANDED_FUNCTION(name, ...) FUNCTION(name, __VA_ARGS__)
 
 #if HAS_SESSIONS

@@ -219,7 +219,8 @@ void compare_print(void)
                 "us in MPI", "us in Tutti", "gain");
     double totals[2] = {0};
     size_t next = 0;
-    for (double medians[2] = {0}; can_compare; next++, medians[true] = 0) {
+    for (; can_compare; next++) {
+        double medians[2] = {0};
         const struct shape_of_call *own = next < shape_count && next < COMPARED_SHAPES ? &shapes[next] : NULL;
         if (!compare_next(own, members, medians))
             break;

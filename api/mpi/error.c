@@ -120,6 +120,7 @@ static void unmute(void)
     unlock_tables();
 }
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the lists bring their own */
 #define WAIT(name, parameters, arguments)                                                                              \
     int OURS(name) parameters                                                                                          \
     {                                                                                                                  \
@@ -130,6 +131,7 @@ static void unmute(void)
             unmute();                                                                                                  \
         return error;                                                                                                  \
     }
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* n is the number of requests r, and s their statuses. */
 // clang-format off

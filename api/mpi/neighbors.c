@@ -48,7 +48,7 @@ int neighborhood_find(struct communicator *communicator)
         return PASS_INVALID;
     size_t all = (size_t)degrees[false] + (size_t)degrees[true];
     struct neighborhood *found = malloc(sizeof *found + all * sizeof(int));
-    int *spare = malloc((2 * all + 1) * sizeof(int)), error = found && spare ? MPI_SUCCESS : MPI_ERR_NO_MEM;
+    int *spare = calloc(2 * all + 1, sizeof(int)), error = found && spare ? MPI_SUCCESS : MPI_ERR_NO_MEM;
     if (!error) {
         int *ranks[2] = {spare, spare + degrees[false]}, *peers[2] = {ranks[false] + all, ranks[true] + all};
         error = list_neighbors(communicator->comm, communicator->rank, topology, degrees, ranks, peers);

@@ -84,11 +84,12 @@ static void print_offloaded(const struct sums *sums)
         fprintf(stderr, "tutti_mpi: %-20s %12s %12s %10s %12s\n", "collective", "blocks up to", "calls", "seconds",
                 "us a call");
     for (unsigned i = 0; i < KINDS * SIZE_CLASSES; i++) {
-        unsigned long calls = sums->calls[i / SIZE_CLASSES][i % SIZE_CLASSES];
-        double seconds = (double)sums->nanoseconds[i / SIZE_CLASSES][i % SIZE_CLASSES] * 1e-9;
+        unsigned kind = i / SIZE_CLASSES, size = i % SIZE_CLASSES;
+        unsigned long calls = sums->calls[kind][size];
+        double seconds = (double)sums->nanoseconds[kind][size] * 1e-9;
         if (calls)
-            fprintf(stderr, "tutti_mpi: %-20s %12s %12lu %10.3f %12.2f\n", kinds[i / SIZE_CLASSES].name,
-                    class_names[i % SIZE_CLASSES], calls, seconds, seconds * 1e6 / (double)calls);
+            fprintf(stderr, "tutti_mpi: %-20s %12s %12lu %10.3f %12.2f\n", kinds[kind].name, class_names[size], calls,
+                    seconds, seconds * 1e6 / (double)calls);
     }
 }
 

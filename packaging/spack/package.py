@@ -3,7 +3,7 @@ from spack.package import depends_on, requires, variant, version
 from spack_repo.builtin.build_systems.cmake import CMakePackage
 
 
-class Tutti(CMakePackage):  # type: ignore[misc]
+class Tutti(CMakePackage):
     """A collectives library for MPI programs and ML frameworks, and a drop-in for UCC's libucc.so.1."""
 
     manual_download = True

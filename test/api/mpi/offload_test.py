@@ -214,14 +214,16 @@ def build_for(case, mpi, libraries, *flags, **more):
                "-Werror", "-D_GNU_SOURCE", f"-I{SOURCE}/api", *(SOURCE / "api/mpi").glob("*.c"), f"-L{LIB}", "-lucc"]
     programs = {"collectives": [COLLECTIVES], "semantics": SEMANTICS,
                 "tool.so": ["-shared", "-fPIC", PROGRAMS / "tool.c"]} | more
-    builds = {"lib/tutti/mpi/own/backend.so": backend} | {name: [*words, *libraries] for name, words in programs.items()}
+    builds = {name: [*words, *libraries] for name, words in programs.items()}
+    builds["lib/tutti/mpi/own/backend.so"] = backend
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda name: run("cc", *builds[name], *flags, "-o", case.folder / name), builds))
 
 
 def peers_fortran(mpi):
     """Module files suit only the compiler that made them."""
-    return [peer("fortran") / "bin/gfortran", f"-I{mpi}/include", f"-I{mpi}/lib", f"-L{mpi}/lib", f"-Wl,-rpath,{mpi}/lib"]
+    return [peer("fortran") / "bin/gfortran", f"-I{mpi}/include", f"-I{mpi}/lib", f"-L{mpi}/lib",
+            f"-Wl,-rpath,{mpi}/lib"]
 
 
 class OpenMpi5(UnderOpenMpi, unittest.TestCase):
