@@ -16,7 +16,7 @@ file(CREATE_LINK libucc.so.1 ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1
 install(FILES ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/libucc_tutti.so.1 TYPE LIB)
 
 # It loads libucc for the back end, so that Tutti's is there before an MPI can bring UCC's.
-add_library(tutti_mpi SHARED front/front.c front/narrow.c)
+add_library(tutti_mpi SHARED front/front.c front/narrow.c front/statuses.c)
 add_dependencies(tutti_mpi tutti_name)
 target_link_options(tutti_mpi PRIVATE LINKER:--push-state,--no-as-needed,$<TARGET_FILE:tutti_name>,--pop-state)
 target_link_libraries(tutti_mpi PRIVATE Threads::Threads ${CMAKE_DL_LIBS})

@@ -3,7 +3,7 @@
  *
  * A call by its MPI_ name goes to the next profiling tool, if there is one. By its PMPI_ name, as from a tool or a
  * Fortran binding, it goes to the back end. */
-#include "narrow.h"
+#include "stand_in.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -162,6 +162,8 @@ static __attribute__((cold, noinline)) int call_unbound(binding *table, enum mpi
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, bind_all);
     any_function *target = table[function];
+    if (!target && function > FUNCTION_Request_get_status && table[FUNCTION_Request_get_status])
+        return get_statuses(mpi_library, table[FUNCTION_Request_get_status], function, with);
     const char *name = names[function], *problem = "nothing can stand in for it";
     for (enum mpi_function other = 0; !target && other < FUNCTIONS; other++) {
         size_t length = strlen(names[other]);

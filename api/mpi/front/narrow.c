@@ -1,4 +1,5 @@
-#include "narrow.h"
+/* The forms with large counts, as those with int counts. */
+#include "stand_in.h"
 
 #include <dlfcn.h>
 #include <pthread.h>

@@ -24,3 +24,15 @@ if sys.argv[1:] == ["arrays"]:
     world.Create_cart([size], [True]).Neighbor_alltoallv((array("i", [rank, rank]), [1, 1]), (sides, [1, 1]))
     assert list(sides) == [(rank - 1) % size, (rank + 1) % size]
     assert world.allgather(rank) == list(range(size))
+
+    pending = world.Irecv(total, rank, 5)
+    requests, statuses = [MPI.REQUEST_NULL, pending], [MPI.Status(), MPI.Status()]
+    assert not MPI.Request.Get_status_all(requests) and MPI.Request.Get_status_some(requests) == []
+    assert MPI.Request.Get_status_any(requests) == (MPI.UNDEFINED, False)
+    world.Send(own[:1], rank, 5)
+    while not MPI.Request.Get_status_all(requests, statuses):
+        pass
+    assert statuses[1].tag == 5 and MPI.Request.Get_status_any(requests) == (1, True)
+    assert MPI.Request.Get_status_some(requests, statuses) == [1] and statuses[0].tag == 5
+    pending.Wait()
+    assert MPI.Request.Get_status_some(requests) is None

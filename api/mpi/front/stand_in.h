@@ -1,7 +1,7 @@
-/* A program may test whether MPI has the forms with large counts, as mpi4py does, and it finds ours. So where the MPI
- * lacks them, they are served by the forms with int counts. */
-#ifndef TUTTI_MPI_NARROW_H
-#define TUTTI_MPI_NARROW_H
+/* A program may test whether MPI has a function, as mpi4py does, and it finds ours. So where the MPI lacks a newer one,
+ * an older one stands in for it. Only Open MPI and MPICH's family can lack any. */
+#ifndef TUTTI_MPI_STAND_IN_H
+#define TUTTI_MPI_STAND_IN_H
 
 #include "functions.h"
 
@@ -14,5 +14,8 @@ enum { MOST_WORDS = 11 };
 
 /* Rewrites the arguments of `name`, such as "Ibcast_c", for the form without "_c". Returns NULL, or why it cannot. */
 const char *narrow_arguments(void *mpi, const char *name, word arguments[MOST_WORDS]);
+
+/* Serves MPI_Request_get_status_all, _any or _some. */
+int get_statuses(void *mpi, any_function *get_status, enum mpi_function function, const word arguments[MOST_WORDS]);
 
 #endif
