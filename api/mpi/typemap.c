@@ -174,20 +174,20 @@ static struct repetition repeated(struct decoder *decoder, struct repetition ite
     return (struct repetition){items.offset, stride, (size_t)count, items.bytes, items.list};
 }
 
-struct member {
+struct decoded {
     struct repetition items;
     MPI_Aint extent;
 };
 
-static struct member decode(struct decoder *decoder, MPI_Datatype type);
+static struct decoded decode(struct decoder *decoder, MPI_Datatype type);
 
-static struct repetition block_of(struct decoder *decoder, struct member part, MPI_Count length)
+static struct repetition block_of(struct decoder *decoder, struct decoded part, MPI_Count length)
 {
     return repeated(decoder, part.items, length, part.extent);
 }
 
 /* The indexed forms and a structure. Their arguments are a count, one length or all, and then the displacements. */
-static struct repetition decode_blocks(struct decoder *decoder, const struct contents *is, struct member part)
+static struct repetition decode_blocks(struct decoder *decoder, const struct contents *is, struct decoded part)
 {
     size_t count = (size_t)count_of(is, 0);
     bool has_one_length = is->combiner == MPI_COMBINER_INDEXED_BLOCK || is->combiner == MPI_COMBINER_HINDEXED_BLOCK;
@@ -204,7 +204,7 @@ static struct repetition decode_blocks(struct decoder *decoder, const struct con
     return list_end(list);
 }
 
-static struct repetition decode_subarray(struct decoder *decoder, struct contents is, struct member part)
+static struct repetition decode_subarray(struct decoder *decoder, struct contents is, struct decoded part)
 {
     size_t dimensions = (size_t)*is.integers++;
     bool is_row_major = is.integers[is.large_count ? 0 : 3 * dimensions] == MPI_ORDER_C;
@@ -218,7 +218,7 @@ static struct repetition decode_subarray(struct decoder *decoder, struct content
 }
 
 /* One process's blocks along an axis: whole ones, and perhaps a shorter last. */
-static struct repetition deal_axis(struct decoder *decoder, struct member part, MPI_Count length, MPI_Count block,
+static struct repetition deal_axis(struct decoder *decoder, struct decoded part, MPI_Count length, MPI_Count block,
                                    MPI_Count processes, MPI_Count coordinate)
 {
     MPI_Count round = block * processes, first = block * coordinate;
@@ -230,7 +230,7 @@ static struct repetition deal_axis(struct decoder *decoder, struct member part, 
     return list_end(list);
 }
 
-static struct repetition decode_darray(struct decoder *decoder, struct contents is, struct member part)
+static struct repetition decode_darray(struct decoder *decoder, struct contents is, struct decoded part)
 {
     int rank = is.integers[1];
     size_t dimensions = (size_t)is.integers[2];
@@ -253,7 +253,7 @@ static struct repetition decode_darray(struct decoder *decoder, struct contents 
 
 static struct repetition decode_contents(struct decoder *decoder, struct contents is)
 {
-    struct member part = decode(decoder, is.types[0]);
+    struct decoded part = decode(decoder, is.types[0]);
     if (is.combiner == MPI_COMBINER_DUP || is.combiner == MPI_COMBINER_RESIZED)
         return part.items;
     if (is.combiner == MPI_COMBINER_CONTIGUOUS)
@@ -284,13 +284,13 @@ static struct repetition decode_predefined(struct decoder *decoder, MPI_Datatype
     return list_end(list);
 }
 
-static struct member decode(struct decoder *decoder, MPI_Datatype type)
+static struct decoded decode(struct decoder *decoder, MPI_Datatype type)
 {
     MPI_Count size = 0, bound = 0, extent = 0, first_byte = 0, reach = 0;
     PMPI_Type_size_x(type, &size);
     PMPI_Type_get_extent_x(type, &bound, &extent);
     PMPI_Type_get_true_extent_x(type, &first_byte, &reach);
-    struct member part = {nothing, extent};
+    struct decoded part = {nothing, extent};
     struct contents is = envelope_of(type);
     if (decoder->outcome || !size)
         return part;
@@ -311,7 +311,7 @@ int typemap_make(MPI_Datatype type, struct typemap *map)
     PMPI_Type_get_true_extent_x(type, &first_byte, &reach);
     *map = (struct typemap){nothing};
     struct decoder decoder = {map};
-    struct member part = decode(&decoder, type);
+    struct decoded part = decode(&decoder, type);
     map->items = moved(wrapped(&decoder, part.items), -first_byte);
     map->items.stride = part.extent;
     return decoder.outcome;

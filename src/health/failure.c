@@ -30,6 +30,12 @@ void team_fail_signature(struct team *team, const struct envelope *mine, rank_t 
               describe_difference(mine, theirs).text, describe_post(mine, team->rank).text);
 }
 
+bool team_may_forgive(const struct team *team, const struct envelope *mine, const struct envelope *theirs)
+{
+    return team->accepts_short && mine->root == theirs->root && mine->what == theirs->what &&
+           !envelope_uses_differ(mine, theirs) && coll_kinds[what_kind(mine->what)].pattern == FROM_ROOT;
+}
+
 static void fail_for_signature(struct task *task, rank_t peer, const struct envelope *theirs)
 {
     struct team *team = task->group->team;

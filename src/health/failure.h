@@ -10,6 +10,9 @@ extern const struct failure_hooks team_failure_hooks;
 /* For two signatures of one collective: this rank's, and that of the member `rank`. */
 void team_fail_signature(struct team *team, const struct envelope *mine, rank_t rank, const struct envelope *theirs);
 
+/* Whether only a length differs, which task_takes_short may forgive once it sees the message. */
+bool team_may_forgive(const struct team *team, const struct envelope *mine, const struct envelope *theirs);
+
 void team_fail_abort(struct team *team, rank_t rank);
 
 void failure_heard(struct team *team, union control *control);

@@ -29,6 +29,8 @@ static void examine(struct group *group, rank_t peer, const struct envelope *the
 {
     struct team *team = group->team;
     const struct journal_post *record = journal_find_use(team_journal(team), team->serial, theirs);
+    if (record && record->status == UCC_INPROGRESS && team_may_forgive(team, &record->envelope, theirs))
+        return;
     if (record && !record->refused && !envelope_agrees(&record->envelope, theirs))
         team_fail_signature(team, &record->envelope, team_rank_of(team, peer), theirs);
     else if (!record && (theirs->set & ENVELOPE_TAGGED || all_requests_run_for_others(team, theirs)))

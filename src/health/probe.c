@@ -97,7 +97,9 @@ static enum probe_answer examine(struct team *team, rank_t rank, const struct pr
     (probe->is_held ? held_below : held_release)(running);
     struct finding found =
         theirs->set & ENVELOPE_TAGGED ? find_tagged(group, probe, running) : find_numbered(group, probe, running);
-    if (found.signature && !envelope_agrees(found.signature, theirs))
+    bool is_direct = !running || running->task.choice.algorithm->is_direct;
+    if (found.signature && !envelope_agrees(found.signature, theirs) &&
+        !(is_direct && team_may_forgive(team, found.signature, theirs)))
         team_fail_signature(team, found.signature, rank, theirs);
     return !found.is_posted ? ANSWER_ABSENT : found.is_pending ? ANSWER_PENDING : ANSWER_FINISHED;
 }

@@ -11,8 +11,9 @@ from support import BIN, SOURCE, main, run
 class Algorithms(unittest.TestCase):
     def test_each_of_tl_ucp(self):
         listed = json.loads(run(BIN / "ucc_info", "--algorithms", "--json").stdout)["algorithms"]["tl/ucp"]
+        del listed["neighbor_alltoallv"]  # it has one algorithm, and tests of its own
         rules = [[f"--force={kind}:@{name}" for name in names] for kind, names in listed.items()]
-        self.assertEqual(len(rules), 19)
+        self.assertEqual(len(rules), 18)
         # Small segments make messages of the suite's sizes go through every algorithm's pipeline.
         settings = {"UCC_TL_UCP_SEGMENT_SIZE": "6k", "UCC_TL_UCP_RADIX": 3}
         tests = "Collectives.*:Reductions.*-*PowerOfTwo:*ManySegments"

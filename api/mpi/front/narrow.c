@@ -53,7 +53,7 @@ static const struct signature *signature_of(const char *name)
 
 /* A request may read its arrays until it ends, and so the program must not change them before. That lets one copy
  * serve all calls with the same array, and be rewritten by any of them. */
-struct copy {
+struct int_array {
     const int64_t *original;
     int length, values[];
 };
@@ -63,14 +63,14 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
 static int compare_copies(const void *left, const void *right)
 {
-    const struct copy *a = left, *b = right;
+    const struct int_array *a = left, *b = right;
     return a->original != b->original ? ((word)a->original < (word)b->original ? -1 : 1) : a->length - b->length;
 }
 
-static struct copy *copy_for(const int64_t *original, int length)
+static struct int_array *copy_for(const int64_t *original, int length)
 {
-    struct copy key = {original, length}, **known = tfind(&key, &copies, compare_copies);
-    struct copy *copy = known ? *known : calloc(1, sizeof key + (size_t)length * sizeof(int));
+    struct int_array key = {original, length}, **known = tfind(&key, &copies, compare_copies);
+    struct int_array *copy = known ? *known : calloc(1, sizeof key + (size_t)length * sizeof(int));
     if (known || !copy)
         return copy;
     *copy = key;
@@ -88,7 +88,7 @@ static const char *narrow_array(word *argument, int length)
     if (!original || !length)
         return NULL;
     pthread_mutex_lock(&lock);
-    struct copy *copy = copy_for(original, length);
+    struct int_array *copy = copy_for(original, length);
     const char *problem = copy ? NULL : "there is no memory";
     for (int i = 0; !problem && i < length; i++) {
         if (copy->values[i] != original[i])

@@ -90,7 +90,10 @@ static void receive_too_much(int sent)
 /* Receive counts that are too large are forgiven. One that is too small is not. */
 void long_counts(void)
 {
-    receive_too_much(1), receive_too_much(3001), receive_too_much(300007);
+    receive_too_much(3001), receive_too_much(300007);
+    /* A message may arrive at any moment of its receiver's call. */
+    for (int round = 0; round < 300; round++)
+        receive_too_much(1 + round % 5);
     MPI_Comm comm;
     int two[2] = {0};
     MPI_Comm_dup(WORLD, &comm);
