@@ -160,7 +160,11 @@ static bool create_context(bool is_ready)
 static void await_all_ranks(void)
 {
     MPI_Request barrier;
-    if (REAL(Ibarrier)(offload.own_world, &barrier) == MPI_SUCCESS)
+    /* Under ULFM a barrier may fail on some ranks and leave the others waiting for those. */
+    int (*agree)(MPI_Comm, int *, MPI_Request *) = ask_if_revoked ? dlsym(RTLD_DEFAULT, "PMPIX_Comm_iagree") : NULL;
+    int flag = true;
+    if ((agree ? agree(offload.own_world, &flag, &barrier) : REAL(Ibarrier)(offload.own_world, &barrier)) ==
+        MPI_SUCCESS)
         await_mpi_request(&barrier);
 }
 

@@ -27,9 +27,16 @@ int main(int argc, char **argv)
     MPI_Error_class(MPI_Bcast(&one, 1, MPI_INT, 0, work), &after);
     MPIX_Comm_shrink(work, &survivors);
     int error = MPI_Allreduce(&one, &sum, 1, MPI_INT, MPI_SUM, survivors);
+    /* A survivor may hear of another's revoke before it hears of the death. */
+    int first_hand = during == expected,
+        is_right = (first_hand || during == MPI_ERR_REVOKED) && after == MPI_ERR_REVOKED;
+    MPI_Allreduce(MPI_IN_PLACE, &first_hand, 1, MPI_INT, MPI_MAX, survivors);
     printf("classes %d and %d, error %d, sum %d: %s\n", during, after, error, sum,
-           during == expected && after == MPI_ERR_REVOKED && !error && sum == size - kills ? "recovered" : "WRONG");
+           is_right && first_hand && !error && sum == size - kills ? "recovered" : "WRONG");
     (void)fflush(stdout);
+    /* After a death Open MPI 5.0's own MPI_Finalize often hangs. */
+    if (kills && MPIX_Comm_agree(survivors, &one) == MPI_SUCCESS)
+        _exit(0);
     return MPI_Finalize();
 }
 #endif
