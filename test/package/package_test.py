@@ -23,6 +23,15 @@ class ClientCase(unittest.TestCase):
         run(CMAKE, "--build", self.folder / name, "--target", "client", "--parallel", "2", timeout=350)
         return self.folder / name / "client"
 
+    def snapshot(self):
+        """A repository of the files as they are now, committed or not."""
+        repository = self.folder / "tutti.git"
+        git = ["git", f"--git-dir={repository}", f"--work-tree={SOURCE}", "-c", "user.name=test", "-c", "user.email="]
+        run("git", "init", "--bare", "--initial-branch=main", repository)
+        run(*git, "add", "--all", "--", ".", ":!:**/CMakeFiles/**", cwd=SOURCE)
+        run(*git, "commit", "--no-gpg-sign", "--message", "Snapshot")
+        return repository
+
     def assert_sums(self, launcher, client):
         for transports in "all", "ucp,self":  # the second needs a module
             self.assertEqual(run(launcher, "-n", 3, client, env={"UCC_TLS": transports}).stdout.count("sum is 6"), 3)
@@ -95,7 +104,7 @@ class Rhel8(ClientCase):
     """The tarball, with the compiler and the C library of RHEL 8. The other libraries are this system's."""
 
     def test_builds_and_runs(self):
-        run(CMAKE, "--build", BUILD, "--target", "tarball")
+        run(CMAKE, "--build", BUILD, "--target", "tarball", env={"GIT_DIR": self.snapshot()})
         run("tar", "xf", *BUILD.glob("tutti-*.tar.gz"), cwd=self.folder)
         compiler = next(peer("rhel8").glob("bin/*-conda-linux-gnu-gcc"))
         build, native = self.folder / "build", Path("/usr/lib") / run("cc", "-print-multiarch").stdout.strip()
@@ -137,13 +146,7 @@ class Deb(ClientCase):
 
 class Fetched(ClientCase):
     def test_fetch_content(self):
-        # A repository of the files as they are now, committed or not.
-        repository = self.folder / "tutti.git"
-        git = ["git", f"--git-dir={repository}", f"--work-tree={SOURCE}", "-c", "user.name=test", "-c", "user.email="]
-        run("git", "init", "--bare", "--initial-branch=main", repository)
-        run(*git, "add", "--all", "--", ".", ":!:**/CMakeFiles/**", cwd=SOURCE)
-        run(*git, "commit", "--no-gpg-sign", "--message", "Snapshot")
-        client = self.build_client("build", f"-DTUTTI_URL=file://{repository}", "-DTUTTI_CUDA=OFF")
+        client = self.build_client("build", f"-DTUTTI_URL=file://{self.snapshot()}", "-DTUTTI_CUDA=OFF")
         self.assert_sums(TUTTI_RUN, client)
 
 
