@@ -68,8 +68,7 @@ static bool blocks_too_large(const struct shape *shape, const struct hier_settin
 /* Reducing host by host would reorder the operands of a user's callback, and mix up those of a partial reduction. */
 static bool needs_rank_order(const struct shape *shape)
 {
-    return exec_needs_rank_order(shape->reduction) ||
-           (coll_kinds[shape->kind].pattern != ALL_TO_ALL && !coll_has_root(shape->kind));
+    return exec_needs_rank_order(shape->reduction) || coll_is_prefix(shape->kind);
 }
 
 static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)

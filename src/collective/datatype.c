@@ -170,7 +170,7 @@ ucc_status_t tutti_dt_create_view(ucc_datatype_t element, unsigned dimensions, c
                            : !extents ? "extents"
                                       : "strides");
     uint64_t id = element >> UCC_DATATYPE_SHIFT;
-    if ((element & UCC_DATATYPE_CLASS_MASK) || id >= UCC_DT_PREDEFINED_LAST)
+    if (!is_predefined(element))
         return log_failure(UCC_ERR_INVALID_PARAM,
                            "tutti_dt_create_view: the element type 0x%" PRIx64 " is not a predefined one", element);
     if (dimensions > TUTTI_VIEW_MAX_DIMENSIONS)
@@ -192,9 +192,8 @@ ucc_status_t tutti_dt_create_computed_view(ucc_datatype_t element, tutti_copy_t 
     ucc_dt_generic_t type = {
         .kind = DATATYPE_COMPUTED, .packing.context = (void *)context, .element = element, .copy = copy};
     uint64_t id = element >> UCC_DATATYPE_SHIFT;
-    bool is_predefined = !(element & UCC_DATATYPE_CLASS_MASK) && id < UCC_DT_PREDEFINED_LAST;
-    const ucc_dt_generic_t *inner = is_predefined ? NULL : datatype_of(element);
-    if (!is_predefined && !inner)
+    const ucc_dt_generic_t *inner = is_predefined(element) ? NULL : datatype_of(element);
+    if (!is_predefined(element) && !inner)
         return UCC_ERR_INVALID_PARAM;
     if (inner && inner->kind != DATATYPE_CONTIGUOUS)
         return log_failure(UCC_ERR_INVALID_PARAM, "tutti_dt_create_computed_view: the element is not contiguous");

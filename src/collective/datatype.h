@@ -8,6 +8,11 @@
 
 #include <stdatomic.h>
 
+static inline bool is_predefined(ucc_datatype_t datatype)
+{
+    return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
+}
+
 /* The packed bytes of one element, never 0. Like the others here, it logs what it refuses. */
 ucc_status_t datatype_packed_size(ucc_datatype_t dt, size_t *bytes);
 
@@ -21,9 +26,8 @@ extern atomic_ulong datatypes_destroyed;
 ucc_status_t datatype_bind(struct pool *pool, ucc_datatype_t dt, void *address, size_t elements, bool written,
                            struct buffer *buffer);
 
-/* These three are only for a buffer to which datatype_bind gave an accessor, or a concatenation of such from
- * the pool. Each run of a request lies between one
- * begin and one end; repeating either does no harm. */
+/* These three are only for a buffer to which datatype_bind gave an accessor, or a concatenation of such from the
+ * pool. Each run of a request lies between one begin and one end; repeating either does no harm. */
 void datatype_unbind(struct pool *pool, struct buffer buffer);
 void datatype_begin(struct buffer buffer);
 void datatype_end(struct buffer buffer);

@@ -32,8 +32,8 @@ static void ask_members(struct post *post)
     const struct collective *coll = &post->task.coll;
     uint8_t *arrivals = team_health(team)->arrivals;
     memset(arrivals, MEMBER_UNASKED, team->size);
-    bool needs_all = coll->kind == COLL_BARRIER ||
-                     (coll_kinds[coll->kind].pattern == ALL_TO_ALL && !coll_has_counts(coll->kind) && coll->bytes);
+    bool needs_all =
+        coll->kind == COLL_BARRIER || (coll_is_mutual(coll->kind) && !coll_has_counts(coll->kind) && coll->bytes);
     struct neighbours neighbours = neighbours_of(group->rank, group->size);
     for (unsigned i = 0; i < neighbours.count; i++)
         arrivals[group->members[neighbours.ranks[i]].team_rank] = needs_all ? MEMBER_MISSING : MEMBER_MAY_BE_THROUGH;

@@ -16,11 +16,6 @@ static inline const char *side_name(enum side side)
     return side == SIDE_SRC ? "src" : "dst";
 }
 
-static inline bool is_predefined(ucc_datatype_t datatype)
-{
-    return datatype % 8 == 0 && datatype / 8 < UCC_DT_PREDEFINED_LAST;
-}
-
 static inline ucc_status_t element_size(ucc_datatype_t datatype, size_t *bytes)
 {
     if (unlikely(!is_predefined(datatype)))

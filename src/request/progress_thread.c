@@ -2,11 +2,11 @@
 #include "request/progress.h"
 #include "util/clock.h"
 #include "util/log.h"
+#include "util/thread.h"
 
 #include <errno.h>
 #include <math.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
@@ -133,14 +133,7 @@ static int spawn(struct ucc_context *context)
 {
     struct progress_thread *thread = context_requests(context)->thread;
     condition_init(&thread->wake);
-
-    /* Signals are the application's. */
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    int error = pthread_create(&thread->id, NULL, run, context);
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    return error;
+    return thread_start(&thread->id, run, context);
 }
 
 ucc_status_t tutti_context_start_progress_thread(ucc_context_h context)

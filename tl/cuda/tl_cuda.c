@@ -20,7 +20,7 @@ static const struct setting_table setting_table = {"tl/cuda", "TL_CUDA_", sizeof
 
 static const struct algorithm *cuda_algorithm_at(enum coll_kind kind, unsigned index)
 {
-    bool has_pairs = coll_has_counts(kind) && coll_kinds[kind].pattern == ALL_TO_ALL;
+    bool has_pairs = coll_has_counts(kind) && coll_is_mutual(kind);
     return index || (coll_is_unsized(kind) && !has_pairs) ? NULL : &cuda_direct;
 }
 

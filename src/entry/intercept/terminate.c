@@ -1,6 +1,7 @@
 /* A batch system ends a job that is over its time by SIGTERM, and a profile is most wanted then. Where that signal
  * would end the process, a thread first stops the tools, which a handler could not do safely. */
 #include "entry/intercept/intercept.h"
+#include "util/thread.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -63,12 +64,8 @@ void intercept_stop_on_terminate(void)
     owner = getpid();
     sem_init(&terminated, 0, 0);
     pthread_t thread;
-    sigset_t all, before;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    if (pthread_create(&thread, NULL, await_signal, NULL) == 0) {
+    if (thread_start(&thread, await_signal, NULL) == 0) {
         pthread_detach(thread);
         sigaction(SIGTERM, &(struct sigaction){.sa_handler = on_signal, .sa_flags = SA_RESTART}, NULL);
     }
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
 }

@@ -2,6 +2,7 @@
  * have everything when it closes or exits. Only UCX runs here, and so nothing of the application's does. */
 #include "tl/ucp/module/worker.h"
 #include "util/clock.h"
+#include "util/thread.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -88,11 +89,7 @@ bool async_thread_start(struct wire_worker *worker)
 {
     condition_init(&worker->dismissal);
     pthread_mutex_init(&worker->nap_lock, NULL);
-    sigset_t all, old;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &old);
-    bool started = pthread_create(&worker->async_thread, NULL, run, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &old, NULL);
+    bool started = thread_start(&worker->async_thread, run, worker) == 0;
     lock_workers();
     if (started)
         list_append(&workers, &worker->in_process);
