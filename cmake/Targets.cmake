@@ -51,7 +51,8 @@ add_library(ucc::ucc ALIAS ucc)
 target_link_libraries(ucc PRIVATE tutti_objects)
 target_include_directories(ucc INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/api>
                            $<BUILD_INTERFACE:${PROJECT_BINARY_DIR}/api> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
-target_link_options(ucc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/libucc.map)
+# Its own calls stay within it, even beside another library of the same names.
+target_link_options(ucc PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/libucc.map LINKER:-Bsymbolic-functions)
 set_target_properties(ucc PROPERTIES VERSION 1.0.0 SOVERSION 1 INSTALL_RPATH ""
                       LINK_DEPENDS ${PROJECT_SOURCE_DIR}/src/libucc.map)
 

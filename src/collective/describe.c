@@ -22,6 +22,8 @@ static const char *op_name(uint16_t what)
 static rank_t receiver_of(const struct envelope *envelope)
 {
     struct active_range set = envelope_unpack_set(envelope->set);
+    if (set.size == 1 && set.stride != 1)
+        return set.start;
     if (what_kind(envelope->what) != COLL_BCAST || set.size != 2)
         return NO_RANK;
     return envelope->root == set.start ? set.start + (rank_t)set.stride : set.start;
@@ -32,11 +34,14 @@ struct phrase describe_post(const struct envelope *envelope, rank_t rank)
     struct phrase phrase = {""};
     rank_t receiver = receiver_of(envelope);
     const char *name = coll_name(what_kind(envelope->what));
-    if (receiver != NO_RANK)
-        name = rank == receiver ? "receive" : rank == envelope->root ? "send" : "message";
-    append(&phrase, envelope->set & ENVELOPE_TAGGED ? "%s tag 0x%" PRIx64 : "%s number %" PRIu64, name, envelope->tag);
     struct active_range set = envelope_unpack_set(envelope->set);
+    bool receives = set.size == 1 ? set.stride != STRIDE_OF_OWN_SEND : rank == receiver;
     if (receiver != NO_RANK)
+        name = receives ? "receive" : rank == envelope->root ? "send" : "message";
+    append(&phrase, envelope->set & ENVELOPE_TAGGED ? "%s tag 0x%" PRIx64 : "%s number %" PRIu64, name, envelope->tag);
+    if (receiver != NO_RANK && envelope->root == NO_RANK)
+        append(&phrase, " from any rank to rank %u", receiver);
+    else if (receiver != NO_RANK)
         append(&phrase, " from rank %u to rank %u", envelope->root, receiver);
     else if (set.size)
         append(&phrase, " on the active set (start %u, stride %d, size %u)", set.start, set.stride, set.size);

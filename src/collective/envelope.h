@@ -44,6 +44,9 @@ struct active_range {
     rank_t size;
 };
 
+/* A real set of one has the stride 1. The others are the keys of messages that still wait for their other side. */
+enum { STRIDE_OF_OWN_SEND = -2, STRIDE_OF_ANY_SOURCE = -1, STRIDE_OF_RANK_0 = 2 };
+
 static inline uint64_t envelope_pack_set(struct active_range set)
 {
     return set.start | (uint64_t)((uint32_t)set.stride % (2 * MAX_RANKS)) << 20 | (uint64_t)set.size << 41;

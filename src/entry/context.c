@@ -98,8 +98,9 @@ static struct ucc_context *context_new(ucc_lib_h lib, const ucc_context_params_t
     context_health(context)->next_deadline = INFINITY;
     pthread_mutex_init(&context->lock, NULL);
     sleep_init(context);
-    struct list *lists[] = {&context->fabrics, &context->teams,   &context->finished,       &handle->requests.completed,
-                            &context->notices, &context->failing, &handle->requests.streams};
+    struct list *lists[] = {
+        &context->fabrics, &context->teams,   &context->finished,        &handle->requests.completed,
+        &context->notices, &context->failing, &handle->requests.streams, &handle->requests.unmatched};
     for (size_t i = 0; i < ARRAY_LENGTH(lists); i++)
         list_init(lists[i]);
     static pthread_once_t once = PTHREAD_ONCE_INIT;

@@ -33,4 +33,23 @@ static inline bool context_is_inherited(const struct ucc_context *context)
 ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **result);
 ucc_status_t team_make_ready(struct team *team);
 
+/* What a team passes on to those that come out of it. It has no padding, since it travels. */
+struct team_manner {
+    ucc_post_ordering_t ordering;
+    ucc_coll_sync_type_t sync_type;
+    uint64_t outstanding_colls;
+};
+
+static inline struct team_manner team_manner(const struct team *team)
+{
+    return (struct team_manner){team->ordering, team->sync_type, team->outstanding_colls};
+}
+
+static inline void team_set_manner(struct team *team, struct team_manner manner)
+{
+    team->ordering = manner.ordering;
+    team->sync_type = manner.sync_type;
+    team->outstanding_colls = manner.outstanding_colls;
+}
+
 #endif

@@ -73,6 +73,8 @@ static const struct setting context_settings[] = {
      SETTING_CHOICE, CONTEXT(host.wait_policy), .names = wait_policy_names},
     {"HOST_NAME", "", "Replaces the name of this host. Ranks with different names never share memory.", SETTING_TEXT,
      CONTEXT(host.name)},
+    {"PORT_HOST", "", "The name or address by which newcomers reach a port of this host. If empty, its own name.",
+     SETTING_TEXT, CONTEXT(port_host)},
     {"SYNTHETIC_TOPOLOGY", "", "An hwloc description of a host, on whose cores the ranks are taken to sit in order.",
      SETTING_TEXT, CONTEXT(host.synthetic_topology), SETTING_HIDDEN | SETTING_SHARED | SETTING_PER_CONTEXT},
     {"ESTIMATED_NUM_EPS", "0", "The number of ranks. Clients set it, and it has no effect.", SETTING_COUNT,

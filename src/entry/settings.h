@@ -20,6 +20,7 @@ struct context_settings {
     uint64_t estimated_num_eps, estimated_num_ppn, node_local_id; /* clients set these; nothing depends on them */
     struct host_settings host;
     bool progress_thread; /* start the context's progress thread at once */
+    char *port_host;
 };
 
 /* By the bits of CLS and TLS. They include UCC's other names, which select nothing. */

@@ -106,9 +106,7 @@ static ucc_status_t make_child(struct team *parent, uint64_t number, bool includ
         child = NULL;
     } else if (child) {
         child->fabric = parent->fabric;
-        child->ordering = parent->ordering;
-        child->outstanding_colls = parent->outstanding_colls;
-        child->sync_type = parent->sync_type;
+        team_set_manner(child, team_manner(parent));
     }
     *result = (ucc_team_h)child;
     return made != UCC_OK ? made : joined;

@@ -4,6 +4,7 @@
 #include "memory/device.h"
 
 #include <inttypes.h>
+#include <ucc/api/tutti/messages.h>
 
 static ucc_status_t check_device_memory(const struct request *request, enum side side, const void *address,
                                         ucc_memory_type_t space)
@@ -345,7 +346,7 @@ static ucc_status_t read_buffers(struct request *request, ucc_coll_args_t *args,
         return UCC_OK;
     /* A bcast names its one buffer as src on every rank. */
     if (kind->pattern == FROM_ROOT && kind->src == BLOCKS_WHOLE)
-        return read_only_side(request, args, SIDE_SRC, !is_root, &coll->bytes);
+        return read_only_side(request, args, SIDE_SRC, !is_root || flags & TUTTI_COLL_ARGS_FLAG_RECEIVE, &coll->bytes);
     if (coll_has_root(coll->kind) && !is_root) {
         enum side side = kind->pattern == TO_ROOT ? SIDE_SRC : SIDE_DST;
         if (kind->reduces)

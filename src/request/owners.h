@@ -11,6 +11,7 @@ struct context_requests {
     unsigned polls, fruitless_polls;
     struct list completed; /* requests whose status is still to be published */
     struct list streams;   /* of the requests that are ordered with a stream */
+    struct list unmatched; /* see message.h */
     struct progress_thread *thread;
     unsigned thread_holds;
     size_t engines;
@@ -23,6 +24,7 @@ struct team_requests {
     unsigned request_flags; /* that each of its requests starts with */
     bool is_freed;          /* by an MPI: it ends with its last request */
     size_t charged;
+    rank_t next_source;                             /* that a receive from any source prefers */
     struct cached_args *cached_args[COLL_KINDS][2]; /* for a root, and for any other rank */
 };
 

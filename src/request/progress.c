@@ -1,7 +1,7 @@
 #include "request/progress.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
-#include "request/request.h"
+#include "request/message.h"
 #include "request/stream.h"
 #include "request/yield.h"
 #include "team/notice.h"
@@ -42,7 +42,7 @@ static NOINLINE void watch(struct ucc_context *context)
 {
     /* No peer is blamed for what has arrived and only wants reading. */
     for (unsigned round = 0; round < MOST_DRAIN_ROUNDS && list_empty(&context_requests(context)->completed); round++) {
-        if (!poll_transports(context))
+        if (!poll_transports(context) && !messages_match(context))
             break;
     }
     notices_read(context);
@@ -61,6 +61,8 @@ static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)
         watchdog_check_deadlines(context);
     if (unlikely(!list_empty(&context_requests(context)->streams)))
         result.moved |= streams_poll(context);
+    if (unlikely(!list_empty(&context_requests(context)->unmatched)))
+        result.moved |= messages_match(context);
     if (unlikely(!list_empty(&context->notices)))
         notices_read(context);
     if (unlikely(!list_empty(&context->failing) || context_must_abort(context)))

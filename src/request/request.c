@@ -51,17 +51,21 @@ static void context_count_running(struct ucc_context *context, int change)
                           memory_order_relaxed);
 }
 
+static void list_tag(struct request *request)
+{
+    request->post.key.envelope = request->post.task.envelope;
+    request->post.key.peer = 0;
+    match_add(&context_health(request->post.team->context)->tags, &request->post.key);
+}
+
 static NOINLINE void keep_running(struct request *request)
 {
     struct ucc_context *context = request->post.team->context;
     __atomic_store_n(&request->handle.status, UCC_INPROGRESS, __ATOMIC_RELAXED);
     list_append(&team_health(request->post.team)->running, &request->post.link);
     context_count_running(context, 1);
-    if (request->post.flags & POST_TAGGED) {
-        request->post.key.envelope = request->post.task.envelope;
-        request->post.key.peer = 0;
-        match_add(&context_health(context)->tags, &request->post.key);
-    }
+    if (request->post.flags & POST_TAGGED)
+        list_tag(request);
     if (request->post.flags & POST_TIMEOUT) {
         request->post.deadline = clock_now() + request->post.timeout;
         if (request->post.deadline < context_health(context)->next_deadline)
@@ -135,6 +139,26 @@ static void start_successor(struct ucc_context *context, struct request *request
     next->post.flags &= ~POST_QUEUED;
     if (start_task(next) == UCC_OK)
         task_finish(&next->post.task);
+}
+
+void request_continue_as(struct request *request, const struct task *next)
+{
+    struct team *team = request->post.team;
+    struct task *task = &request->post.task;
+    journal_update(team_journal(team), request->journal_number, UCC_OK);
+    if (request->post.flags & POST_WATCHED)
+        watchdog_forget(&request->post);
+    request->post.flags &= ~POST_WATCHED;
+    start_successor(team->context, request);
+    *task = *next;
+    list_init(&task->finished);
+    bool is_queued = must_queue(request);
+    request->journal_number = journal_record(team_journal(team), team->serial, &task->envelope, UCC_INPROGRESS);
+    list_tag(request);
+    if (is_queued)
+        request->post.flags |= POST_QUEUED;
+    else if (task_start(task) == UCC_OK)
+        task_finish(task);
 }
 
 void request_complete(struct task *task)

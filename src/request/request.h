@@ -20,6 +20,7 @@ enum request_flags {
     /* For one run. */
     REQUEST_TRIGGERED = POST_OWNER_FLAG << 11, /* posted through an engine, with `trigger` */
     REQUEST_ON_STREAM = POST_OWNER_FLAG << 12, /* with the last, and `on_stream` in place of `trigger` */
+    REQUEST_RECEIVES = POST_OWNER_FLAG << 13,  /* see message.h */
 };
 
 /* The blocks of both sides of a v form. Cached arguments share them with the requests that repeat them. */
@@ -52,7 +53,10 @@ struct request {
         struct stream_post *on_stream;
     };
     size_t charge; /* with POST_LIMITED: the scratch that it is taken to hold */
-    struct list in_held;
+    union {
+        struct list in_held;
+        struct list in_unmatched;
+    };
     struct block_table *table; /* with REQUEST_HAS_BLOCKS */
     struct buffer bound[2];    /* as datatype_bind gave them */
 };
@@ -80,7 +84,10 @@ ucc_status_t request_check_postable(const struct request *request, const char *f
 /* Starts a request on behalf of an engine. Even one that finishes at once is completed by progress. */
 void request_start_triggered(struct request *request);
 
-/* Just before the status of such a request is published. */
+/* A tagged request that runs, and holds nothing, goes on with the group, key, arguments and algorithm of `next`. */
+void request_continue_as(struct request *request, const struct task *next);
+
+/* Just before the status of a triggered request is published. */
 void engine_request_completed(struct request *request);
 
 /* The `done` of its task. Takes a running request out of its team, for progress to publish the team's status. */

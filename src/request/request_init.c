@@ -2,6 +2,7 @@
 #include "health/watchdog.h"
 #include "request/admission.h"
 #include "request/cached_args.h"
+#include "request/message.h"
 #include "util/log.h"
 
 static ALWAYS_INLINE void read_key(struct envelope *envelope, struct group *group, const ucc_coll_args_t *args,
@@ -22,6 +23,9 @@ static unsigned read_flags(const struct team *team, const ucc_coll_args_t *args,
                       (args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? REQUEST_NUMBERED_AT_POST : 0);
     if (args->mask & (UCC_COLL_ARGS_FIELD_TAG | UCC_COLL_ARGS_FIELD_TAG16))
         result = (result & ~REQUEST_NUMBERED_AT_POST) | POST_TAGGED;
+    /* A receiver knows a message by its first words, which neither a check nor a lack of scratch may hold up. */
+    if (flags & MESSAGE_FLAGS)
+        result &= ~REQUEST_STRICT;
     return result | (args->mask & UCC_COLL_ARGS_FIELD_CB ? REQUEST_HAS_CALLBACK : 0) |
            (flags & UCC_COLL_ARGS_FLAG_PERSISTENT ? POST_PERSISTENT : 0) |
            (flags & UCC_COLL_ARGS_FLAG_TIMEOUT ? POST_TIMEOUT : 0) |
@@ -93,7 +97,7 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
         request->post.task.choice = (struct choice){&strict_algorithm};
     if (status == UCC_OK && (buffer_on_device(coll->src) || buffer_on_device(coll->dst)))
         request->post.task.choice = (struct choice){&staged_algorithm};
-    else if (status == UCC_OK && admission_applies(&request->post.task))
+    else if (status == UCC_OK && !(flags & MESSAGE_FLAGS) && admission_applies(&request->post.task))
         request->post.flags |= POST_LIMITED;
     return status;
 }
@@ -106,8 +110,13 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     if (!group)
         return log_failure(UCC_ERR_INVALID_PARAM, "ucc_collective_init: the team %s",
                            team->state == TEAM_DESTROYED ? "has been destroyed" : "is not ready");
-    TRY(args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK);
     uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
+    ucc_coll_args_t bcast, *message = flags & MESSAGE_FLAGS ? args : NULL;
+    if (message) {
+        TRY(message_as_bcast(team, message, &bcast));
+        args = &bcast;
+    }
+    TRY(args->mask & UCC_COLL_ARGS_FIELD_ACTIVE_SET ? team_active_set(team, args, &group) : UCC_OK);
     unsigned request_flags = read_flags(team, args, flags);
     struct envelope envelope = {.set = group->set | (request_flags & POST_TAGGED ? ENVELOPE_TAGGED : 0)};
     read_key(&envelope, group, args, request_flags);
@@ -123,6 +132,8 @@ static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *
     request->post.task.label_bits = 0;
     request->post.task.done = request_complete;
     ucc_status_t status = read_request(request, args, flags);
+    if (message && status == UCC_OK)
+        status = message_prepare(request, message);
     if (status != UCC_OK) {
         request_release_arguments(request);
         pool_put(group->pool, request, sizeof *request);

@@ -329,7 +329,7 @@ static void join_context(struct fabric *fabric)
     unsigned shared = 0;
     list_for_each (node, &context->fabrics)
         shared += !container_of(node, struct fabric, in_context)->is_private;
-    fabric->is_private = shared == SHARED_FABRICS;
+    fabric->is_private |= shared == SHARED_FABRICS;
     list_append(&context->fabrics, &fabric->in_context);
     context->crowded |= fabric->crowded;
     announce(fabric);

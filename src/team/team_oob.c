@@ -106,6 +106,7 @@ ucc_status_t oob_setup_test(struct team *team)
         return finish(team, fabric);
 
     TRY(fabric_setup_start(team->context, &setup->oob, &setup->new_fabric));
+    setup->new_fabric->is_private = team->has_private_fabric;
     return set_up_fabric(team);
 }
 

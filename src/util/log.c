@@ -7,6 +7,7 @@
 #include <stdarg.h>
 #include <stdatomic.h>
 #include <string.h>
+#include <ucc/api/tutti/recovery.h>
 #include <unistd.h>
 
 /* A pipe takes a write of this length whole, so the lines of different ranks never mix. */
@@ -81,11 +82,23 @@ static bool admits(enum log_level level)
     return level <= atomic_load_explicit(&most_verbose, memory_order_relaxed);
 }
 
+static _Thread_local char last_error[512];
+
+const char *tutti_last_error(void)
+{
+    return last_error;
+}
+
 void log_message(enum log_level level, const char *format, ...)
 {
+    va_list arguments;
+    if (level == LOG_ERROR) {
+        va_start(arguments, format);
+        (void)vsnprintf(last_error, sizeof last_error, format, arguments);
+        va_end(arguments);
+    }
     if (!admits(level))
         return;
-    va_list arguments;
     va_start(arguments, format);
     write_line(level, format, arguments);
     va_end(arguments);

@@ -2,7 +2,7 @@ add_library(suite_main OBJECT main.cpp)
 target_link_libraries(suite_main PUBLIC harness GTest::gtest)
 
 add_library(conformance_cases OBJECT collectives_test.cpp errors_test.cpp exchanges_test.cpp lifecycle_test.cpp
-            matching_test.cpp requests_test.cpp threads_test.cpp)
+            matching_test.cpp messages_test.cpp requests_test.cpp threads_test.cpp)
 target_link_libraries(conformance_cases PUBLIC suite_main)
 add_executable(conformance)
 target_link_libraries(conformance PRIVATE conformance_cases suite_main harness_faults)

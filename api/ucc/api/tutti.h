@@ -2,7 +2,9 @@
 #ifndef TUTTI_API_TUTTI_H
 #define TUTTI_API_TUTTI_H
 
+#include <ucc/api/tutti/growth.h>
 #include <ucc/api/tutti/memory.h>
+#include <ucc/api/tutti/messages.h>
 #include <ucc/api/tutti/messenger.h>
 #include <ucc/api/tutti/neighbors.h>
 #include <ucc/api/tutti/progress.h>

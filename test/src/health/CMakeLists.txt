@@ -1,7 +1,7 @@
-add_executable(failure containers_test.cpp death_test.cpp last_word_test.cpp patience_test.cpp)
+add_executable(failure containers_test.cpp death_test.cpp growth_test.cpp last_word_test.cpp patience_test.cpp)
 target_link_libraries(failure PRIVATE suite_main)
 
-set(deaths Death.*:NoDeath.*:Recovery.*)
+set(deaths Death.*:NoDeath.*:Recovery.*:Growth.*)
 suite_test(failure shm shm ${deaths} sanitize)
 suite_test(failure heap shm_heap ${deaths} long)
 suite_test(failure ucp ucp Death.*)

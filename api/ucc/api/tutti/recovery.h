@@ -12,6 +12,9 @@ extern "C" {
 #endif
 #pragma GCC visibility push(default)
 
+/* The last error message that the library has logged on this thread, or "". It names the cause of a failed call. */
+const char *tutti_last_error(void);
+
 /* Fails the team with UCC_ERR_NO_RESOURCE. Any thread may call it, in any thread mode. Below UCC_THREAD_MULTIPLE it
  * takes effect here at the next progress, post or destroy; members that wait for this rank find out without that. */
 ucc_status_t tutti_team_abort(ucc_team_h team);

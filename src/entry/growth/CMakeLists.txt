@@ -1,0 +1,1 @@
+target_sources(tutti_objects PRIVATE grow.c line.c port.c)
