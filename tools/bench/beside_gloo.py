@@ -95,9 +95,8 @@ def collectives(groups: list[Any]) -> None:
         say(line)
     everything = [ratio for each in ratios.values() for ratio in each]
     mean = statistics.geometric_mean(everything)
-    report(f"geometric mean {mean:.1f} x, at least 10", mean >= 10)
-    report(f"worst all_reduce {min(ratios['all_reduce']):.1f} x, at least 3", min(ratios["all_reduce"]) >= 3)
-    report(f"worst of all {min(everything):.1f} x, at least 1", min(everything) >= 1)
+    report(f"geometric mean {mean:.1f} x, at least 20", mean >= 20)
+    report(f"worst of all {min(everything):.1f} x, at least 5", min(everything) >= 5)
 
 
 def ddp_step(group: Any) -> Task:

@@ -1,344 +1,214 @@
-// The process group that PyTorch sees.
+// The process group that PyTorch sees: how one is made, and how it changes its members.
 #pragma once
 
-#include "work.hpp"
+#include "operations.hpp"
 
-#include <torch/csrc/distributed/c10d/Backend.hpp>
+#include <torch/csrc/api/include/torch/version.h>
 
 namespace tutti
 {
 
-class Backend final : public c10d::Backend
+class Backend final : public Operations
 {
-    using Tensors = std::vector<at::Tensor>;
-    using Lists = std::vector<Tensors>;
-    using Handle = c10::intrusive_ptr<c10d::Work>;
-    using Op = c10d::OpType;
-
 public:
-    // Shares the connections of `world`, the default group's backend. Without one it makes its own over the store.
-    Backend(const c10d::DistributedBackendOptions &group, const Backend *world)
-        : c10d::Backend(group.group_rank, group.group_size), timeout_(group.timeout.count())
+    using Store = c10::intrusive_ptr<c10d::Store>;
+    using Ref = c10::intrusive_ptr<Backend>;
+
+    Backend(int rank, int size, const GroupOptions &given) : Operations(rank, size, given)
     {
-        CompletionThread::get().start();
-        if (world) {
-            team_ = std::make_shared<Team>(world->team()->context, group, group.global_ranks_in_group);
-        } else {
-            auto context = std::make_shared<Context>(Rendezvous(*group.store, rank_, size_, clamped(group.timeout)));
-            team_ = std::make_shared<Team>(std::move(context), group, std::vector<int64_t>{});
-            // The rank that serves the store may exit as soon as it has left here.
-            barrier({.asyncOp = false});
+    }
+
+    // Shares the connections of `parent`, of which it has the `members`. Without one, or with other settings, it makes
+    // its own over the store.
+    static Ref make(const Store &store, int rank, int size, const GroupOptions &given, const Backend *parent,
+                    const Ranks &members)
+    {
+        TORCH_CHECK_VALUE(rank >= 0 && rank < size, "tutti: there is no rank ", rank, " in a group of ", size);
+        auto self = c10::make_intrusive<Backend>(rank, size, given);
+        uint64_t id = std::hash<std::string>{}(given.group_name);
+        std::shared_ptr<Team> shared = parent ? parent->team() : nullptr;
+        if (shared && !shared->context_ranks.empty() &&
+            (given.settings.empty() || given.settings == parent->options->settings)) {
+            self->exchange_team(
+                std::make_shared<Team>(shared->context, select(shared->context_ranks, members), rank, id));
+            return self;
         }
-        init();
+        TORCH_CHECK_VALUE(store, "tutti: a group that has been reconfigured can only be reconfigured again");
+        auto context = std::make_shared<Context>(
+            given.settings, [&] { return Rendezvous(*store, rank, size, clamped(given.timeout)); });
+        self->exchange_team(std::make_shared<Team>(std::move(context), first_ranks(size), rank, id));
+        // The rank that serves the store may exit as soon as it has left here.
+        self->run(Op::UNKNOWN, c10d::BarrierOptions{.asyncOp = false}, {}, {}, [](Calls &calls) { calls.barrier(); });
+        return self;
     }
 
-    // Gives this thread's next operations on this group a tag, or none. Returns the one that they had.
-    std::optional<uint64_t> exchange_tag(std::optional<uint64_t> tag) const
+    std::vector<uint32_t> failed_ranks() const
     {
-        auto previous = tags.extract(this);
-        if (tag)
-            tags[this] = *tag;
-        return previous ? std::optional(previous.mapped()) : std::nullopt;
+        return team()->agree_on_losses(clamped(timeout_.load()));
     }
 
-    const std::string getBackendName() const override
+    bool supportsSplitting() const override
     {
-        return "tutti";
+        return true;
     }
 
-    void setTimeout(std::chrono::milliseconds timeout) override
+    c10::intrusive_ptr<c10d::Backend> split(const Store &store, const std::vector<int> &ranks,
+                                            const c10::intrusive_ptr<Options> &given) override
     {
-        timeout_ = std::chrono::duration<double>(timeout).count();
+        return subgroup(store, Ranks(ranks.begin(), ranks.end()), read_options(given.get()));
     }
 
-    void setSequenceNumberForGroup() override
+    c10::intrusive_ptr<c10d::Backend> merge(const Store &store, const c10::intrusive_ptr<Options> &given,
+                                            const int &rank, const int &size) override
     {
+        return make(store, rank, size, read_options(given.get()), nullptr, {});
     }
 
-    uint64_t getSequenceNumberForGroup() override
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 10
+    bool supportsShrinking() const override
     {
-        return operations_;
+        return true;
     }
 
-    void abort() override
+    // The survivors name the same ranks, so this needs no communication, and the group may have failed.
+    c10::intrusive_ptr<c10d::Backend> shrink(const std::vector<int64_t> &excluded, int /* flags */,
+                                             const c10::intrusive_ptr<Options> &given) override
     {
-        if (std::shared_ptr<Team> team = take_team())
-            team->abort();
+        Ranks members = first_ranks(size_);
+        std::erase_if(members, [&](uint64_t rank) { return std::ranges::count(excluded, int64_t(rank)); });
+        GroupOptions shrunk = read_options(given.get());
+        shrunk.group_name = options->group_name + ":shrunk";
+        return subgroup(nullptr, members, shrunk);
+    }
+#endif
+
+#ifdef C10D_BACKEND_HAS_RECONFIGURE
+    bool supportsReconfigure() const override
+    {
+        return true;
     }
 
-    void shutdown() override
+    // The address of a port, so reconfiguring needs no store.
+    c10d::ReconfigureHandle get_reconfigure_handle() const override
     {
-        std::shared_ptr<Team> team = take_team();
-        if (!team)
-            return;
-        Work::wind_up(*team);
-        TORCH_CHECK_WITH(DistBackendError, !team->failed_a_stream || team->has_raised, team->failure(UCC_OK));
+        std::lock_guard lock(reconfiguring_);
+        return open_port();
     }
 
-    Handle barrier(const c10d::BarrierOptions &options) override
+    // It has ended when it returns. The work of the old members fails.
+    Handle reconfigure(const c10d::ReconfigureOptions &given) override
     {
-        return run(Op::BARRIER, options, {}, [](Calls &calls) { calls.barrier(); });
-    }
+        std::lock_guard lock(reconfiguring_);
+        auto handles = std::visit([](const auto &all) { return std::vector(all.begin(), all.end()); }, given.handles);
+        if (!std::holds_alternative<decltype(handles)>(given.handles))
+            std::ranges::sort(handles);
+        size_t rank = std::ranges::find(handles, open_port()) - handles.begin();
+        TORCH_CHECK_VALUE(rank < handles.size(), "tutti: this rank's own handle is not among those given");
+        // Another rank may still be in a collective that this one has finished.
+        if (std::shared_ptr<Team> old = exchange_team(nullptr))
+            check(tutti_team_withdraw(old->handle()), "leave the group");
+        std::chrono::milliseconds timeout = given.timeout.value_or(timeout_.load());
+        OwnedTeam team = meet(handles, rank, clamped(timeout));
+        Place place = place_in(team.get());
+        rank_ = int(place.rank);
+        size_ = int(place.size);
+        options->global_ranks_in_group.clear();
+        exchange_team(std::make_shared<Team>(port_context_, std::move(team)));
 
-    Handle broadcast(Tensors &tensors, const c10d::BroadcastOptions &options) override
-    {
-        return run(Op::BROADCAST, options, tensors,
-                   [&](Calls &calls) { calls.broadcast(only(tensors), options.rootRank); });
-    }
-
-    Handle allreduce(Tensors &tensors, const c10d::AllreduceOptions &options) override
-    {
-        if (only(tensors).is_sparse())
-            return allreduce_sparse(tensors, options);
-        return run(Op::ALLREDUCE, options, tensors,
-                   [&](Calls &calls) { calls.all_reduce(tensors[0], options.reduceOp); });
-    }
-
-    // Gathers everyone's entries and adds them up. The sizes must be known first, so this completes before it returns.
-    Handle allreduce_sparse(Tensors &tensors, const c10d::AllreduceOptions &options) override
-    {
-        TORCH_CHECK_VALUE(options.reduceOp.op_ == c10d::ReduceOp::SUM, "tutti: sparse tensors can only be summed");
-        at::NoGradGuard untracked;
-        at::Tensor mine = only(tensors).coalesce(), indices = mine.indices(), values = mine.values();
-        at::Tensor counts = at::empty({size_}, at::kLong);
-        c10d::AllgatherOptions blocking{.timeout = options.timeout, .asyncOp = false};
-        run(Op::ALLGATHER, blocking, {},
-            [&](Calls &calls) { calls.all_gather(counts, at::full({1}, mine._nnz(), at::kLong)); });
-        Tensors all_indices, all_values;
-        for (int64_t count : c10::IntArrayRef(counts.data_ptr<int64_t>(), size_)) {
-            std::vector<int64_t> shape = values.sizes().vec();
-            shape[0] = count;
-            all_indices.push_back(indices.new_empty({indices.size(0), count}));
-            all_values.push_back(values.new_empty(shape));
-        }
-        run(Op::ALLGATHER, blocking, {}, [&](Calls &calls) {
-            calls.all_gather_list(all_indices, indices);
-            calls.all_gather_list(all_values, values);
-        });
-        indices = at::cat(all_indices, 1);
-        values = at::cat(all_values);
-        at::_validate_sparse_coo_tensor_args(indices, values, mine.sizes());
-        tensors[0].copy_(at::_sparse_coo_tensor_unsafe(indices, values, mine.sizes(), mine.options()).coalesce());
-        return run(Op::_ALLREDUCE_SPARSE, options, tensors, [](Calls &) {});
-    }
-
-    Handle allreduce_coalesced(Tensors &tensors, const c10d::AllreduceCoalescedOptions &options) override
-    {
-        return run(Op::ALLREDUCE_COALESCED, options, tensors, [&](Calls &calls) {
-            for (const at::Tensor &tensor : tensors)
-                calls.all_reduce(tensor, options.reduceOp);
-        });
-    }
-
-    Handle reduce(Tensors &tensors, const c10d::ReduceOptions &options) override
-    {
-        return run(Op::REDUCE, options, tensors,
-                   [&](Calls &calls) { calls.reduce(only(tensors), options.reduceOp, options.rootRank); });
-    }
-
-    Handle allgather(Lists &outputs, Tensors &inputs, const c10d::AllgatherOptions &options) override
-    {
-        return run(Op::ALLGATHER, options, only(outputs),
-                   [&](Calls &calls) { calls.all_gather_list(outputs[0], only(inputs)); });
-    }
-
-    Handle _allgather_base(at::Tensor &output, at::Tensor &input, const c10d::AllgatherOptions &options) override
-    {
-        return run(Op::_ALLGATHER_BASE, options, output, [&](Calls &calls) { calls.all_gather(output, input); });
-    }
-
-    // outputs[r][i] receives inputs[i] of rank r.
-    Handle allgather_coalesced(Lists &outputs, Tensors &inputs, const c10d::AllgatherOptions &options) override
-    {
-        Tensors results;
-        Lists columns(inputs.size());
-        for (const Tensors &row : outputs) {
-            for (size_t i = 0, count = pairs(row, inputs); i < count; i++)
-                columns[i].push_back(results.emplace_back(row[i]));
-        }
-        return run(Op::ALLGATHER_COALESCED, options, results, [&](Calls &calls) {
-            for (size_t i = 0; i < inputs.size(); i++)
-                calls.all_gather_list(columns[i], inputs[i]);
-        });
-    }
-
-    Handle allgather_into_tensor_coalesced(Tensors &outputs, Tensors &inputs,
-                                           const c10d::AllgatherOptions &options) override
-    {
-        return run(Op::COALESCED, options, outputs, [&](Calls &calls) {
-            for (size_t i = 0, count = pairs(outputs, inputs); i < count; i++)
-                calls.all_gather(outputs[i], inputs[i]);
-        });
-    }
-
-    Handle gather(Lists &outputs, Tensors &inputs, const c10d::GatherOptions &options) override
-    {
-        at::TensorList results = at_root(outputs, options.rootRank);
-        return run(Op::GATHER, options, results,
-                   [&](Calls &calls) { calls.gather(results, only(inputs), options.rootRank); });
-    }
-
-    Handle scatter(Tensors &outputs, Lists &inputs, const c10d::ScatterOptions &options) override
-    {
-        return run(Op::SCATTER, options, outputs, [&](Calls &calls) {
-            calls.scatter(only(outputs), at_root(inputs, options.rootRank), options.rootRank);
-        });
-    }
-
-    Handle reduce_scatter(Tensors &outputs, Lists &inputs, const c10d::ReduceScatterOptions &options) override
-    {
-        return run(Op::REDUCE_SCATTER, options, outputs,
-                   [&](Calls &calls) { calls.reduce_scatter_list(only(outputs), only(inputs), options.reduceOp); });
-    }
-
-    Handle _reduce_scatter_base(at::Tensor &output, at::Tensor &input,
-                                const c10d::ReduceScatterOptions &options) override
-    {
-        return run(Op::_REDUCE_SCATTER_BASE, options, output,
-                   [&](Calls &calls) { calls.reduce_scatter(output, input, options.reduceOp); });
-    }
-
-    Handle reduce_scatter_tensor_coalesced(Tensors &outputs, Tensors &inputs,
-                                           const c10d::ReduceScatterOptions &options) override
-    {
-        return run(Op::COALESCED, options, outputs, [&](Calls &calls) {
-            for (size_t i = 0, count = pairs(outputs, inputs); i < count; i++)
-                calls.reduce_scatter(outputs[i], inputs[i], options.reduceOp);
-        });
-    }
-
-    Handle alltoall_base(at::Tensor &output, at::Tensor &input, std::vector<int64_t> &output_rows,
-                         std::vector<int64_t> &input_rows, const c10d::AllToAllOptions &options) override
-    {
-        return run(Op::ALLTOALL_BASE, options, output,
-                   [&](Calls &calls) { calls.all_to_all(output, input, output_rows, input_rows); });
-    }
-
-    Handle alltoall(Tensors &outputs, Tensors &inputs, const c10d::AllToAllOptions &options) override
-    {
-        return run(Op::ALLTOALL, options, outputs, [&](Calls &calls) { calls.all_to_all_list(outputs, inputs); });
-    }
-
-    Handle send(Tensors &tensors, int to, int tag) override
-    {
-        return run(Op::SEND, Manner{}, tensors, [&](Calls &calls) { calls.transfer(only(tensors), rank_, to, tag); });
-    }
-
-    Handle recv(Tensors &tensors, int from, int tag) override
-    {
-        c10::intrusive_ptr<Work> work =
-            run(Op::RECV, Manner{}, tensors, [&](Calls &calls) { calls.transfer(only(tensors), from, rank_, tag); });
-        work->source_rank = from;
+        // A rank of another attempt may have come to the same port.
+        at::Tensor marks =
+            at::tensor({given.uuid, ~given.uuid, int64_t(place.rank != rank || place.size != handles.size())});
+        at::Tensor expected = at::tensor({given.uuid, ~given.uuid, int64_t(0)});
+        Handle work = run(Op::UNKNOWN, c10d::BarrierOptions{.timeout = timeout, .asyncOp = false}, {}, {},
+                          [&](Calls &calls) { calls.all_reduce(marks, c10d::ReduceOp::MAX); });
+        if (!marks.equal(expected))
+            abort();
+        TORCH_CHECK_WITH(DistBackendError, marks.equal(expected), "tutti: the ranks differ in their uuid or handles");
         return work;
     }
+#endif
 
-    Handle recvAnysource(Tensors &, int) override
+    // DDP's buckets, in memory that the ranks of a host read where it lies.
+    bool supportsTensorAlloc(c10::DeviceIndex device) override
     {
-        C10_THROW_ERROR(NotImplementedError, "tutti: receiving from any source is not supported; give src");
+        return device < 0;
+    }
+
+    at::Tensor allocateTensor(long size, at::TensorOptions kind) override
+    {
+        if (!kind.device().is_cpu() || size <= 0)
+            return at::empty({size}, kind);
+        void *data = nullptr;
+        check(tutti_memory_alloc(size * kind.dtype().itemsize(), &data), "allocate a tensor");
+        return at::from_blob(
+            data, {size}, [](void *address) { tutti_memory_free(address); }, kind);
     }
 
 private:
-    // What the options of all operations have in common.
-    struct Manner {
-        Manner() = default;
-        template <typename Given> Manner(const Given &options) : timeout(options.timeout), async(options.asyncOp)
-        {
+    static Ranks select(const Ranks &ranks, const Ranks &indices)
+    {
+        Ranks selected;
+        for (uint64_t index : indices) {
+            TORCH_CHECK_VALUE(index < ranks.size(), "tutti: there is no rank ", index, " in a group of ", ranks.size());
+            selected.push_back(ranks[index]);
         }
-        std::chrono::milliseconds timeout = c10d::kUnsetTimeout;
-        bool async = true;
-    };
-
-    template <typename Item> static const Item &only(const std::vector<Item> &items)
-    {
-        TORCH_CHECK_VALUE(items.size() == 1, "tutti: a rank takes part with one tensor or list, not ", items.size());
-        return items[0];
+        return selected;
     }
 
-    static size_t pairs(const Tensors &outputs, const Tensors &inputs)
+    GroupOptions read_options(const Options *given) const
     {
-        TORCH_CHECK_VALUE(outputs.size() == inputs.size(), "tutti: ", outputs.size(), " outputs for ", inputs.size(),
-                          " inputs");
-        return inputs.size();
+        const auto *ours = dynamic_cast<const GroupOptions *>(given);
+        GroupOptions result = ours ? *ours : *options;
+        result.timeout = given ? given->timeout : timeout_.load();
+        result.group_name = given ? given->group_name : result.group_name;
+        return result;
     }
 
-    at::TensorList at_root(const Lists &lists, int64_t root) const
+    // Null for a rank that is no member.
+    Ref subgroup(const Store &store, const Ranks &members, GroupOptions given) const
     {
-        return root == rank_ ? at::TensorList(only(lists)) : at::TensorList();
+        size_t rank = std::ranges::find(members, uint64_t(rank_)) - members.begin();
+        if (rank == members.size())
+            return {};
+        const Ranks &global = team()->global_ranks;
+        given.global_ranks_in_group = global.empty() ? members : select(global, members);
+        return make(store, int(rank), int(members.size()), given, this, members);
     }
 
-    std::shared_ptr<Team> team() const
+    // Both under `reconfiguring_`.
+    std::string open_port() const
     {
-        TORCH_CHECK_WITH(DistBackendError, !origin_.inherited(),
-                         "tutti: a forked process cannot use its parent's group");
-        std::lock_guard lock(mutex_);
-        TORCH_CHECK_WITH(DistBackendError, team_, "tutti: the group has been destroyed");
-        return team_;
-    }
-
-    std::shared_ptr<Team> take_team()
-    {
-        if (origin_.inherited())
-            return nullptr;
-        std::lock_guard lock(mutex_);
-        return std::move(team_);
-    }
-
-    // A blocking call waits here, or has its stream wait, and returns no work, as PyTorch allows.
-    c10::intrusive_ptr<Work> run(Op type, Manner manner, at::TensorList results,
-                                 c10::function_ref<void(Calls &)> describe)
-    {
-        std::shared_ptr<Team> team = this->team();
-        Calls calls(rank_, size_);
-        describe(calls);
-        // Threads share the default stream, and there a held operation would keep one with another tag from starting.
-        bool holds_stream = calls.buffers.is_all_on_gpu() && !tag() && !host_must_wait();
-        bool holds_now = holds_stream && !manner.async;
-        if (holds_now && calls.buffers.suits_pinned_memory())
-            describe(calls = Calls(rank_, size_, true));
-        for (ucc_coll_args_t &args : calls.list)
-            add_options(args, manner);
-        Buffers copies = holds_now ? calls.buffers.take_copies() : Buffers();
-        auto work = c10::make_intrusive<Work>(team, rank_, type, manner.async ? results.vec() : Tensors{}, tag());
-        work->launch(calls, holds_stream && !calls.buffers.copies_back());
-        operations_++;
-        if (manner.async)
-            return work;
-        try {
-            work->wait(kNoTimeout);
-        } catch (const pybind11::error_already_set &) {
-            team->abort(); // the caller has no work to wait for, so nothing may go on writing its tensors
-            throw;
+        if (!port_) {
+            port_context_ = std::make_shared<Context>(options->settings, nullptr);
+            tutti_port_h port = nullptr;
+            check(tutti_port_open(port_context_->handle(), nullptr, &port), "open a port");
+            port_.reset(port);
         }
-        copies.copy_back();
-        return {};
+        return tutti_port_address(port_.get());
     }
 
-    std::optional<uint64_t> tag() const
+    OwnedTeam meet(const std::vector<std::string> &addresses, size_t rank, Clock::duration timeout) const
     {
-        auto found = tags.find(this);
-        return found == tags.end() ? std::nullopt : std::optional(found->second);
+        OwnedTeam alone, all;
+        if (!rank)
+            check(make_team_of_one(port_context_->handle(), 0, alone), "make the group");
+        if (addresses.size() == 1)
+            return alone;
+        auto call = [&](tutti_patience_t patience) {
+            ucc_team_h team = nullptr;
+            ucc_status_t status =
+                rank ? tutti_team_join(port_context_->handle(), addresses[0].c_str(), rank, patience, &team)
+                     : tutti_team_grow(alone.get(), port_.get(), addresses.size() - 1, patience, &team);
+            all.reset(team);
+            return status;
+        };
+        check(call_with_patience(timeout, call), "reconfigure the group");
+        return all;
     }
 
-    void add_options(ucc_coll_args_t &args, Manner manner) const
-    {
-        args.timeout = manner.timeout >= 0ms ? std::chrono::duration<double>(manner.timeout).count() : timeout_.load();
-        if (args.timeout > 0)
-            args.flags |= UCC_COLL_ARGS_FLAG_TIMEOUT;
-        if (!manner.async)
-            args.flags |= UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY;
-        if (std::optional<uint64_t> given = tag()) {
-            args.mask |= UCC_COLL_ARGS_FIELD_TAG;
-            args.tag = *given;
-        }
-    }
-
-    static inline thread_local std::unordered_map<const Backend *, uint64_t> tags;
-
-    Origin origin_;
-    mutable std::mutex mutex_;
-    std::shared_ptr<Team> team_;
-    std::atomic<double> timeout_; // in seconds
-    std::atomic<uint64_t> operations_{0};
+    mutable std::mutex reconfiguring_;
+    mutable std::shared_ptr<Context> port_context_;
+    mutable OwnedPort port_;
 };
 
 } // namespace tutti

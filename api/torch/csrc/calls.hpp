@@ -27,16 +27,26 @@ public:
         add(UCC_COLL_TYPE_BCAST, root).src.info = span.info();
     }
 
-    // A broadcast on an active set of two.
-    void transfer(const at::Tensor &tensor, int from, int to, int tag)
+    // A barrier of this rank alone, which only waits for the stream.
+    void await_stream(c10::Device gpu)
     {
-        check_rank(to);
-        TORCH_CHECK_VALUE(from != to, "tutti: rank ", from, " cannot send to itself or receive from itself");
-        broadcast(tensor, from);
-        ucc_coll_args_t &args = list.back();
-        args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET | UCC_COLL_ARGS_FIELD_TAG;
-        args.active_set = {uint64_t(from), to - from, 2};
-        args.tag = uint64_t(int64_t(tag));
+        ucc_coll_args_t &args = add(UCC_COLL_TYPE_BARRIER);
+        args.mask |= UCC_COLL_ARGS_FIELD_ACTIVE_SET;
+        args.active_set = {uint64_t(rank_), 1, 1};
+        buffers.gpu = gpu;
+    }
+
+    void send(const at::Tensor &tensor, int to, uint64_t tag)
+    {
+        add_message(TUTTI_COLL_ARGS_FLAG_SEND, to, tag).src.info = buffers.source(tensor).info();
+    }
+
+    // The message may be shorter, so a stand-in must have the rest of the tensor.
+    void receive(const at::Tensor &tensor, std::optional<int> from, uint64_t tag)
+    {
+        ucc_coll_args_t &args = add_message(TUTTI_COLL_ARGS_FLAG_RECEIVE, from.value_or(0), tag);
+        args.src.info = buffers.destination(tensor, true).info();
+        args.root = from ? args.root : TUTTI_ANY_SOURCE;
     }
 
     void all_reduce(const at::Tensor &tensor, c10d::ReduceOp::RedOpType op)
@@ -177,6 +187,15 @@ private:
         args.flags = UCC_COLL_ARGS_FLAG_COUNT_64BIT | UCC_COLL_ARGS_FLAG_DISPLACEMENTS_64BIT;
         args.coll_type = type;
         args.root = root;
+        return args;
+    }
+
+    ucc_coll_args_t &add_message(uint64_t flag, int peer, uint64_t tag)
+    {
+        ucc_coll_args_t &args = add(UCC_COLL_TYPE_BCAST, peer);
+        args.mask |= UCC_COLL_ARGS_FIELD_TAG;
+        args.flags |= flag;
+        args.tag = tag;
         return args;
     }
 

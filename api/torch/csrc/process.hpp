@@ -1,11 +1,12 @@
-// What the backend needs to know of the Python process that it lives in: forks, signals, and how to wait.
+// What the backend needs to know of the Python process that it lives in: signals, and how to wait.
 #pragma once
+
+#include "../../python/common/owners.hpp"
 
 #include <pybind11/pybind11.h>
 
 #include <algorithm>
 #include <chrono>
-#include <pthread.h>
 #include <thread>
 #include <unistd.h>
 
@@ -14,25 +15,6 @@ namespace tutti
 
 using Clock = std::chrono::steady_clock;
 using namespace std::chrono_literals;
-
-// Tells an object that it is a copy in a forked child, which has neither the threads nor the shared memory.
-class Origin
-{
-public:
-    Origin()
-    {
-        [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { forks++; });
-    }
-
-    bool inherited() const
-    {
-        return forks_at_birth_ != forks;
-    }
-
-private:
-    static inline unsigned forks = 0;
-    unsigned forks_at_birth_ = forks;
-};
 
 // Runs Python's signal handlers, and throws what they raise. Python runs them on the main thread only.
 inline void answer_signals()
@@ -72,6 +54,31 @@ template <typename Done, typename Look> bool nap_until(Done done, Look look, Clo
         return done();
     };
     return wait_until(wait, timeout);
+}
+
+// The same for one call of the library that asks whether to give up.
+template <typename Call> ucc_status_t call_with_patience(Clock::duration timeout, Call call)
+{
+    std::exception_ptr raised;
+    auto gives_up = [](void *exception) -> int {
+        try {
+            answer_signals();
+            return false;
+        } catch (...) {
+            *static_cast<std::exception_ptr *>(exception) = std::current_exception();
+            return true;
+        }
+    };
+    ucc_status_t status = call(tutti_patience_t{std::chrono::duration<double>(timeout).count(), gives_up, &raised});
+    if (raised)
+        std::rethrow_exception(raised);
+    return status;
+}
+
+// Never zero, which would mean for ever.
+inline std::chrono::milliseconds time_until(Clock::time_point end)
+{
+    return std::max(std::chrono::ceil<std::chrono::milliseconds>(end - Clock::now()), 1ms);
 }
 
 // Users write timedelta.max for "never", which nanoseconds cannot hold.

@@ -4,7 +4,6 @@
 #include "process.hpp"
 
 #include <torch/csrc/distributed/c10d/Store.hpp>
-#include <ucc/api/ucc.h>
 
 #include <cstring>
 #include <random>

@@ -27,6 +27,17 @@ private:
     c10::DeviceGuard guard_;
 };
 
+// The GPU that this thread works with, if any. Asking PyTorch would start CUDA.
+inline std::optional<c10::Device> current_gpu()
+{
+    static void *const driver = dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD);
+    static const auto find = reinterpret_cast<int (*)(int *)>(driver ? dlsym(driver, "cuCtxGetDevice") : nullptr);
+    int index = 0;
+    if (!find || find(&index) || !c10::impl::hasDeviceGuardImpl(c10::kCUDA))
+        return std::nullopt;
+    return c10::Device(c10::kCUDA, c10::DeviceIndex(index));
+}
+
 inline bool host_must_wait()
 {
     static const char *const setting = std::getenv("TORCH_TUTTI_BLOCKING_WAIT");

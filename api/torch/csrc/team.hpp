@@ -1,9 +1,8 @@
-// Owners of the library's handles. A process group is a team; its subgroups share its context.
+// A process group is a team, and its subgroups share its context.
 #pragma once
 
+#include "observers.hpp"
 #include "rendezvous.hpp"
-
-#include <ucc/api/tutti.h>
 
 #include <atomic>
 #include <list>
@@ -15,41 +14,26 @@ namespace tutti
 
 inline void check(ucc_status_t status, const char *what)
 {
-    TORCH_CHECK_WITH(DistBackendError, status == UCC_OK, "tutti: cannot ", what, ": ", ucc_status_string(status),
-                     " (the library has logged the cause)");
+    TORCH_CHECK_WITH(DistBackendError, status == UCC_OK, "tutti: cannot ", what, ": ", ucc_status_string(status), " (",
+                     tutti_last_error(), ")");
 }
-
-template <typename Handle, auto destroy> struct Destroy {
-    Origin origin;
-    void operator()(Handle handle) const
-    {
-        if (!origin.inherited())
-            destroy(handle);
-    }
-};
-
-template <typename Handle, auto destroy>
-using Owned = std::unique_ptr<std::remove_pointer_t<Handle>, Destroy<Handle, destroy>>;
 
 class Context
 {
 public:
-    explicit Context(Rendezvous rendezvous)
+    // Without a rendezvous its teams come by way of a port.
+    Context(const Settings &settings, const std::function<Rendezvous()> &meet)
     {
-        ucc_lib_config_h config = nullptr;
-        check(ucc_lib_config_read("TORCH", nullptr, &config), "read the settings");
-        ucc_lib_params_t lib_params{.mask = UCC_LIB_PARAM_FIELD_THREAD_MODE, .thread_mode = UCC_THREAD_MULTIPLE};
-        ucc_lib_h lib = nullptr;
-        ucc_status_t status = ucc_init(&lib_params, config, &lib);
-        ucc_lib_config_release(config);
-        check(status, "open the library");
-        lib_.reset(lib);
-
-        ucc_context_params_t params{.mask = UCC_CONTEXT_PARAM_FIELD_OOB, .oob = rendezvous.oob()};
+        check(open_lib("TORCH", settings, lib_), "open the library");
+        std::optional<Rendezvous> rendezvous = meet ? std::optional(meet()) : std::nullopt;
+        ucc_context_params_t params{};
+        if (rendezvous)
+            params = {.mask = UCC_CONTEXT_PARAM_FIELD_OOB, .oob = rendezvous->oob()};
         ucc_context_h context = nullptr;
-        status = ucc_context_create(lib, &params, nullptr, &context);
+        ucc_status_t status = ucc_context_create(lib_.get(), &params, nullptr, &context);
         context_.reset(context);
-        rendezvous.rethrow();
+        if (rendezvous)
+            rendezvous->rethrow();
         check(status, "connect the ranks");
         check(tutti_context_start_progress_thread(context), "start the progress thread");
     }
@@ -77,33 +61,55 @@ public:
     }
 
 private:
-    Owned<ucc_lib_h, ucc_finalize> lib_;
-    Owned<ucc_context_h, ucc_context_destroy> context_;
+    OwnedLib lib_;
+    OwnedContext context_;
 };
 
 class Work;
 
+using Ranks = std::vector<uint64_t>;
+
 class Team
 {
 public:
-    // `members` are ranks of the context, or empty for all of them. This needs no communication.
-    Team(std::shared_ptr<Context> shared, const c10d::DistributedBackendOptions &group, std::vector<int64_t> members)
-        : context(std::move(shared)), global_ranks_(group.global_ranks_in_group)
+    // `members` are ranks of the context. This needs no communication.
+    Team(std::shared_ptr<Context> shared, Ranks members, int rank, uint64_t id)
+        : context(std::move(shared)), context_ranks(std::move(members)), id(id)
     {
         ucc_team_params_t params{};
         params.mask = UCC_TEAM_PARAM_FIELD_EP | UCC_TEAM_PARAM_FIELD_EP_RANGE | UCC_TEAM_PARAM_FIELD_EP_MAP |
                       UCC_TEAM_PARAM_FIELD_ID;
-        params.ep = group.group_rank;
+        params.ep = rank;
         params.ep_range = UCC_COLLECTIVE_EP_RANGE_CONTIG;
-        params.ep_map.type = members.empty() ? UCC_EP_MAP_FULL : UCC_EP_MAP_ARRAY;
-        params.ep_map.ep_num = group.group_size;
-        params.ep_map.array = {members.data(), sizeof(int64_t)};
-        params.id = std::hash<std::string>{}(group.group_id);
+        params.ep_map.type = UCC_EP_MAP_ARRAY;
+        params.ep_map.ep_num = context_ranks.size();
+        params.ep_map.array = {const_cast<uint64_t *>(context_ranks.data()), sizeof(uint64_t)};
+        params.id = id;
         ucc_context_h contexts = context->handle();
         ucc_team_h team = nullptr;
         check(ucc_team_create_post(&contexts, 1, &params, &team), "make the group");
         team_.reset(team);
         check(ucc_team_create_test(team), "make the group");
+    }
+
+    Team(std::shared_ptr<Context> shared, OwnedTeam team) : context(std::move(shared)), team_(std::move(team))
+    {
+    }
+
+    // The ranks that are lost, as all survivors agree. It fails the team.
+    std::vector<uint32_t> agree_on_losses(Clock::duration timeout)
+    {
+        std::lock_guard lock(shrink_mutex_);
+        if (!survivors_) {
+            ucc_team_h survivors = nullptr;
+            check(tutti_team_shrink(handle(), &survivors), "find the survivors");
+            survivors_.reset(survivors);
+        }
+        bool has_settled = wait_until(
+            [&](auto time) { return team_settles(context->handle(), survivors_.get(), time.count()); }, timeout);
+        TORCH_CHECK_WITH(DistBackendError, has_settled, "tutti: timed out waiting for a survivor to call failed_ranks");
+        check(ucc_team_create_test(survivors_.get()), "find the survivors");
+        return failed_ranks_of(handle());
     }
 
     ucc_team_h handle() const
@@ -126,19 +132,27 @@ public:
     {
         const char *cause = tutti_team_failure(handle());
         std::string text = c10::str("tutti: the group has failed: ", cause ? cause : ucc_status_string(status));
-        if (!global_ranks_.empty())
-            text += c10::str(" (counting within the group of global ranks ", c10::IntArrayRef(global_ranks_), ")");
+        if (!global_ranks.empty())
+            text += c10::str(" (counting within the group of global ranks ", c10::ArrayRef(global_ranks), ")");
+        if (status == UCC_ERR_TIMED_OUT)
+            text += "; the timeout is that of init_process_group or new_group";
         return text;
     }
 
     const std::shared_ptr<Context> context;
+    const Ranks context_ranks; // empty if it was made by way of a port
+    const uint64_t id = 0;
+    Ranks global_ranks; // empty for the default group
+    std::shared_ptr<Observers> observers;
     std::mutex mutex;
     std::list<Work *> unsettled;                                 // oldest first, under the mutex
+    std::atomic<ucc_status_t> status{UCC_OK};                    // of the work that has failed
     std::atomic<bool> failed_a_stream{false}, has_raised{false}; // a stream goes on without an exception
 
 private:
-    std::vector<int64_t> global_ranks_;
-    Owned<ucc_team_h, ucc_team_destroy> team_;
+    OwnedTeam team_;
+    std::mutex shrink_mutex_;
+    OwnedTeam survivors_;
 };
 
 } // namespace tutti

@@ -5,7 +5,7 @@
 #include <ATen/ops/empty.h>
 #include <c10/core/impl/VirtualGuardImpl.h>
 #include <torch/csrc/distributed/c10d/Types.hpp>
-#include <ucc/api/ucc.h>
+#include <ucc/api/tutti.h>
 
 namespace tutti
 {
@@ -164,6 +164,22 @@ private:
     std::vector<std::pair<at::Tensor, at::Tensor>> staged_;
 };
 
+// The operand of a reduction: the tensor itself, unless the operation is PREMUL_SUM.
+inline at::Tensor premultiplied(const at::Tensor &tensor, const c10d::ReduceOp &op, bool in_place)
+{
+    if (op.op_ != c10d::ReduceOp::PREMUL_SUM)
+        return tensor;
+    TORCH_CHECK_TYPE(tensor.is_floating_point() && tensor.element_size() > 1,
+                     "tutti: ReduceOp.PREMUL_SUM is not supported for ", tensor.scalar_type());
+    const auto *given = static_cast<const c10d::NCCLPreMulSumSupplement *>(op.supplement_.get());
+    TORCH_CHECK_VALUE(given, "tutti: ReduceOp.PREMUL_SUM needs a factor");
+    at::AutoDispatchBelowADInplaceOrView untracked;
+    if (!given->tensor_factor.defined())
+        return in_place ? tensor.mul_(given->double_factor) : tensor.mul(given->double_factor);
+    at::Tensor factor = given->tensor_factor.reshape({}).to(tensor.options());
+    return in_place ? tensor.mul_(factor) : tensor.mul(factor);
+}
+
 // How the elements of one dtype are combined.
 class Reduction
 {
@@ -174,7 +190,8 @@ public:
         static constexpr std::pair<ucc_reduction_op_t, const char *> operations[] = {
             {UCC_OP_SUM, "SUM"}, {UCC_OP_AVG, "AVG"},   {UCC_OP_PROD, "PRODUCT"}, {UCC_OP_MIN, "MIN"},
             {UCC_OP_MAX, "MAX"}, {UCC_OP_BAND, "BAND"}, {UCC_OP_BOR, "BOR"},      {UCC_OP_BXOR, "BXOR"}};
-        TORCH_CHECK_VALUE(requested <= Op::BXOR, "tutti: ReduceOp.PREMUL_SUM is not supported");
+        requested = requested == Op::PREMUL_SUM ? Op::SUM : requested; // see premultiplied
+        TORCH_CHECK_VALUE(requested <= Op::BXOR, "tutti: there is no such ReduceOp");
         bool linear = requested == Op::SUM || requested == Op::AVG;
         bool meaningful = type == at::kBool           ? requested != Op::AVG
                           : c10::isComplexType(type)  ? linear

@@ -15,12 +15,24 @@
 namespace tutti
 {
 
+// How an operation is known, on every rank that takes part.
+struct Identity {
+    c10d::OpType type;
+    uint64_t number;               // among the group's collectives, or its messages
+    std::optional<uint64_t> tag;   // with which it matches
+    std::optional<uint64_t> order; // the tag that the user gave: barriers wait for their own
+    uint64_t lineage;              // from which its callbacks get their tags
+};
+
 class Work final : public c10d::Work
 {
 public:
-    Work(const std::shared_ptr<Team> &team, int rank, c10d::OpType type, std::vector<at::Tensor> results,
-         std::optional<uint64_t> tag)
-        : c10d::Work(rank, type), team_(team), results_(std::move(results)), tag_(tag)
+    Work(const std::shared_ptr<Team> &team, int rank, const Identity &identity, at::TensorList inputs,
+         at::TensorList results, std::chrono::milliseconds timeout)
+        : c10d::Work(rank, identity.type, at::hasCallbacks() ? title_of(identity.type) : nullptr,
+                     at::hasCallbacks() ? std::optional(inputs.vec()) : std::nullopt),
+          identity(identity), group(team->observers->serial), team_(team), results_(results.begin(), results.end()),
+          trace_(team->observers->begin(identity.type, identity.number, inputs, results, timeout))
     {
     }
 
@@ -48,16 +60,11 @@ public:
     // For the group's end. Finishes what peers may be waiting for, unless the user has given up a wait for it.
     static void wind_up(Team &team)
     {
-        std::vector<Ref> works;
-        {
-            std::lock_guard lock(team.mutex);
-            for (Work *work : team.unsettled)
-                works.push_back(Ref::reclaim_copy(work));
-        }
+        std::vector<Ref> works = unsettled(team);
         if (std::ranges::any_of(works, [](const Ref &work) { return work->given_up_.load(); }))
             team.abort();
         for (const Ref &work : works)
-            if (work->opType_ != c10d::OpType::RECV || work->has_held_)
+            if (!work->is_receive() || work->has_held_)
                 work->wait_on(team, kNoTimeout);
         if (std::ranges::all_of(works, [](const Ref &work) { return work->settled_.load(); }))
             return;
@@ -65,6 +72,15 @@ public:
         check(tutti_team_withdraw(team.handle()), "leave the group");
         for (const Ref &work : works)
             work->wait_on(team, kNoTimeout);
+    }
+
+    static void wait_for_all(Team &team)
+    {
+        for (const Ref &work : unsettled(team))
+            if (!work->is_receive())
+                work->wait_on(team, kNoTimeout);
+        // Their hooks may still run on other threads.
+        nap_until([&] { return !team.observers->running_hooks; }, [] { return false; }, {});
     }
 
     bool isCompleted() override
@@ -109,12 +125,42 @@ public:
     std::vector<at::Tensor> result() override
     {
         TORCH_CHECK(has_held_ || isCompleted(), "tutti: wait for the work before asking for its result");
-        return results_;
+        return {results_.begin(), results_.end()};
     }
 
     int sourceRank() const override
     {
-        return source_rank >= 0 ? source_rank : c10d::Work::sourceRank();
+        return source_rank >= 0 ? source_rank.load() : c10d::Work::sourceRank();
+    }
+
+    uint64_t getSequencenumber() const override
+    {
+        return identity.number;
+    }
+
+    float getDuration() const override
+    {
+        TORCH_CHECK(settled_ && trace_.is_timed(),
+                    "tutti: only work that has ended since timing was enabled has a duration");
+        return std::chrono::duration<float, std::milli>(trace_.finished - trace_.started).count();
+    }
+
+#ifdef C10D_BACKEND_HAS_HOOKS
+    bool hasFutureResult() const override
+    {
+        return true;
+    }
+#endif
+
+    // The flight recorder asks this of all work, so it does not count as a wait.
+    c10::intrusive_ptr<c10::ivalue::Future> getFutureResult() override
+    {
+        std::lock_guard lock(mutex_);
+        if (settled_ && !outcome_)
+            return finished_outcome(result_code());
+        if (!outcome_)
+            outcome_ = c10::make_intrusive<c10::ivalue::Future>(c10::IntType::get());
+        return outcome_;
     }
 
     c10::intrusive_ptr<c10::ivalue::Future> getFuture() override
@@ -140,15 +186,37 @@ public:
         return future_;
     }
 
-    int source_rank = -1;
+    const Identity identity;
+    const uint64_t group;
+    std::atomic<int> source_rank{-1};
 
 private:
     using Ref = c10::intrusive_ptr<Work>;
     static constexpr auto watch_time = 500ms; // the library looks for lost peers several times within this
 
+    static std::vector<Ref> unsettled(Team &team)
+    {
+        std::vector<Ref> works;
+        std::lock_guard lock(team.mutex);
+        for (Work *work : team.unsettled)
+            works.push_back(Ref::reclaim_copy(work));
+        return works;
+    }
+
     bool is_message() const
     {
-        return opType_ == c10d::OpType::SEND || opType_ == c10d::OpType::RECV;
+        return tutti::is_message(opType_);
+    }
+
+    bool is_receive() const
+    {
+        return is_message() && opType_ != c10d::OpType::SEND;
+    }
+
+    c10d::WorkResult result_code() const
+    {
+        using Result = c10d::WorkResult;
+        return !exception_ ? Result::SUCCESS : status_ == UCC_ERR_TIMED_OUT ? Result::TIMEOUT : Result::COMM_ERROR;
     }
 
     // A send or receive may stay unmatched for as long as nobody waits for it.
@@ -177,7 +245,7 @@ private:
         std::lock_guard lock(team.mutex);
         for (auto at = team.unsettled.rbegin(); opType_ == c10d::OpType::BARRIER && at != team.unsettled.rend(); ++at) {
             Work *earlier = *at;
-            if (earlier->is_message() || earlier->tag_ != tag_)
+            if (earlier->is_message() || earlier->identity.order != identity.order)
                 continue;
             earlier->barriers_.push_back(Ref::reclaim_copy(this));
             predecessors_++;
@@ -185,15 +253,15 @@ private:
                 break;
         }
         place_ = team.unsettled.insert(team.unsettled.end(), this);
-        running_ += tag_ && predecessors_;
-        return tag_ || !predecessors_;
+        running_ += identity.tag && predecessors_;
+        return identity.tag || !predecessors_;
     }
 
     void predecessor_settled()
     {
         if (--predecessors_)
             return;
-        if (tag_)
+        if (identity.tag)
             request_done(this, UCC_OK);
         else
             post_requests(std::nullopt);
@@ -300,7 +368,7 @@ private:
             throw;
         }
         // Looking in vain for a message is no sign that the group is stuck.
-        if (opType_ != c10d::OpType::RECV)
+        if (!is_receive())
             given_up_ = true;
         C10_THROW_ERROR(DistBackendError,
                         c10::str("tutti: ", c10d::opTypeToString(opType_), " on rank ", rank_,
@@ -311,6 +379,9 @@ private:
     {
         if (settling_.exchange(true))
             return;
+        if (uint32_t source;
+            is_receive() && status_ == UCC_OK && !tutti_collective_received(requests_[0], &source, nullptr))
+            source_rank = int(source);
         finalize_requests();
         try {
             TORCH_CHECK_WITH(DistBackendError, status_ == UCC_OK, held_team_->failure(status_));
@@ -319,10 +390,15 @@ private:
             exception_ = std::current_exception();
         }
         buffers_ = Buffers();
+        if (status_ != UCC_OK)
+            held_team_->status = status_.load();
+        held_team_->observers->end(trace_, !exception_);
+        if (recordFunctionEndCallback_)
+            std::exchange(recordFunctionEndCallback_, nullptr)();
 
         std::unique_lock lock(mutex_);
         std::shared_ptr<Team> team = std::move(held_team_);
-        bool has_future = bool(future_);
+        bool has_future = bool(future_), has_outcome = bool(outcome_);
         if (has_held_ && exception_)
             team->failed_a_stream = true;
         CompletionThread::get().held_streams -= has_held_;
@@ -335,6 +411,11 @@ private:
         }
         for (const Ref &barrier : std::exchange(barriers_, {}))
             barrier->predecessor_settled();
+        if (has_outcome)
+            outcome_->markCompleted(int64_t(result_code()));
+        // The second status comes of an abort or of leaving, which were asked for.
+        team->observers->run_hooks(trace_, opType_, identity.number,
+                                   status_ != UCC_OK && status_ != UCC_ERR_NO_RESOURCE);
         if (has_future) {
             CompletionThread::get().count_futures(team->context, -1);
             fulfil();
@@ -346,7 +427,7 @@ private:
         if (exception_)
             future_->setError(exception_);
         else
-            future_->markCompleted(c10::IValue(results_));
+            future_->markCompleted(c10::IValue(std::vector(results_.begin(), results_.end())));
     }
 
     using Requests = c10::SmallVector<ucc_coll_req_h, 4>;
@@ -354,8 +435,8 @@ private:
 
     std::weak_ptr<Team> team_;
     std::shared_ptr<Team> held_team_; // until it settles: work that the user keeps must not keep a destroyed group
-    std::vector<at::Tensor> results_;
-    std::optional<uint64_t> tag_;
+    c10::SmallVector<at::Tensor, 1> results_;
+    Trace trace_;
     std::list<Work *>::iterator place_; // in the team's list
     std::vector<Ref> barriers_;         // that follow it
     Buffers buffers_;
@@ -365,7 +446,7 @@ private:
     std::atomic<size_t> running_{0}, predecessors_{0}, waiters_{0};
     std::atomic<ucc_status_t> status_{UCC_OK};
     std::atomic<bool> settling_{false}, settled_{false}, has_held_{false}, given_up_{false};
-    c10::intrusive_ptr<c10::ivalue::Future> future_;
+    c10::intrusive_ptr<c10::ivalue::Future> future_, outcome_;
 };
 
 } // namespace tutti

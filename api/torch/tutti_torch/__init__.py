@@ -2,8 +2,10 @@
 
 import contextlib
 import operator
+import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
 import torch
@@ -11,9 +13,59 @@ import torch.distributed as dist
 
 from . import _plugin
 
-__all__ = ["TaggedHookState", "tagged", "tagged_allreduce_hook"]
+__all__ = [
+    "TaggedHookState",
+    "failed_ranks",
+    "flight_record",
+    "memory_counts",
+    "new_process_group",
+    "options",
+    "tagged",
+    "tagged_allreduce_hook",
+]
 
 _plugin.register()  # for those who have turned off PyTorch's loading of entry points
+
+
+def _own_backend(group: Any) -> Any:
+    backend = _plugin.backend_of(group)
+    if backend is None:
+        raise ValueError("tutti: this needs a group that this rank belongs to and whose backend is tutti")
+    return backend
+
+
+def options(**settings: object) -> Any:
+    """For `pg_options`: settings of the library for one group, such as TLS="ucp", named without UCC_."""
+    return _plugin.extension().Options({name.upper(): str(value) for name, value in settings.items()})
+
+
+def new_process_group(
+    store: Any, rank: int, size: int, timeout: timedelta = timedelta(minutes=30), options: Any = None
+) -> Any:
+    """A process group of whoever meets in `store`. It needs no default group, and ends by its own shutdown()."""
+    backend = _plugin.make(store, rank, size, timeout, options)
+    group = dist.ProcessGroup(store, rank, size)
+    group._set_default_backend(dist.ProcessGroup.BackendType.CUSTOM)
+    for device in _plugin.DEVICES:
+        group._register_backend(torch.device(device), dist.ProcessGroup.BackendType.CUSTOM, backend)
+    return group
+
+
+def failed_ranks(group: Any = None) -> list[int]:
+    """What to give to shrink_group. Every survivor calls it, and all get the same ranks. It fails the group."""
+    return _own_backend(group).failed_ranks()
+
+
+def memory_counts() -> dict[str, int]:
+    """Of the long messages that lay in memory that peers can read: mapped_bytes were read there, staged_bytes not."""
+    return _plugin.extension().memory_counts()
+
+
+def flight_record() -> dict[str, Any]:
+    """The last operations of this process's Tutti groups and their states, in the format of PyTorch's dumps."""
+    if hasattr(_plugin.extension(), "flight_record"):
+        return _plugin.extension().flight_record()
+    return pickle.loads(torch._C._distributed_c10d._dump_fr_trace(backend="tutti"))
 
 
 @contextlib.contextmanager
@@ -26,15 +78,12 @@ def tagged(tag: int, group: Any = None) -> Iterator[None]:
     tag = operator.index(tag)
     if not 0 <= tag < 2**64:
         raise ValueError(f"tutti: the tag {tag} is not between 0 and 2**64 - 1")
-    group = dist.group.WORLD if group is None else group
-    backend = _plugin.backend_of(group) if isinstance(group, dist.ProcessGroup) else None
-    if backend is None:
-        raise ValueError("tutti: tags need a group that this rank belongs to and whose backend is tutti")
-    outer = backend.exchange_tag(tag)
+    serial, extension = _own_backend(group).serial, _plugin.extension()
+    outer = extension.exchange_tag(serial, extension.ThreadTag(tag, False))
     try:
         yield
     finally:
-        backend.exchange_tag(outer)
+        extension.exchange_tag(serial, outer)
 
 
 @dataclass(frozen=True)

@@ -298,8 +298,6 @@ class AgainstTheInputs(Case):
     def test_bad_arguments_are_refused_and_the_group_goes_on(self):
         zeros = torch.zeros
         for message, call in {
-            "any source": lambda: dist.recv(zeros(1)),
-            "send to itself": lambda: dist.isend(zeros(1), RANK),
             "no rank 9": lambda: dist.broadcast(zeros(1), 9),
             "BAND is not supported for Float": lambda: dist.all_reduce(zeros(1), ReduceOp.BAND),
             "moved but not reduced": lambda: dist.all_reduce(zeros(1, dtype=torch.float8_e5m2)),
