@@ -13,7 +13,7 @@ include(cmake/Cuda.cmake)
 include(cmake/Component.cmake)
 
 # Each folder adds its sources to tutti_objects, and its modules.
-foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tl/mpi tl/cuda tools)
+foreach(folder api src components cl/basic cl/hier tl/self tl/shm tl/ucp tl/mpi tl/cuda tl/nccl tools)
   if(EXISTS ${PROJECT_SOURCE_DIR}/${folder}/CMakeLists.txt)
     add_subdirectory(${folder})
   endif()

@@ -64,13 +64,27 @@ static bool start(struct device *device, int ordinal)
     if (!succeeded(cuDeviceGet(&device->handle, ordinal)) || !succeeded(cuDeviceGetUuid(&uuid, device->handle)) ||
         (!queue->context && !succeeded(cuDevicePrimaryCtxRetain(&queue->context, device->handle))))
         return false;
+    int mode = CU_COMPUTEMODE_DEFAULT;
+    if (!succeeded(cuDeviceGetAttribute(&mode, CU_DEVICE_ATTRIBUTE_COMPUTE_MODE, device->handle)) ||
+        !succeeded(
+            cuDeviceGetAttribute(&device->multiprocessors, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, device->handle)))
+        return false;
+    device->lacks_own_queue = mode != CU_COMPUTEMODE_DEFAULT;
     memcpy(&device->identity, uuid.bytes, sizeof device->identity);
     pthread_mutex_init(&device->lock, NULL);
     return enter(queue->context) && leave((queue->stream || prepare_queue(queue)) && allocate_words(device));
 }
 
+/* CUDA does not promise that a context reaches another's memory, but can be asked whether it does. */
+static bool reaches_shared_memory(const struct device *device)
+{
+    CUdeviceptr seen = 0;
+    return succeeded(cuPointerGetAttribute(&seen, CU_POINTER_ATTRIBUTE_DEVICE_POINTER, device->fetched)) &&
+           seen == device->fetched;
+}
+
 /* Half of a context's memory is stacks, which the driver grows again as far as our kernels need. */
-bool open_own_queue(struct device *device)
+static bool create_own_queue(struct device *device)
 {
     struct device_queue queue = {0};
 #if CUDA_VERSION >= 13000
@@ -80,11 +94,28 @@ bool open_own_queue(struct device *device)
 #endif
     if (!succeeded(created))
         return false;
-    if (leave(succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && prepare_queue(&queue)))
+    bool serves =
+        reaches_shared_memory(device) && succeeded(cuCtxSetLimit(CU_LIMIT_STACK_SIZE, 0)) && prepare_queue(&queue);
+    cuCtxPopCurrent(&queue.context);
+    if (serves)
         device->own = queue;
     else
         cuCtxDestroy(queue.context);
+    return serves;
+}
+
+bool open_own_queue(struct device *device)
+{
+    if (!device->own.stream && !device->lacks_own_queue)
+        device->lacks_own_queue = !enter(device->shared.context) || !leave(create_own_queue(device));
     return device->own.stream;
+}
+
+bool has_own_context(struct device *device, bool is_allowed)
+{
+    if (!is_allowed)
+        device->lacks_own_queue = true;
+    return !device->lacks_own_queue;
 }
 
 struct device *device_open(int ordinal)

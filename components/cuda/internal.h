@@ -8,7 +8,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
-enum { SEMAPHORES = 16384, PRELAUNCHES = 256, BATCHES = 2 };
+enum { SEMAPHORES = 16384, PRELAUNCHES = 256, BATCHES = 2, WATCHES = 4096 };
 
 struct semaphore_words {
     _Alignas(CACHE_LINE) uint32_t reached;
@@ -28,6 +28,7 @@ struct words {
     uint64_t ignored;
     struct semaphore_words semaphores[SEMAPHORES];
     struct prelaunch prelaunches[PRELAUNCHES];
+    struct device_watch watches[WATCHES];
 };
 
 struct device_queue {
@@ -41,8 +42,10 @@ struct device {
     struct device_queue shared, own; /* the application's primary context, and from the first hold on our own */
     struct words *words;
     CUdeviceptr fetched; /* the arguments of a batch, for each prelaunch */
-    size_t next_semaphore, next_prelaunch;
+    size_t next_semaphore, next_prelaunch, next_watch;
+    int multiprocessors;
     atomic_bool has_streams, has_other_process;
+    atomic_bool lacks_own_queue; /* it is not wanted, or the driver allows no second context */
 
     pthread_mutex_t lock;       /* of the rest */
     atomic_uint holds;          /* falls without the lock */
@@ -66,9 +69,12 @@ const char *last_error(void);
 
 struct allocation allocation_at(const void *address);
 struct device *device_open(int ordinal);
+/* Under the device's lock. Returns whether there is one. */
 bool open_own_queue(struct device *device);
+bool has_own_context(struct device *device, bool is_allowed);
 
-/* Makes a context current until `leave`, which returns its argument. */
+/* Makes a context current until `leave`, which returns its argument. Meanwhile no call harms a graph that is being
+ * captured on some other stream. */
 bool enter(CUcontext context);
 bool leave(bool result);
 
@@ -111,6 +117,20 @@ bool takes_batch(const struct device_semaphore *semaphore);
 void start_batch(const struct device_semaphore *semaphore, const struct device_batch *batch, bool is_last);
 bool batch_done(const struct device_semaphore *semaphore);
 void await_batches(struct device *device);
+
+bool is_capturing(struct device *device, void *stream);
+bool order_follow(struct device *device, const struct device_order *order, void *stream, bool always);
+bool order_lead(struct device *device, struct device_order *order, void *stream);
+bool copy_on(struct device *device, void *stream, const struct device_copy *copy);
+bool write_on(struct device *device, void *stream, uint32_t *word, uint32_t value);
+void *create_stream(struct device *device);
+void destroy_stream(struct device *device, void *stream);
+struct device_watch *open_watch(struct device *device);
+
+bool open_mailbox(struct device_mailboxes *boxes);
+bool open_gates(struct device_mailboxes *boxes, struct device_gate *gates);
+bool enqueue_exchange(struct device_mailboxes *boxes, const struct device_exchange *exchange, void *stream);
+void close_mailboxes(struct device_mailboxes *boxes);
 
 /* For calls that wait for every stream. False if one is held; otherwise none will be until semaphores_allow. */
 bool semaphores_forbid(void);

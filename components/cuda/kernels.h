@@ -16,6 +16,31 @@ struct batch_args {
     size_t head, vectors;
 };
 
+enum { EXCHANGE_THREADS = 512, MAILBOX_BLOCKS = 64, MAILBOX_HEADER_BYTES = 32 * 1024 };
+
+/* The start of a mailbox. Each block of a kernel meets only the blocks of its own number, and has two sets of places,
+ * used in turn: a peer may be one step ahead, and no more. */
+struct mailbox_header {
+    uint64_t flags[MAILBOX_BLOCKS][2][DEVICE_MOST_RANKS]; /* by writer: the number of a step, and the signature */
+    uint32_t steps[MAILBOX_BLOCKS];                       /* taken so far, so that a graph can be replayed */
+    uint32_t is_busy, has_failed;
+    uint32_t blocks_finished; /* outside graphs */
+};
+
+struct exchange_args {
+    struct device_exchange exchange;
+    char *mailboxes[DEVICE_MOST_RANKS];
+    struct device_watch *watch;
+    unsigned rank, size;
+    size_t place_bytes;      /* what one block writes to one rank in one step */
+    size_t span;             /* of each part, that one block moves in all */
+    size_t first, end;       /* within that: the bytes of this launch */
+    bool writes, reads;      /* with both, it spins in between */
+    bool is_one_gpu, counts; /* the second: in `blocks_finished` */
+};
+
+CUresult kernels_exchange(CUstream stream, const struct exchange_args *args, unsigned blocks);
+
 /* CUDA would load each kernel at its first launch, and that may wait for a stream that we hold. */
 CUresult kernels_load(void);
 

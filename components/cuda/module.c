@@ -50,6 +50,11 @@ static bool has_streams(const struct device *device)
     return device->has_streams;
 }
 
+static unsigned multiprocessors(const struct device *device)
+{
+    return (unsigned)device->multiprocessors;
+}
+
 static _Thread_local bool lent;
 
 static void lend_context(struct device *device)
@@ -91,4 +96,18 @@ MODULE_EXPORT const struct device_module tutti_module = {
     .takes_batch = takes_batch,
     .start_batch = start_batch,
     .batch_done = batch_done,
+    .has_own_context = has_own_context,
+    .is_capturing = is_capturing,
+    .follow = order_follow,
+    .lead = order_lead,
+    .copy_on = copy_on,
+    .write_on = write_on,
+    .create_stream = create_stream,
+    .destroy_stream = destroy_stream,
+    .multiprocessors = multiprocessors,
+    .open_watch = open_watch,
+    .open_mailbox = open_mailbox,
+    .open_gates = open_gates,
+    .enqueue_exchange = enqueue_exchange,
+    .close_mailboxes = close_mailboxes,
 };

@@ -81,6 +81,61 @@ struct device_semaphore {
     struct prelaunch *prelaunch;
 };
 
+/* Pinned words, by which the host follows and stops what a team has enqueued. */
+struct device_watch {
+    uint32_t is_waiting; /* for a peer: a stream writes 1 and 0 */
+    uint32_t error;      /* enum device_error, with a rank above its low byte */
+    uint32_t is_aborted; /* the host's */
+    uint32_t finished;   /* a count, for the caller's own use */
+    uint32_t is_open;
+};
+
+enum device_error { DEVICE_FINE, DEVICE_RANKS_DISAGREE, DEVICE_OUT_OF_ORDER };
+
+/* One rank's, in host memory that all map. Each rank writes the low half of its words, and only an abort the high. */
+struct device_gate {
+    uint64_t arrived[DEVICE_MOST_RANKS], passed[DEVICE_MOST_RANKS];
+};
+
+/* Device memory into which the ranks of a team write for one of them. */
+struct device_mailbox {
+    char *address;
+    size_t bytes;
+    unsigned users; /* ranks of this process */
+};
+
+/* One rank's view of its team's mailboxes. */
+struct device_mailboxes {
+    struct device *device;
+    struct device_watch *watch;
+    unsigned rank, size;
+    unsigned blocks;           /* of a kernel, at most */
+    bool is_one_gpu;           /* so that no fence need reach further */
+    struct device_gate *gates; /* at which streams wait for each other; NULL if kernels may spin */
+    size_t bytes;
+    char *addresses[DEVICE_MOST_RANKS];
+    struct device_mailbox *own[DEVICE_MOST_RANKS]; /* of the ranks in this process */
+    struct device_mapping *mappings[DEVICE_MOST_RANKS];
+    void *last_stream;
+    uint32_t blocks_launched; /* outside graphs */
+};
+
+/* What a rank sends to each, and gets from each. A fold goes to to[0]. */
+struct device_exchange {
+    const char *from[DEVICE_MOST_RANKS];
+    char *to[DEVICE_MOST_RANKS];
+    size_t sent[DEVICE_MOST_RANKS], received[DEVICE_MOST_RANKS];
+    size_t longest; /* the same on all ranks, like the signature */
+    uint32_t signature;
+    struct device_fold fold; /* only up to `divisor`, and with no inputs if it folds nothing */
+};
+
+/* Orders the collectives of a team within a graph, whatever streams they are captured on. */
+struct device_order {
+    void *event;
+    uint64_t capture;
+};
+
 struct device_module {
     const char *(*last_error)(void);
 
@@ -98,7 +153,8 @@ struct device_module {
     bool (*release)(struct device *device, bool pinned, char *address);
 
     struct device_home (*home_of)(const struct device *device);
-    /* False if peers cannot reach the range, or if it is on another device. */
+    /* False if peers cannot reach the range, if it is on another device, or if it is a small part of a large
+     * allocation: peers would keep all of that alive. */
     bool (*export_range)(struct device *device, const void *address, size_t bytes, struct device_export *result);
     /* NULL if the device cannot reach it. Within a process *mapping stays NULL. */
     char *(*import_range)(struct device *device, const struct device_export *range, size_t bytes,
@@ -135,6 +191,29 @@ struct device_module {
     bool (*takes_batch)(const struct device_semaphore *semaphore);
     void (*start_batch)(const struct device_semaphore *semaphore, const struct device_batch *batch, bool is_last);
     bool (*batch_done)(const struct device_semaphore *semaphore);
+
+    /* Whether work can go on while a stream of the device is held: see queue.c. */
+    bool (*has_own_context)(struct device *device, bool is_allowed);
+
+    /* The rest puts work on a given stream. Like `enqueue_semaphore`, it may wait for one that is held. */
+    bool (*is_capturing)(struct device *device, void *stream);
+    bool (*follow)(struct device *device, const struct device_order *order, void *stream, bool always);
+    bool (*lead)(struct device *device, struct device_order *order, void *stream);
+    bool (*copy_on)(struct device *device, void *stream, const struct device_copy *copy);
+    bool (*write_on)(struct device *device, void *stream, uint32_t *word, uint32_t value);
+    void *(*create_stream)(struct device *device);
+    void (*destroy_stream)(struct device *device, void *stream);
+    unsigned (*multiprocessors)(const struct device *device);
+
+    /* NULL if there are too many. A watch is closed by clearing `is_open`, and its memory stays. */
+    struct device_watch *(*open_watch)(struct device *device);
+
+    /* The first makes this rank's mailbox, and the second lets the device reach the gates. Closing releases all that
+     * the structure holds once the device has finished with it, and frees the structure. */
+    bool (*open_mailbox)(struct device_mailboxes *boxes);
+    bool (*open_gates)(struct device_mailboxes *boxes, struct device_gate *gates);
+    bool (*enqueue_exchange)(struct device_mailboxes *boxes, const struct device_exchange *exchange, void *stream);
+    void (*close_mailboxes)(struct device_mailboxes *boxes);
 };
 
 #endif

@@ -6,16 +6,30 @@
 /* A shorter copy to the device travels among its commands, so it waits for this context's turn on a shared GPU. */
 enum { LEAST_ENGINE_COPY = 32 * KIB, TESTS_PER_QUERY = 1024 };
 
+static _Thread_local unsigned depth;
+static _Thread_local CUstreamCaptureMode callers_mode;
+
+static bool restore_mode(bool result)
+{
+    if (!--depth)
+        cuThreadExchangeStreamCaptureMode(&callers_mode);
+    return result;
+}
+
 bool enter(CUcontext context)
 {
-    return succeeded(cuCtxPushCurrent(context));
+    if (!depth++) {
+        callers_mode = CU_STREAM_CAPTURE_MODE_RELAXED;
+        cuThreadExchangeStreamCaptureMode(&callers_mode);
+    }
+    return succeeded(cuCtxPushCurrent(context)) || restore_mode(false);
 }
 
 bool leave(bool result)
 {
     CUcontext ours;
     cuCtxPopCurrent(&ours);
-    return result;
+    return restore_mode(result);
 }
 
 bool device_leave(struct device *device, bool result)
@@ -27,7 +41,7 @@ bool device_leave(struct device *device, bool result)
 
 static bool enter_locked(struct device *device)
 {
-    struct device_queue *queue = device->holds ? &device->own : &device->shared;
+    struct device_queue *queue = device->holds && open_own_queue(device) ? &device->own : &device->shared;
     if (!enter(queue->context)) {
         pthread_mutex_unlock(&device->lock);
         return false;
@@ -60,18 +74,22 @@ bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_
     return device_enter(device) && fence_and_leave(device, kernels_fold(device->queue->stream, fold), fence);
 }
 
+static CUresult copy_by_engine(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t bytes, bool is_from_host)
+{
+    if (!is_from_host || bytes >= LEAST_ENGINE_COPY || bytes % 2)
+        return cuMemcpyAsync(to, from, bytes, stream);
+    CUDA_MEMCPY2D halves = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from, .Height = 2};
+    halves.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    halves.dstDevice = to;
+    halves.srcPitch = halves.dstPitch = halves.WidthInBytes = bytes / 2;
+    return cuMemcpy2DAsync(&halves, stream);
+}
+
 static CUresult copy_by_driver(CUstream stream, const struct device_copy *copy)
 {
     CUdeviceptr place = device_pointer(copy->view.address) + copy->offset, packed = device_pointer(copy->packed);
-    if (!copy->unpacks)
-        return cuMemcpyAsync(packed, place, copy->bytes, stream);
-    if (!copy->is_pinned || copy->bytes >= LEAST_ENGINE_COPY || copy->bytes % 2)
-        return cuMemcpyAsync(place, packed, copy->bytes, stream);
-    CUDA_MEMCPY2D halves = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = packed, .Height = 2};
-    halves.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-    halves.dstDevice = place;
-    halves.srcPitch = halves.dstPitch = halves.WidthInBytes = copy->bytes / 2;
-    return cuMemcpy2DAsync(&halves, stream);
+    return copy->unpacks ? copy_by_engine(stream, place, packed, copy->bytes, copy->is_pinned)
+                         : copy_by_engine(stream, packed, place, copy->bytes, false);
 }
 
 static bool spans_allocations(const struct device_copy *copy)

@@ -56,14 +56,16 @@ bool semaphore_announce_hold(struct device_semaphore *semaphore)
         return true;
     pthread_mutex_lock(&lock);
     pthread_mutex_lock(&device->lock);
-    semaphore->holds = device->own.stream || open_own_queue(device);
-    device->holds += semaphore->holds;
-    holds += semaphore->holds;
-    if (semaphore->holds && semaphore->bytes)
+    /* Now: making a context waits for held streams, and any other collective may come to need it. */
+    open_own_queue(device);
+    semaphore->holds = true;
+    device->holds++;
+    holds++;
+    if (semaphore->bytes)
         prelaunch_open(semaphore);
     pthread_mutex_unlock(&device->lock);
     pthread_mutex_unlock(&lock);
-    return semaphore->holds;
+    return true;
 }
 
 bool enqueue_signals(CUstream stream, const uint32_t *written, uint32_t value, const uint32_t *awaited, uint32_t least)

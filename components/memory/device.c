@@ -4,11 +4,13 @@
 #include "memory/strided.h"
 #include "util/module.h"
 
+#include <dlfcn.h>
 #include <link.h>
 #include <pthread.h>
 #include <sched.h>
 #include <stdatomic.h>
 #include <ucc/api/tutti/memory.h>
+#include <ucc/api/tutti/stream.h>
 #include <unistd.h>
 
 bool device_possible;
@@ -67,9 +69,36 @@ const struct device_module *device_module(void)
     return module;
 }
 
+/* So that device memory is refused, and not read as the host's. The numbers are those of cuda.h. */
+static ucc_memory_type_t classify_without_module(const void *address)
+{
+    enum { ATTRIBUTE_MEMORY_TYPE = 2, MEMORY_TYPE_DEVICE = 2 };
+    void *driver = has_driver ? dlopen("libcuda.so.1", RTLD_LAZY | RTLD_NOLOAD) : NULL;
+    if (!driver)
+        return UCC_MEMORY_TYPE_HOST;
+    int (*ask)(void *, int, uintptr_t) = (int (*)(void *, int, uintptr_t))dlsym(driver, "cuPointerGetAttribute");
+    unsigned type = 0;
+    bool is_on_device = ask && !ask(&type, ATTRIBUTE_MEMORY_TYPE, (uintptr_t)address) && type == MEMORY_TYPE_DEVICE;
+    dlclose(driver);
+    return is_on_device ? UCC_MEMORY_TYPE_CUDA : UCC_MEMORY_TYPE_HOST;
+}
+
 ucc_memory_type_t device_classify(const void *address)
 {
-    return device_module() ? module->classify(address) : UCC_MEMORY_TYPE_HOST;
+    return device_module() ? module->classify(address) : classify_without_module(address);
+}
+
+static _Atomic uint64_t counts[DEVICE_PATHS];
+
+void device_count(enum device_path path)
+{
+    atomic_fetch_add_explicit(&counts[path], 1, memory_order_relaxed);
+}
+
+tutti_device_counts_t tutti_device_get_counts(void)
+{
+    return (tutti_device_counts_t){counts[PATH_DIRECT], counts[PATH_MAILBOX], counts[PATH_NCCL], counts[PATH_STAGED],
+                                   counts[PATH_FALLBACK]};
 }
 
 struct device_view device_view_of(struct accessor *accessor)
@@ -110,14 +139,19 @@ bool device_wait(struct device *device, uint64_t fence)
     return status == UCC_OK;
 }
 
-bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold)
+bool device_name_reduction(const struct reduction *reduction, struct device_fold *fold)
 {
     for (unsigned id = 0; id < UCC_DT_PREDEFINED_LAST; id++) {
         fold->datatype = (ucc_datatype_t)id * 8;
         for (fold->op = 0; fold->op < UCC_OP_LAST; fold->op++) {
             if (exec_reductions[id][fold->op] == reduction)
-                return module->can_fold(fold->datatype, fold->op);
+                return true;
         }
     }
     return false;
+}
+
+bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold)
+{
+    return device_name_reduction(reduction, fold) && module->can_fold(fold->datatype, fold->op);
 }

@@ -24,6 +24,11 @@ static inline ucc_memory_type_t memory_type_at(const void *address)
     return unlikely(device_possible) ? device_classify(address) : UCC_MEMORY_TYPE_HOST;
 }
 
+enum device_path { PATH_DIRECT, PATH_MAILBOX, PATH_NCCL, PATH_STAGED, PATH_FALLBACK, DEVICE_PATHS };
+
+/* For tutti_device_get_counts. */
+void device_count(enum device_path path);
+
 /* The accessor of all contiguous device memory. Its offsets are addresses. Like that of a view on the device it has no
  * functions: each run of a collective gets others from staging.h. */
 extern struct accessor device_accessor;
@@ -41,7 +46,8 @@ struct device_view device_view_of(struct accessor *accessor);
 /* False if the device has failed. Every device has passed the fence 0. */
 bool device_wait(struct device *device, uint64_t fence);
 
-/* Sets the datatype and the operation. False if the device cannot reduce them. */
+/* Both set the datatype and the operation. False if it is no predefined one; or if the device has no kernel for it. */
+bool device_name_reduction(const struct reduction *reduction, struct device_fold *fold);
 bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold);
 
 #endif

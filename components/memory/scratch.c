@@ -68,6 +68,9 @@ static struct scratch take(struct device *device, bool pinned, size_t bytes)
         list_init(shelf);
     struct scratch scratch = {.slab = find_free(shelf, device)};
     struct slab *slab = scratch.slab = scratch.slab ? scratch.slab : slab_new(shelf, device, pinned, 1UL << shift);
+    /* Idle slabs cannot be freed while a stream is held, and a larger one serves as well. */
+    for (struct list *larger = shelf + 1; !slab && larger < shelves[pinned] + ARRAY_LENGTH(*shelves); larger++)
+        slab = scratch.slab = larger->next ? find_free(larger, device) : NULL;
     if (slab) {
         scratch.address = slab->address + (size_t)__builtin_ctzl(slab->free) * slab->block_bytes;
         slab->free &= slab->free - 1;

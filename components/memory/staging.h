@@ -31,6 +31,7 @@ struct staging {
     size_t page_count, page_bytes;
     struct device *device; /* see staging_device */
     bool has_sought_device;
+    bool is_counted;                          /* by a shortcut, for its own path */
     const struct device_semaphore *semaphore; /* of a request that is ordered with a stream, or NULL */
     uint64_t fence;                           /* after its last work on that device, apart from the pages */
 };

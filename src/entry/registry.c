@@ -11,11 +11,11 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-extern struct component tl_self, cl_basic_host, tl_shm, tl_ucp, tl_mpi, cl_basic, tl_cuda, cl_hier;
+extern struct component tl_self, cl_basic_host, tl_shm, tl_ucp, tl_mpi, cl_basic, tl_cuda, tl_nccl, cl_hier;
 
 /* Of equal offers the earlier one wins, and transports start in this order. */
-static struct component *const built_in[] = {&tl_self, &cl_basic_host, &tl_shm,  &tl_ucp,
-                                             &tl_mpi,  &cl_basic,      &tl_cuda, &cl_hier};
+static struct component *const built_in[] = {&tl_self,  &cl_basic_host, &tl_shm,  &tl_ucp, &tl_mpi,
+                                             &cl_basic, &tl_cuda,       &tl_nccl, &cl_hier};
 
 __attribute__((constructor)) static void register_built_in(void)
 {

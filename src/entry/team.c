@@ -20,7 +20,7 @@ ucc_status_t team_new(struct ucc_context *context, rank_t size, struct team **re
     team->blamed = (bool *)(whole + 1);
     health->to_probe = team->blamed + size;
     health->arrivals = (uint8_t *)(health->to_probe + size);
-    health->last_word.rank = health->stall.absentees.reporter = NO_RANK;
+    health->deserter = health->last_word.rank = health->stall.absentees.reporter = NO_RANK;
     list_init(&health->running);
     list_init(&health->held);
     ucc_status_t status = team_init(team, context, size);

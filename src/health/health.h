@@ -37,6 +37,7 @@ struct team_health {
     struct list running; /* its posts in progress */
     struct list held;    /* of the owners of those with POST_HELD */
     bool is_strict;
+    rank_t deserter; /* a member that has answered that it has destroyed the team, or NO_RANK */
 
     /* For an MPI: see client.h. */
     void *communicator;      /* Open MPI's, or NULL */

@@ -119,6 +119,8 @@ void answer_heard(struct team *team, rank_t rank, const union control *answer)
     const struct probe *probe = &answer->probe;
     if (probe->is_for_report)
         stall_note_answer(team, rank, answer);
+    if (answer->value == ANSWER_DESTROYED)
+        team_health(team)->deserter = rank;
     if (answer->value != ANSWER_FINISHED && answer->value != ANSWER_DESTROYED)
         return;
     struct post *post = watchdog_find(team, &probe->envelope);

@@ -7,7 +7,7 @@
 
 struct fabric;
 
-enum { MOST_COMPONENTS = 17 };
+enum { MOST_COMPONENTS = 18 };
 
 /* What a link says that a message costs. A figure of 0 is unknown. */
 struct link_cost {
@@ -39,6 +39,7 @@ enum {
     SCORE_LEVELS = 20,
     SCORE_HOST = 40,
     SCORE_DEVICE = 45,
+    SCORE_DEVICES = 47,
     SCORE_ALONE = 50,
     SCORE_FORCED = INT32_MAX
 };

@@ -14,7 +14,7 @@ struct context_requests {
     struct list unmatched; /* see message.h */
     struct progress_thread *thread;
     unsigned thread_holds;
-    size_t engines;
+    size_t engines, enqueuing_teams;
     size_t charged, scratch_limit; /* see admission.h */
     struct context_sleep sleep;
 };
@@ -24,6 +24,7 @@ struct team_requests {
     unsigned request_flags; /* that each of its requests starts with */
     bool is_freed;          /* by an MPI: it ends with its last request */
     size_t charged;
+    struct enqueued *enqueued;
     rank_t next_source;                             /* that a receive from any source prefers */
     struct cached_args *cached_args[COLL_KINDS][2]; /* for a root, and for any other rank */
 };

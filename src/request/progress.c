@@ -1,6 +1,7 @@
 #include "request/progress.h"
 #include "health/failure.h"
 #include "health/watchdog.h"
+#include "request/enqueue.h"
 #include "request/message.h"
 #include "request/stream.h"
 #include "request/yield.h"
@@ -47,6 +48,8 @@ static NOINLINE void watch(struct ucc_context *context)
     }
     notices_read(context);
     watchdog_look(context);
+    if (context_requests(context)->enqueuing_teams)
+        enqueued_look(context);
 }
 
 static ALWAYS_INLINE struct poll_result poll_once(struct ucc_context *context)

@@ -7,6 +7,7 @@
 #include "health/watchdog.h"
 #include "request/admission.h"
 #include "request/cached_args.h"
+#include "request/enqueue.h"
 #include "request/progress.h"
 #include "util/clock.h"
 #include "util/log.h"
@@ -311,6 +312,7 @@ ucc_status_t pucc_collective_init_and_post(ucc_coll_args_t *args, ucc_coll_req_h
 void team_release(struct team *team)
 {
     if (team->state != TEAM_DESTROYED) {
+        enqueued_release(team);
         cached_args_release(team);
         journal_remove_team(team_journal(team), team);
         free(team_health(team)->refused_tags);

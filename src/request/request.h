@@ -21,6 +21,7 @@ enum request_flags {
     REQUEST_TRIGGERED = POST_OWNER_FLAG << 11, /* posted through an engine, with `trigger` */
     REQUEST_ON_STREAM = POST_OWNER_FLAG << 12, /* with the last, and `on_stream` in place of `trigger` */
     REQUEST_RECEIVES = POST_OWNER_FLAG << 13,  /* see message.h */
+    REQUEST_CAPTURED = POST_OWNER_FLAG << 14,  /* its last post went into a graph */
 };
 
 /* The blocks of both sides of a v form. Cached arguments share them with the requests that repeat them. */
@@ -75,6 +76,9 @@ extern const struct algorithm staged_algorithm, strict_algorithm;
 /* Fills in the collective and the signature, given the group. Logs what it refuses. */
 ucc_status_t request_read_arguments(struct request *request, ucc_coll_args_t *args, uint64_t flags);
 void request_release_arguments(struct request *request);
+
+/* Reads arguments into a request that belongs to the caller, takes no place in any order and is never posted. */
+ucc_status_t request_describe(struct request *request, struct team *team, ucc_coll_args_t *args);
 
 void request_trace(const struct request *request, const char *event) COLD;
 

@@ -102,6 +102,14 @@ static ucc_status_t read_request(struct request *request, ucc_coll_args_t *args,
     return status;
 }
 
+ucc_status_t request_describe(struct request *request, struct team *team, ucc_coll_args_t *args)
+{
+    uint64_t flags = args->mask & UCC_COLL_ARGS_FIELD_FLAGS ? args->flags : 0;
+    request->post =
+        (struct post){read_flags(team, args, flags), team, {.group = team->group}, .timeout = args->timeout};
+    return request_read_arguments(request, args, flags);
+}
+
 static NOINLINE ucc_status_t init_afresh(ucc_coll_args_t *args, ucc_coll_req_h *handle, struct team *team)
 {
     struct group *group = team->group;

@@ -46,6 +46,8 @@ static bool run_staged(struct task *task, void *scratch, struct task *sub)
 static bool write_back(struct task *task, void *staging, struct task *sub)
 {
     (void)sub;
+    if (!((struct staging *)staging)->is_counted)
+        device_count(PATH_STAGED);
     ucc_status_t status = staging_end(staging, false);
     if (status != UCC_OK)
         task_fail(task, status, "cannot write the destination buffer");

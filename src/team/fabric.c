@@ -35,6 +35,23 @@ void fabric_release_if_private(struct fabric *fabric)
     fabric_destroy(fabric);
 }
 
+ucc_status_t shortcut_connect(struct fabric *fabric, struct exchange *exchange, unsigned id, bool can_take_part)
+{
+    static const bool answers[] = {false, true};
+    for (rank_t rank = 0; exchange->round && rank < fabric->size; rank++) {
+        if (!*(const bool *)exchange_row(exchange, rank))
+            return UCC_ERR_NO_RESOURCE;
+    }
+    if (exchange->round)
+        return UCC_OK;
+    struct list *tasks = fabric->tl_state[id] = malloc(sizeof *tasks);
+    if (tasks)
+        list_init(tasks);
+    exchange->mine = &answers[tasks && can_take_part];
+    exchange->bytes = sizeof *answers;
+    return UCC_INPROGRESS;
+}
+
 /* The one that carries the notices to this peer. */
 static const struct tl *transport_to(const struct fabric *fabric, rank_t peer)
 {

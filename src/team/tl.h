@@ -79,7 +79,14 @@ struct tl {
 
     /* This host memory will hold messages, so it is worth registering now. May be NULL by itself. */
     void (*preregister)(struct fabric *fabric, void *address, size_t bytes);
+
+    /* For one that can put a whole collective on a stream: see request/enqueue.h. May be NULL by itself. */
+    const struct enqueuer *enqueuer;
 };
+
+/* The `connect` of a transport that has only shortcuts, and for its state a list of the tasks that it polls. One round,
+ * so that a rank that cannot take part makes all do without. */
+ucc_status_t shortcut_connect(struct fabric *fabric, struct exchange *exchange, unsigned id, bool can_take_part);
 
 /* For envelope.team, in a message to and from a member. */
 uint64_t group_token_to(const struct group *group, rank_t rank) EXPORTED(group_token_to);

@@ -15,4 +15,11 @@ static inline int thread_start(pthread_t *thread, void *(*run)(void *), void *ar
     return error;
 }
 
+/* For a job that may block for long, and whose end nobody awaits. Returns whether it has started. */
+static inline int thread_start_detached(void *(*run)(void *), void *argument)
+{
+    pthread_t thread;
+    return !thread_start(&thread, run, argument) && !pthread_detach(thread);
+}
+
 #endif

@@ -123,9 +123,11 @@ static bool exchange_exports(struct task *task, void *scratch, struct task *sub)
 /* The sub-task stays the collective itself, and the later steps do nothing. */
 static bool fall_back(struct cuda_task *self)
 {
-    if (self->cuda)
-        log_message(LOG_DEBUG, "%s: not every rank's buffers can be shared, so device memory goes through the host",
-                    coll_name(self->task->coll.kind));
+    if (self->cuda) {
+        device_count(PATH_FALLBACK);
+        log_warn_once("a long collective on device memory goes through the host, which is much slower: not every rank "
+                      "has device memory that the others can map, or a kernel for its datatype and operation");
+    }
     self->fell_back = true;
     return true;
 }
@@ -179,6 +181,9 @@ static bool deliver(struct task *task, void *scratch, struct task *sub)
     struct cuda_task *self = scratch;
     if (self->fell_back)
         return false;
+    if (!self->staging->is_counted)
+        device_count(PATH_DIRECT);
+    self->staging->is_counted = true;
     if (self->staging->semaphore && self->staging->semaphore->holds && task->coll.kind == COLL_ALLREDUCE &&
         self->one_gpu && !self->one_process && self->latest == task->group->rank)
         self->ends_at = clock_now() + HEAD_START_SECONDS;

@@ -6,6 +6,11 @@
 #include "memory/staging.h"
 #include "team/tl.h"
 
+struct cuda_settings {
+    uint64_t least_bytes, chunk_bytes, mailbox_bytes;
+    bool always;
+};
+
 /* What one rank exports to another. */
 struct exports {
     struct device_export src, dst; /* all of the src that the other reads, and the dst of an allreduce */
@@ -46,7 +51,7 @@ struct cuda_task {
 };
 
 extern struct component tl_cuda;
-extern const struct algorithm cuda_direct;
+extern const struct algorithm cuda_direct, cuda_chunks;
 
 /* The part of this rank's src that `reader` needs, and the part of its dst that `sender` has a share in. */
 static inline struct block task_sent_to(const struct task *task, rank_t reader)

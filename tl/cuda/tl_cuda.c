@@ -1,18 +1,21 @@
 /* The transport for device memory on one host. It has no channel of its own: the others carry its few messages. */
 #include "tl/cuda/direct.h"
+#include "tl/cuda/mailbox.h"
 
 #include <stdlib.h>
 
-struct cuda_settings {
-    uint64_t least_bytes;
-    bool always;
-};
+#define MEMBER(name) offsetof(struct cuda_settings, name)
 
 static const struct setting settings[] = {
-    {"LEAST_BYTES", "1k", "Shorter collectives on device memory are staged through the host.", SETTING_BYTES,
-     offsetof(struct cuda_settings, least_bytes), SETTING_SHARED},
+    {"LEAST_BYTES", "256k",
+     "Shorter collectives on device memory are staged through the host, unless they are enqueued.", SETTING_BYTES,
+     MEMBER(least_bytes), SETTING_SHARED},
     {"ALWAYS", "n", "Start tl/cuda even if no rank has loaded CUDA when the context is created.", SETTING_BOOL,
-     offsetof(struct cuda_settings, always)},
+     MEMBER(always)},
+    {"CHUNK_BYTES", "256m", "A longer collective goes in pieces, which bounds its scratch on the GPU.", SETTING_BYTES,
+     MEMBER(chunk_bytes), SETTING_SHARED, .least = 4 * KIB, .most = 1024 * MIB},
+    {"MAILBOX_BYTES", "32m", "The GPU memory that a rank keeps for each team that enqueues.", SETTING_BYTES,
+     MEMBER(mailbox_bytes), SETTING_SHARED, .least = 256 * KIB, .most = 1024 * MIB},
     {NULL},
 };
 
@@ -30,7 +33,12 @@ static int cuda_offer(const struct shape *shape, const struct config *config, in
     (void)to_beat;
     const struct cuda_settings *values = config_values(config, &setting_table);
     *choice = (struct choice){cuda_algorithm_at(shape->kind, 0)};
-    bool pays = !shape->is_subtask && (coll_is_unsized(shape->kind) || shape->bytes >= values->least_bytes);
+    size_t blocks = coll_counts_one_block(shape->kind) ? shape->traits.size : 1, total = shape->bytes * blocks;
+    bool pays = !shape->is_subtask && (coll_is_unsized(shape->kind) || total >= values->least_bytes);
+    if (choice->algorithm && !coll_has_counts(shape->kind) && total > values->chunk_bytes) {
+        blocks = coll_kinds[shape->kind].src == BLOCKS_SHARES ? shape->traits.size : blocks;
+        *choice = (struct choice){&cuda_chunks, (uint32_t)(values->chunk_bytes / blocks / CACHE_LINE * CACHE_LINE)};
+    }
     return choice->algorithm && pays && shape->traits.size <= DEVICE_MOST_RANKS ? SCORE_DEVICE : SCORE_NONE;
 }
 
@@ -40,22 +48,9 @@ static bool cuda_wanted(const struct config *config)
     return values->always || device_expected();
 }
 
-/* One round, so that a rank without memory makes all do without. */
 static ucc_status_t cuda_connect(struct fabric *fabric, struct exchange *exchange)
 {
-    static const bool answers[] = {false, true};
-    for (rank_t rank = 0; exchange->round && rank < fabric->size; rank++) {
-        if (!*(const bool *)exchange_row(exchange, rank))
-            return UCC_ERR_NO_MEMORY;
-    }
-    if (exchange->round)
-        return UCC_OK;
-    struct list *working = fabric->tl_state[tl_cuda.id] = malloc(sizeof *working);
-    if (working)
-        list_init(working);
-    exchange->mine = &answers[working != NULL];
-    exchange->bytes = sizeof *answers;
-    return UCC_INPROGRESS;
+    return shortcut_connect(fabric, exchange, tl_cuda.id, true);
 }
 
 static bool cuda_reaches(const struct fabric *fabric, rank_t a, rank_t b)
@@ -93,6 +88,7 @@ static const struct tl tl = {
     .close = cuda_close,
     .progress = cuda_progress,
     .arm = cuda_arm,
+    .enqueuer = &mailbox_enqueuer,
 };
 
 struct component tl_cuda = {
@@ -101,6 +97,7 @@ struct component tl_cuda = {
     .settings = &setting_table,
     .algorithm_at = cuda_algorithm_at,
     .offer = cuda_offer,
+    .forget_group = mailbox_forget,
     .reaches = cuda_reaches,
     .tl = &tl,
     .works_on_devices = true,

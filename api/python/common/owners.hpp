@@ -86,6 +86,16 @@ inline bool team_settles(ucc_context_h context, ucc_team_h team, double seconds)
     return tutti_context_wait(context, is_settled, team, seconds) == UCC_OK;
 }
 
+inline std::map<std::string, uint64_t> device_counts()
+{
+    tutti_device_counts_t counts = tutti_device_get_counts();
+    return {{"direct", counts.direct},
+            {"mailbox", counts.mailbox},
+            {"nccl", counts.nccl},
+            {"staged", counts.staged},
+            {"fallbacks", counts.fallbacks}};
+}
+
 struct Place {
     uint32_t rank, size;
 };

@@ -1,6 +1,7 @@
 // The extension tutti._core.
 #include "collectives.hpp"
 
+#include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
 #include <set>
@@ -131,6 +132,7 @@ NB_MODULE(_core, module) // NOLINT: the macro's own
     module.def(
         "world_of_launcher", [] { return nb::cast(Team::of_launcher(), nb::rv_policy::reference); },
         nb::sig("def world_of_launcher() -> Team"));
+    module.def("device_counts", device_counts, "How many collectives on device memory have taken each path.");
     module.def("alone", Team::alone, "A team of this process only, which can grow.");
     module.def("join", Team::join, "address"_a, nb::kw_only(), "order"_a = 0, "timeout"_a = nb::none(),
                "Waits at a port until a team takes this process in. Those that come together are ranked by `order`.");

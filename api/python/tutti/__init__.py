@@ -4,8 +4,8 @@ world = tutti.world()
 world.allreduce(array)
 """
 
-from ._core import Error, Port, Request, Team, alone, join
+from ._core import Error, Port, Request, Team, alone, device_counts, join
 from ._types import Array
 from ._world import world
 
-__all__ = ["Array", "Error", "Port", "Request", "Team", "alone", "join", "world"]
+__all__ = ["Array", "Error", "Port", "Request", "Team", "alone", "device_counts", "join", "world"]

@@ -172,7 +172,9 @@ private:
             return {};
         const Ranks &global = team()->global_ranks;
         given.global_ranks_in_group = global.empty() ? members : select(global, members);
-        return make(store, int(rank), int(members.size()), given, this, members);
+        Ref made = make(store, int(rank), int(members.size()), given, this, members);
+        made->enqueues_ = enqueues_;
+        return made;
     }
 
     // Both under `reconfiguring_`.

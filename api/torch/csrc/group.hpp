@@ -2,6 +2,7 @@
 #pragma once
 
 #include "joint_work.hpp"
+#include "stream_work.hpp"
 
 #include <torch/csrc/distributed/c10d/Backend.hpp>
 
@@ -104,7 +105,18 @@ public:
         if (!team)
             return;
         Work::wind_up(*team);
+        team->finish_enqueued();
         TORCH_CHECK_WITH(DistBackendError, !team->failed_a_stream || team->has_raised, team->failure(UCC_OK));
+    }
+
+    // PyTorch calls it for a group that has a `device_id`. With a GPU for each rank it then behaves as NCCL's does.
+    void eagerConnectSingleDevice(at::Device gpu) override
+    {
+        int has_gpu_each = 0;
+        if (gpu.is_cuda() && has_team())
+            check(tutti_team_prepare_enqueue(team()->handle(), CurrentStream(gpu).handle, &has_gpu_each),
+                  "connect the GPUs");
+        enqueues_ = enqueues_ || has_gpu_each;
     }
 
     c10d::ErrorType getError() override
@@ -209,6 +221,12 @@ protected:
         bool pinned = false; // CUDA tensors go by way of the host
     };
 
+    bool has_team() const
+    {
+        std::lock_guard lock(mutex_);
+        return bool(team_);
+    }
+
     std::shared_ptr<Team> exchange_team(std::shared_ptr<Team> team)
     {
         if (origin_.inherited())
@@ -224,28 +242,36 @@ protected:
     }
 
     // A blocking call waits here, or has its stream wait. Op::UNKNOWN is a step that other ranks need not take.
-    c10::intrusive_ptr<Work> run(Op type, Manner manner, at::TensorList inputs, at::TensorList results,
-                                 c10::function_ref<void(Calls &)> describe)
+    Handle run(Op type, Manner manner, at::TensorList inputs, at::TensorList results,
+               c10::function_ref<void(Calls &)> describe)
     {
         std::shared_ptr<Team> team = this->team();
         Calls calls(rank_, size_, manner.pinned);
         describe(calls);
         Identity identity = identify(type);
-        // Threads share the default stream, and there a held operation would keep one with another tag from starting.
-        bool holds_stream = calls.buffers.is_all_on_gpu() && !identity.tag && !host_must_wait();
-        bool holds_now = holds_stream && !manner.async;
-        if (holds_now && calls.buffers.suits_pinned_memory())
-            describe(calls = Calls(rank_, size_, true));
         manner.timeout = manner.timeout >= 0ms ? manner.timeout : timeout_.load();
-        for (ucc_coll_args_t &args : calls.list)
-            add_options(args, manner, identity.tag);
+        bool is_capturing = calls.buffers.gpu && CurrentStream(*calls.buffers.gpu).is_capturing();
+        bool tries_stream = calls.buffers.is_all_on_gpu() && (enqueues_ || is_capturing) && !identity.tag &&
+                            !is_message(type) && type != Op::UNKNOWN;
+        add_options(calls, manner, identity.tag);
+        if (tries_stream) {
+            auto work =
+                c10::make_intrusive<StreamWork>(team, rank_, type, inputs, results, *calls.buffers.gpu, manner.async);
+            if (work->launch(calls, *team))
+                return coalesced(work);
+        }
+        TORCH_CHECK_NOT_IMPLEMENTED(!is_capturing, "tutti: this operation cannot be captured into a CUDA graph");
+        // Threads share the default stream, and there a held operation would keep one with another tag from starting.
+        bool holds_stream = calls.buffers.is_all_on_gpu() && !identity.tag && !host_must_wait() && type != Op::UNKNOWN;
+        bool holds_now = holds_stream && !manner.async;
+        if (holds_now && !tries_stream && calls.buffers.suits_pinned_memory()) {
+            describe(calls = Calls(rank_, size_, true));
+            add_options(calls, manner, identity.tag);
+        }
         Buffers copies = holds_now ? calls.buffers.take_copies() : Buffers();
         auto work = c10::make_intrusive<Work>(team, rank_, identity, inputs, results, manner.timeout);
         work->launch(calls, holds_stream && !calls.buffers.copies_back());
-        if (is_coalescing_) {
-            std::lock_guard lock(mutex_);
-            coalesced_.push_back(work);
-        }
+        coalesced(work);
         if (manner.async)
             return work;
         try {
@@ -261,8 +287,18 @@ protected:
     Origin origin_;
     mutable std::mutex mutex_;
     std::atomic<std::chrono::milliseconds> timeout_;
+    bool enqueues_ = is_set("TORCH_TUTTI_ENQUEUE"); // outside graphs too
 
 private:
+    Handle coalesced(Handle work)
+    {
+        if (is_coalescing_) {
+            std::lock_guard lock(mutex_);
+            coalesced_.push_back(work);
+        }
+        return work;
+    }
+
     Identity identify(Op type)
     {
         bool is_collective = !is_message(type) && type != Op::UNKNOWN;
@@ -276,16 +312,14 @@ private:
         return identity;
     }
 
-    static void add_options(ucc_coll_args_t &args, Manner manner, std::optional<uint64_t> tag)
+    static void add_options(Calls &calls, Manner manner, std::optional<uint64_t> tag)
     {
-        args.timeout = std::chrono::duration<double>(manner.timeout).count();
-        if (args.timeout > 0)
-            args.flags |= UCC_COLL_ARGS_FLAG_TIMEOUT;
-        if (!manner.async)
-            args.flags |= UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY;
-        if (tag) {
-            args.mask |= UCC_COLL_ARGS_FIELD_TAG;
-            args.tag = *tag;
+        for (ucc_coll_args_t &args : calls.list) {
+            args.timeout = std::chrono::duration<double>(manner.timeout).count();
+            args.flags |= (args.timeout > 0 ? UCC_COLL_ARGS_FLAG_TIMEOUT : 0) |
+                          (manner.async ? 0 : UCC_COLL_ARGS_HINT_OPTIMIZE_LATENCY);
+            args.mask |= tag ? UCC_COLL_ARGS_FIELD_TAG : 0;
+            args.tag = tag.value_or(args.tag);
         }
     }
 

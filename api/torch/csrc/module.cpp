@@ -76,6 +76,7 @@ PYBIND11_MODULE(_backend, module)
 #ifndef C10D_BACKEND_HAS_HOOKS
     module.def("flight_record", [] { return FlightRecorder::get().dump(); });
 #endif
+    module.def("device_counts", &device_counts);
     module.def("memory_counts", [] {
         tutti_memory_counts_t counts = tutti::tutti_memory_get_counts();
         return py::dict("mapped_bytes"_a = counts.mapped_bytes, "staged_bytes"_a = counts.staged_bytes);
@@ -85,6 +86,7 @@ PYBIND11_MODULE(_backend, module)
         [] {
             CompletionThread &completion_thread = CompletionThread::get();
             nap_until([&] { return !completion_thread.held_streams; }, [] { return false; }, {});
+            Team::finish_enqueued_at_exit();
             completion_thread.stop();
         },
         WithoutGil());

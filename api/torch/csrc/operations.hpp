@@ -201,9 +201,9 @@ public:
 
     Handle recv(Tensors &tensors, int from, int tag) override
     {
-        c10::intrusive_ptr<Work> work = run(Op::RECV, manner_of_message(only(tensors), from == rank_), tensors, tensors,
-                                            [&](Calls &calls) { calls.receive(tensors[0], from, int64_t(tag)); });
-        work->source_rank = from;
+        Handle work = run(Op::RECV, manner_of_message(only(tensors), from == rank_), tensors, tensors,
+                          [&](Calls &calls) { calls.receive(tensors[0], from, int64_t(tag)); });
+        static_cast<Work &>(*work).source_rank = from;
         return work;
     }
 

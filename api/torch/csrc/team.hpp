@@ -4,6 +4,8 @@
 #include "observers.hpp"
 #include "rendezvous.hpp"
 
+#include <c10/core/impl/VirtualGuardImpl.h>
+
 #include <atomic>
 #include <list>
 #include <memory>
@@ -112,6 +114,34 @@ public:
         return failed_ranks_of(handle());
     }
 
+    c10::Stream side_stream(c10::Device gpu)
+    {
+        std::lock_guard lock(mutex);
+        if (!side_stream_)
+            side_stream_ = c10::impl::VirtualGuardImpl(gpu.type()).getStreamFromGlobalPool(gpu, true);
+        return *side_stream_;
+    }
+
+    void note_enqueuing(c10::Device gpu)
+    {
+        enqueues_on_ = last_enqueued_on = gpu.index();
+    }
+
+    // Destroying the team would abort what its streams and graphs are still doing.
+    void finish_enqueued()
+    {
+        if (enqueues_on_ < 0)
+            return;
+        c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(enqueues_on_);
+        failed_a_stream = failed_a_stream || tutti_team_failure(handle());
+    }
+
+    static void finish_enqueued_at_exit()
+    {
+        if (last_enqueued_on >= 0 && !first_origin.inherited())
+            c10::impl::VirtualGuardImpl(c10::kCUDA).synchronizeDevice(last_enqueued_on);
+    }
+
     ucc_team_h handle() const
     {
         return team_.get();
@@ -150,6 +180,10 @@ public:
     std::atomic<bool> failed_a_stream{false}, has_raised{false}; // a stream goes on without an exception
 
 private:
+    static inline std::atomic<c10::DeviceIndex> last_enqueued_on{-1};
+    static inline const Origin first_origin;
+    std::atomic<c10::DeviceIndex> enqueues_on_{-1};
+    std::optional<c10::Stream> side_stream_;
     OwnedTeam team_;
     std::mutex shrink_mutex_;
     OwnedTeam survivors_;

@@ -96,6 +96,16 @@ public:
         streams.synchronizeStream(streams.getStream(*gpu));
     }
 
+    // PyTorch's allocator then keeps the memory until that stream is through with it.
+    void lend_to(c10::Stream stream) const
+    {
+        for (const c10::Storage &storage : kept_)
+            c10::impl::VirtualGuardImpl(stream.device_type()).recordDataPtrOnStream(storage.data_ptr(), stream);
+        for (const auto &[tensor, contiguous] : staged_)
+            c10::impl::VirtualGuardImpl(stream.device_type())
+                .recordDataPtrOnStream(tensor.storage().data_ptr(), stream);
+    }
+
     bool copies_back() const
     {
         return !staged_.empty();
@@ -117,7 +127,7 @@ public:
     // While a stream is held, the library's own copies cost two switches of context, and the stream's cost none.
     bool suits_pinned_memory() const
     {
-        return is_all_on_gpu() && all_plain_ && bytes_ <= 256 << 10;
+        return is_all_on_gpu() && all_plain_ && bytes_ < 256 << 10;
     }
 
     std::optional<c10::Device> gpu;

@@ -15,6 +15,7 @@ from . import _plugin
 
 __all__ = [
     "TaggedHookState",
+    "device_counts",
     "failed_ranks",
     "flight_record",
     "memory_counts",
@@ -59,6 +60,11 @@ def failed_ranks(group: Any = None) -> list[int]:
 def memory_counts() -> dict[str, int]:
     """Of the long messages that lay in memory that peers can read: mapped_bytes were read there, staged_bytes not."""
     return _plugin.extension().memory_counts()
+
+
+def device_counts() -> dict[str, int]:
+    """How many collectives on device memory have taken each path."""
+    return _plugin.extension().device_counts()
 
 
 def flight_record() -> dict[str, Any]:

@@ -209,8 +209,8 @@ TEST_F(Config, ContextStartsFromTheLibrary)
     EXPECT_TRUE(now.radix == 5 && values(config_of(context), hier_sample_table).radix == 9);
     EXPECT_EQ(pucc_context_config_modify(context, "cl/basic", "TLS", "ucp"), UCC_OK);
     EXPECT_EQ(tls(config_of(context)), 4U);
-    EXPECT_EQ(pucc_context_config_modify(context, "tl/nccl", "TUNE", "0"), UCC_ERR_NOT_FOUND);
-    expect_one_message("no component tl/nccl");
+    EXPECT_EQ(pucc_context_config_modify(context, "tl/rccl", "TUNE", "0"), UCC_ERR_NOT_FOUND);
+    expect_one_message("no component tl/rccl");
     EXPECT_EQ(pucc_context_config_modify(context, "tl/self", "RADIX", "2"), UCC_ERR_NO_MESSAGE);
     expect_one_message("tl/self has no setting RADIX");
 }

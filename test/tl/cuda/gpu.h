@@ -28,6 +28,12 @@ void gpu_stream_copy(void *stream, void *to, const void *from, size_t bytes);
 void gpu_stream_obstruct(void *stream, enum gpu_obstacle obstacle);
 void gpu_stream_synchronize(void *stream);
 
+/* A graph holds what was put on the stream in between. */
+void gpu_capture_begin(void *stream);
+void *gpu_capture_end(void *stream);
+void gpu_graph_launch(void *graph, void *stream);
+void gpu_graph_destroy(void *graph);
+
 /* NULL with a real GPU. */
 struct gpu_simulation {
     size_t pinned_copies, folds;

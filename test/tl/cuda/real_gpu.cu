@@ -137,3 +137,30 @@ void gpu_stream_synchronize(void *stream)
 {
     check(cudaStreamSynchronize(as_stream(stream)));
 }
+
+void gpu_capture_begin(void *stream)
+{
+    // Other ranks of the process go on with their own work meanwhile.
+    check(cudaStreamBeginCapture(as_stream(stream), cudaStreamCaptureModeThreadLocal));
+}
+
+void *gpu_capture_end(void *stream)
+{
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    check(cudaStreamEndCapture(as_stream(stream), &graph));
+    check(cudaGraphInstantiate(&executable, graph));
+    check(cudaGraphDestroy(graph));
+    check(cudaGraphUpload(executable, as_stream(stream)));
+    return executable;
+}
+
+void gpu_graph_launch(void *graph, void *stream)
+{
+    check(cudaGraphLaunch(static_cast<cudaGraphExec_t>(graph), as_stream(stream)));
+}
+
+void gpu_graph_destroy(void *graph)
+{
+    check(cudaGraphExecDestroy(static_cast<cudaGraphExec_t>(graph)));
+}

@@ -1,9 +1,8 @@
 /* A GPU and the CUDA module, in host memory. A device address has high bits set, so that touching it is a crash. Queued
  * work is done as late as possible, one step for each question, so that a missing wait gives wrong data. */
 #include "gpu.h"
+#include "simulated.h"
 
-#include "memory/device.h"
-#include "util/list.h"
 #include "util/log.h"
 
 #include <err.h>
@@ -14,23 +13,6 @@
 #include <unistd.h>
 
 enum { KIND_SHIFT = 52, SEMAPHORES = 4096 };
-
-struct step {
-    struct list link;
-    bool (*run)(const struct step *step); /* false while it must wait */
-    union {
-        struct device_copy copy;
-        struct device_fold fold;
-        struct device_semaphore semaphore;
-        const bool *flag;
-    };
-};
-
-struct device {
-    struct list steps;
-    uint64_t queued, done;
-    struct list in_streams;
-};
 
 struct semaphore_words {
     uint32_t reached, signalled, opened;
@@ -58,7 +40,7 @@ static void *host_address(const void *address)
     return pointer((uintptr_t)address & ((UINT64_C(1) << KIND_SHIFT) - 1));
 }
 
-static char *on_device(const void *address)
+char *on_device(const void *address)
 {
     if (!kind_bits(address))
         errx(1, "host memory was taken for the device's");
@@ -68,12 +50,13 @@ static char *on_device(const void *address)
 static struct gpu_simulation simulation = {.host_address = host_address};
 struct gpu_simulation *const gpu_simulation = &simulation;
 
-static uint64_t enqueue(struct device *queue, struct step step)
+uint64_t simulated_enqueue(struct device *queue, struct step step)
 {
     struct step *copy = malloc(sizeof step);
     if (!copy)
         errx(1, "no memory");
     *copy = step;
+    queue = queue->graph ? queue->graph : queue;
     pthread_mutex_lock(&lock);
     list_append(&queue->steps, &copy->link);
     uint64_t fence = ++queue->queued;
@@ -135,16 +118,22 @@ static bool run_copy(const struct step *step)
     return true;
 }
 
+void simulated_fold(const struct device_fold *fold, void *out, const void *const *inputs, size_t bytes)
+{
+    const struct reduction *reduction = exec_reductions[fold->datatype / 8][fold->op];
+    reduction->fold(reduction, out, inputs, fold->inputs, bytes / reduction->element_size, fold->divisor);
+}
+
 static bool run_fold(const struct step *step)
 {
     const struct device_fold *fold = &step->fold;
-    const struct reduction *reduction = exec_reductions[fold->datatype / 8][fold->op];
+    size_t bytes = fold->count * exec_element_sizes[fold->datatype / 8];
     const void *inputs[DEVICE_MOST_RANKS];
     for (unsigned i = 0; i < fold->inputs; i++)
         inputs[i] = on_device(fold->in[i]);
-    reduction->fold(reduction, on_device(fold->out[0]), inputs, fold->inputs, fold->count, fold->divisor);
+    simulated_fold(fold, on_device(fold->out[0]), inputs, bytes);
     for (unsigned i = 1; i < fold->outputs; i++)
-        memcpy(on_device(fold->out[i]), on_device(fold->out[0]), fold->count * reduction->element_size);
+        memcpy(on_device(fold->out[i]), on_device(fold->out[0]), bytes);
     simulation.folds++;
     return true;
 }
@@ -215,17 +204,17 @@ void gpu_stream_destroy(void *stream)
 
 void gpu_stream_pause(void *stream, const bool *until)
 {
-    enqueue(stream, (struct step){.run = run_pause, .flag = until});
+    simulated_enqueue(stream, (struct step){.run = run_pause, .flag = until});
 }
 
 void gpu_stream_fill(void *stream, void *to, int byte, size_t bytes)
 {
-    enqueue(stream, (struct step){.run = run_fill, .copy = {.offset = (size_t)byte, bytes, to}});
+    simulated_enqueue(stream, (struct step){.run = run_fill, .copy = {.offset = (size_t)byte, bytes, to}});
 }
 
 void gpu_stream_copy(void *stream, void *to, const void *from, size_t bytes)
 {
-    enqueue(stream, (struct step){.run = run_copy, .copy = {.offset = (uintptr_t)from, bytes, to}});
+    simulated_enqueue(stream, (struct step){.run = run_copy, .copy = {.offset = (uintptr_t)from, bytes, to}});
 }
 
 void gpu_stream_synchronize(void *stream)
@@ -301,12 +290,12 @@ static bool can_fold(ucc_datatype_t datatype, ucc_reduction_op_t op)
 
 static bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_t *fence)
 {
-    return (*fence = enqueue(device, (struct step){.run = run_fold, .fold = *fold}));
+    return (*fence = simulated_enqueue(device, (struct step){.run = run_fold, .fold = *fold}));
 }
 
 static bool enqueue_copy(struct device *device, const struct device_copy *copy, uint64_t *fence)
 {
-    return (*fence = enqueue(device, (struct step){.run = run_copy, .copy = *copy}));
+    return (*fence = simulated_enqueue(device, (struct step){.run = run_copy, .copy = *copy}));
 }
 
 static bool has_streams(const struct device *device)
@@ -343,9 +332,9 @@ static bool announce_hold(struct device_semaphore *semaphore)
 static bool enqueue_semaphore(const struct device_semaphore *semaphore, void *stream, bool marks)
 {
     if (marks)
-        enqueue(stream, (struct step){.run = run_mark, .semaphore = *semaphore});
+        simulated_enqueue(stream, (struct step){.run = run_mark, .semaphore = *semaphore});
     if (semaphore->holds)
-        enqueue(stream, (struct step){.run = run_hold, .semaphore = *semaphore});
+        simulated_enqueue(stream, (struct step){.run = run_hold, .semaphore = *semaphore});
     return true;
 }
 
@@ -392,32 +381,32 @@ static bool batch_done(const struct device_semaphore *semaphore)
     return test_fence(&gpu, semaphore->words->batch_fence) == UCC_OK;
 }
 
-static const struct device_module module = {.last_error = last_error,
-                                            .classify = classify,
-                                            .device_at = device_at,
-                                            .allocate = allocate,
-                                            .release = release,
-                                            .home_of = home_of,
-                                            .export_range = export_range,
-                                            .import_range = import_range,
-                                            .close_idle_mappings = nothing,
-                                            .can_fold = can_fold,
-                                            .enqueue_fold = enqueue_fold,
-                                            .enqueue_copy = enqueue_copy,
-                                            .drain = drain,
-                                            .test_fence = test_fence,
-                                            .has_streams = has_streams,
-                                            .lend_context = lend_context,
-                                            .reclaim_context = nothing,
-                                            .device_of_stream = device_of_stream,
-                                            .open_semaphore = open_semaphore,
-                                            .announce_hold = announce_hold,
-                                            .enqueue_semaphore = enqueue_semaphore,
-                                            .reached = reached,
-                                            .signal = signal,
-                                            .takes_batch = takes_batch,
-                                            .start_batch = start_batch,
-                                            .batch_done = batch_done};
+static struct device_module module = {.last_error = last_error,
+                                      .classify = classify,
+                                      .device_at = device_at,
+                                      .allocate = allocate,
+                                      .release = release,
+                                      .home_of = home_of,
+                                      .export_range = export_range,
+                                      .import_range = import_range,
+                                      .close_idle_mappings = nothing,
+                                      .can_fold = can_fold,
+                                      .enqueue_fold = enqueue_fold,
+                                      .enqueue_copy = enqueue_copy,
+                                      .drain = drain,
+                                      .test_fence = test_fence,
+                                      .has_streams = has_streams,
+                                      .lend_context = lend_context,
+                                      .reclaim_context = nothing,
+                                      .device_of_stream = device_of_stream,
+                                      .open_semaphore = open_semaphore,
+                                      .announce_hold = announce_hold,
+                                      .enqueue_semaphore = enqueue_semaphore,
+                                      .reached = reached,
+                                      .signal = signal,
+                                      .takes_batch = takes_batch,
+                                      .start_batch = start_batch,
+                                      .batch_done = batch_done};
 
 /* The linker sends the library's calls here: the host has a driver, the process has loaded it, and this is the module.
  * NOLINTBEGIN(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
@@ -437,6 +426,9 @@ int __wrap_dl_iterate_phdr(int (*visit)(struct dl_phdr_info *, size_t, void *), 
 
 const void *__wrap_module_open(const char *name, enum log_level level)
 {
-    return strcmp(name, "cuda") ? __real_module_open(name, level) : &module;
+    if (strcmp(name, "cuda") != 0)
+        return strcmp(name, "nccl") ? __real_module_open(name, level) : NULL;
+    simulate_enqueuing(&module);
+    return &module;
 }
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */

@@ -111,12 +111,53 @@ static void time_size(int rank, ucc_context_h context, ucc_team_h team, cudaStre
                ours / plain);
 }
 
+// With each stream kept full, as floor figures are taken.
+static void time_enqueued(int rank, ucc_team_h team, cudaStream_t stream, size_t bytes)
+{
+    constexpr int in_graph = 100, queued = 2000;
+    ucc_coll_args_t args{0, UCC_COLL_TYPE_ALLREDUCE};
+    args.src.info = {allocate(bytes), bytes / 4, UCC_DT_FLOAT32, UCC_MEMORY_TYPE_CUDA};
+    args.dst.info = {allocate(bytes), bytes / 4, UCC_DT_FLOAT32, UCC_MEMORY_TYPE_CUDA};
+    auto enqueue = [&] { check(tutti_collective_enqueue(&args, team, stream) == UCC_OK, "enqueuing"); };
+    auto each = [&](int calls, auto call) {
+        double times[5];
+        for (double &time : times) {
+            meet();
+            double start = now();
+            for (int i = 0; i < calls; i++)
+                call();
+            check(cudaStreamSynchronize(stream) == cudaSuccess, "the stream");
+            time = (now() - start) / queued;
+        }
+        return median(times, 5);
+    };
+    double eager = each(queued, enqueue);
+    cudaGraph_t graph;
+    cudaGraphExec_t executable;
+    meet();
+    cudaStreamBeginCapture(stream, cudaStreamCaptureModeThreadLocal);
+    for (int i = 0; i < in_graph; i++)
+        enqueue();
+    check(!cudaStreamEndCapture(stream, &graph) && !cudaGraphInstantiate(&executable, graph) &&
+              !cudaGraphUpload(executable, stream),
+          "the capture");
+    double replayed = each(queued / in_graph, [&] { cudaGraphLaunch(executable, stream); });
+    float first = 0;
+    meet();
+    cudaMemcpy(&first, args.dst.info.buffer, sizeof first, cudaMemcpyDefault);
+    check(first == ranks && !tutti_team_failure(team), "the check of the result");
+    if (rank == 0)
+        printf("enqueued, %8zu bytes: %7.1f us queued, %7.1f us in a graph\n", bytes, eager, replayed);
+}
+
 static void run_rank(const job_rank *self)
 {
     cudaStream_t stream;
     check(cudaStreamCreateWithFlags(&stream, cudaStreamNonBlocking) == cudaSuccess, "making a stream");
     for (size_t bytes : {4 << 10, 1 << 20, 64 << 20})
         time_size(self->rank, self->context, self->team, stream, bytes);
+    for (size_t bytes : {4 << 10, 1 << 20})
+        time_enqueued(self->rank, self->team, stream, bytes);
 }
 
 int main()

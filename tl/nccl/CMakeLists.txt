@@ -1,0 +1,11 @@
+target_sources(tutti_objects PRIVATE enqueued.c posted.c tl_nccl.c)
+if(NOT TUTTI_WITH_CUDA)
+  return()
+endif()
+
+find_path(NCCL_INCLUDE_DIR nccl.h HINTS ${CUDAToolkit_INCLUDE_DIRS})
+find_library(NCCL_LIBRARY nccl HINTS ${CUDAToolkit_LIBRARY_DIR})
+if(NCCL_INCLUDE_DIR AND NCCL_LIBRARY)
+  tutti_add_module(nccl SOURCES module.c LIBRARIES ${NCCL_LIBRARY} Threads::Threads)
+  target_include_directories(tutti_nccl SYSTEM PRIVATE ${NCCL_INCLUDE_DIR} ${CUDAToolkit_INCLUDE_DIRS})
+endif()
