@@ -232,6 +232,7 @@ static int create_team(struct communicator *communicator)
         communicator->team = team;
     else
         ucc_team_destroy(team);
+    reproducible_apply(communicator);
     communicator->uses_messenger = status == UCC_OK && tutti_team_uses_messenger(team);
     return error_of(status);
 }

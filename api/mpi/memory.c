@@ -3,20 +3,27 @@
 
 #include <stdlib.h>
 
+bool read_hint(MPI_Info info, const char *key, char *text, int room)
+{
+    int found = 0;
+#if MPI_VERSION >= 4
+    PMPI_Info_get_string(info, key, &room, text, &found);
+#else
+    PMPI_Info_get(info, key, room - 1, text, &found);
+#endif
+    return found;
+}
+
 /* 0 if the info has a hint that only the MPI can honour, such as a kind of memory. */
 static size_t alignment_of(MPI_Info info)
 {
-    int hints = 0, found = 0;
+    int hints = 0;
     char text[32] = "", *end;
     if (info != MPI_INFO_NULL && PMPI_Info_get_nkeys(info, &hints) != MPI_SUCCESS)
         return 0;
     if (!hints)
         return 1;
-#if MPI_VERSION >= 4
-    PMPI_Info_get_string(info, "mpi_minimum_memory_alignment", &(int){sizeof text}, text, &found);
-#else
-    PMPI_Info_get(info, "mpi_minimum_memory_alignment", sizeof text - 1, text, &found);
-#endif
+    read_hint(info, "mpi_minimum_memory_alignment", text, sizeof text);
     size_t alignment = strtoul(text, &end, 10);
     bool is_ours = hints == 1 && !*end && alignment <= TUTTI_MEMORY_MOST_ALIGNMENT && !(alignment & (alignment - 1));
     return is_ours ? alignment : 0;

@@ -61,6 +61,8 @@ static int name_after(struct communicator *child, const struct communicator *par
     child->name = derive_name(parent->name, parent->children);
     child->named = parent->named;
     child->home = parent->home;
+    child->has_reproducible_hint = parent->has_reproducible_hint;
+    child->reproducible = parent->reproducible;
     child->refusal = parent->refusal == PASS_INACTIVE ? PASS_INACTIVE : 0;
     child->may_outlive_us = parent->may_outlive_us;
     return MPI_SUCCESS;
@@ -113,6 +115,12 @@ int OURS(Comm_idup_with_info)(MPI_Comm comm, MPI_Info info, MPI_Comm *child, MPI
 }
 #endif
 
+int OURS(Comm_dup_with_info)(MPI_Comm comm, MPI_Info info, MPI_Comm *child)
+{
+    int error = name_child(REAL(Comm_dup_with_info)(comm, info, child), comm, child);
+    return error ? error : reproducible_read_hint(*child, info);
+}
+
 int OURS(Comm_create_group)(MPI_Comm comm, MPI_Group group, int tag, MPI_Comm *child)
 {
     return agree_at_once(REAL(Comm_create_group)(comm, group, tag, child), comm, child);
@@ -132,7 +140,6 @@ int OURS(Intercomm_merge)(MPI_Comm comm, int high, MPI_Comm *child)
 
 // clang-format off
 CONSTRUCTOR(Comm_dup, (MPI_Comm *child), (child))
-CONSTRUCTOR(Comm_dup_with_info, (MPI_Info info, MPI_Comm *child), (info, child))
 CONSTRUCTOR(Comm_create, (MPI_Group group, MPI_Comm *child), (group, child))
 CONSTRUCTOR(Comm_split, (int color, int order, MPI_Comm *child), (color, order, child))
 CONSTRUCTOR(Comm_split_type, (int type, int order, MPI_Info info, MPI_Comm *child), (type, order, info, child))

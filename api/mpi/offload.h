@@ -162,6 +162,8 @@ struct communicator {
     ucc_team_h team; /* NULL until first used */
     int refusal;     /* why it will never have one, or 0 */
     bool named, uses_messenger;
+    bool has_reproducible_hint;
+    tutti_reproducible_t reproducible;
     bool may_outlive_us;     /* it may be a session's, whose requests may be pending across MPI_Finalize */
     uint64_t name, children; /* the name is the team's id, and equal on all ranks */
     int *world_ranks;
@@ -182,6 +184,17 @@ struct communicator *communicator_new(MPI_Comm comm);
 struct communicator *communicator_attach(MPI_Comm comm);
 struct communicator *communicator_attached(MPI_Comm comm);
 void communicator_release(struct communicator *communicator);
+
+/* ---- reproducible.c ---- */
+
+/* It raises its error. */
+int reproducible_read_hint(MPI_Comm comm, MPI_Info info);
+void reproducible_apply(const struct communicator *communicator);
+
+/* ---- memory.c ---- */
+
+/* Whether a valid info has the key. */
+bool read_hint(MPI_Info info, const char *key, char *text, int room);
 
 /* ---- name.c ---- */
 

@@ -197,6 +197,8 @@ void operation_release(struct operation *operation)
 
 int conclude(const struct call *call, int outcome)
 {
+    if (outcome < 0)
+        reproducible_note_passed(call, outcome);
     if (outcome < 0 && offload.reports)
         report_passed(outcome);
     if (outcome > 0)

@@ -122,6 +122,8 @@ int run_with_request(const struct call *call, MPI_Request *handle);
 
 /* ---- report.c ---- */
 
+const char *reason_text(enum reason reason);
+void reproducible_note_passed(const struct call *call, enum reason reason); /* a persistent one has no `call` */
 void report_passed(enum reason reason);
 /* For a call that began at `start`, by CLOCK_MONOTONIC. */
 void report_offloaded(const struct operation *operation, const struct call *call, double start);

@@ -40,6 +40,11 @@ static void add(atomic_ulong *sum, unsigned long more)
     atomic_fetch_add_explicit(sum, more, memory_order_relaxed);
 }
 
+const char *reason_text(enum reason reason)
+{
+    return reasons[-reason];
+}
+
 void report_passed(enum reason reason)
 {
     add(&counted.passed[-reason], 1);

@@ -77,7 +77,7 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     if (tuning.score <= to_beat || shape->traits.size == 1)
         return SCORE_NONE;
     *choice = (struct choice){tuning.algorithm};
-    if (tuning.outside && tuning.outside->offer(shape, config, SCORE_NONE, choice) &&
+    if (tuning.outside && !exec_order(shape->reduction) && tuning.outside->offer(shape, config, SCORE_NONE, choice) &&
         choice->algorithm == tuning.algorithm)
         return tuning.score;
     struct model model = basic_model(config, shape);
@@ -87,6 +87,8 @@ static int offer(const struct shape *shape, const struct config *config, int to_
     double best = INFINITY;
     const struct candidate *candidate;
     for (unsigned i = 0; (candidate = catalogue_at(shape->kind, i)); i++) {
+        if (candidate->flags & FOR_REPRODUCIBLE && (!exec_order(shape->reduction) || shape->traits.size == 2))
+            continue;
         struct choice tried;
         double time = candidate_time(candidate, shape, &model, &tried);
         if (time < best) {

@@ -3,11 +3,12 @@
 /* Each ends with an algorithm that has no name. Where two cost the same, the earlier one is chosen. */
 extern const struct candidate linear_algorithms[], alltoall_algorithms[], exchange_algorithms[], tree_algorithms[],
     ring_algorithms[], pipeline_algorithms[], circulant_algorithms[], direct_algorithms[], scan_algorithms[],
-    scheduled_algorithms[];
+    scheduled_algorithms[], aligned_algorithms[];
 
 static const struct candidate *const tables[] = {
-    linear_algorithms,   alltoall_algorithms,  exchange_algorithms, tree_algorithms, ring_algorithms,
-    pipeline_algorithms, circulant_algorithms, direct_algorithms,   scan_algorithms, scheduled_algorithms,
+    linear_algorithms, alltoall_algorithms,  exchange_algorithms,  tree_algorithms,
+    ring_algorithms,   pipeline_algorithms,  circulant_algorithms, direct_algorithms,
+    scan_algorithms,   scheduled_algorithms, aligned_algorithms,
 };
 
 const struct candidate *catalogue_at(enum coll_kind kind, unsigned index)

@@ -1,13 +1,6 @@
 /* Algorithms that send each block straight to the rank that needs it, a window of peers at a time. */
 #include "cl/basic/plans.h"
 
-/* Ends a round before peer number `distance`, counted from 1, if the window is full. */
-static void make_room(struct builder *b, rank_t distance)
-{
-    if ((distance - 1) % PEER_WINDOW == 0)
-        plan_wait(b);
-}
-
 static void linear_allgather(struct builder *b)
 {
     struct blocks blocks = plan_blocks(b, SIDE_DST);
@@ -105,9 +98,9 @@ const struct candidate linear_algorithms[] = {
 };
 
 const struct candidate direct_algorithms[] = {
-    {FLAT("direct", direct_reduce), COLL_ALLREDUCE, direct_reduce_cost, CUT_SHARES, IN_RANK_ORDER | ALL_PAIRS},
-    {FLAT("direct", direct_reduce), COLL_REDUCE, direct_reduce_cost, CUT_SHARES, IN_RANK_ORDER | ALL_PAIRS},
-    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTER, direct_reduce_cost, CUT_BLOCKS, IN_RANK_ORDER | ALL_PAIRS},
-    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTERV, direct_reduce_cost, CUT_BLOCKS, IN_RANK_ORDER | ALL_PAIRS},
+    {FLAT("direct", direct_reduce), COLL_ALLREDUCE, direct_reduce_cost, CUT_SHARES, ALL_AT_ONCE},
+    {FLAT("direct", direct_reduce), COLL_REDUCE, direct_reduce_cost, CUT_SHARES, ALL_AT_ONCE},
+    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTER, direct_reduce_cost, CUT_BLOCKS, ALL_AT_ONCE},
+    {FLAT("direct", direct_reduce), COLL_REDUCE_SCATTERV, direct_reduce_cost, CUT_BLOCKS, ALL_AT_ONCE},
     {{NULL}},
 };

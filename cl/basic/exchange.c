@@ -82,7 +82,7 @@ static void dissemination_barrier(struct builder *b)
 
 const struct candidate exchange_algorithms[] = {
     {FLAT("knomial", exchange_allreduce), COLL_ALLREDUCE, exchange_allreduce_cost, CUT_MESSAGES,
-     HAS_RADIX | IN_RANK_ORDER},
+     HAS_RADIX | IN_RANK_ORDER | IN_TREE_ORDER_IF_EVEN},
     {FLAT("dissemination", dissemination_barrier), COLL_BARRIER, tree_bcast_cost, CUT_NEVER, HAS_RADIX},
     {{NULL}},
 };

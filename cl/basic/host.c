@@ -160,11 +160,19 @@ static struct choice choose(const struct shape *shape, const struct config *conf
 {
     const struct one_host_settings *values = config_values(config, &setting_table);
     bool are_many = shape->traits.size > values->flat_ranks;
-    bool is_short = host_whole_bytes(shape->kind, shape->bytes, shape->traits.size) <=
-                    short_bytes(config, are_many && has_pipeline(shape->kind));
+    enum reduction_order order = exec_order(shape->reduction);
+    size_t bytes = host_whole_bytes(shape->kind, shape->bytes, shape->traits.size);
+    if (order == ORDER_EXACT)
+        bytes = bytes / shape->reduction->element_size * shape->reduction->wide->element_size;
+    bool is_short = bytes <= short_bytes(config, are_many && has_pipeline(shape->kind));
+    /* The tree follows the topology, which is no order for these; and their long messages go as slices. */
+    if (are_many && is_short && order == ORDER_TREE && has_tree(shape->kind)) {
+        struct choice flat = {NULL};
+        return cl_basic.offer(shape, config, SCORE_NONE, &flat) ? flat : (struct choice){NULL};
+    }
     if (are_many && is_short && has_tree(shape->kind))
         return (struct choice){&tree, .radix = TREE_RADIX};
-    if ((are_many || shape->has_domains) && !is_short && has_pipeline(shape->kind))
+    if ((are_many || shape->has_domains) && !is_short && !order && has_pipeline(shape->kind))
         return (struct choice){&pipeline, .radix = TREE_RADIX, WIDEST_WINDOW};
     if (are_many && prefers_bruck(shape))
         return (struct choice){&bruck};

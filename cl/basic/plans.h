@@ -12,6 +12,13 @@
 /* The most peers that a rank sends to at once, where it has something for all of them. */
 enum { PEER_WINDOW = 16 };
 
+/* Ends a round before peer number `distance`, counted from 1, if the window is full. */
+static inline void make_room(struct builder *b, rank_t distance)
+{
+    if ((distance - 1) % PEER_WINDOW == 0)
+        plan_wait(b);
+}
+
 /* The order in which to serve `count` peers, counted from 0. Each window takes them from all round the circle, so that
  * the network is not idle while a rank serves its own host. */
 static inline rank_t spread_turn(rank_t turn, rank_t count)
@@ -19,6 +26,8 @@ static inline rank_t spread_turn(rank_t turn, rank_t count)
     rank_t whole = count / PEER_WINDOW;
     return turn < whole * PEER_WINDOW ? turn % PEER_WINDOW * whole + turn / PEER_WINDOW : turn;
 }
+
+enum { ALL_AT_ONCE = IN_RANK_ORDER | NO_PARTIALS | ALL_PAIRS, UP_THE_TREE = IN_RANK_ORDER | IN_TREE_ORDER };
 
 /* What a copy costs besides its bytes, as so many bytes. */
 enum { COPY_STEP_BYTES = 128 };

@@ -219,7 +219,7 @@ const struct candidate tree_algorithms[] = {
     {FLAT("knomial", tree_fanin), COLL_FANIN, tree_bcast_cost, CUT_NEVER, HAS_RADIX},
     {FLAT("knomial", tree_bcast), COLL_FANOUT, tree_bcast_cost, CUT_NEVER, HAS_RADIX},
     {FLAT("knomial", tree_gather), COLL_GATHER, tree_blocks_cost, CUT_BLOCKS, HAS_RADIX},
-    {FLAT("knomial", tree_reduce), COLL_REDUCE, tree_reduce_cost, CUT_MESSAGES, HAS_RADIX | IN_RANK_ORDER},
+    {FLAT("knomial", tree_reduce), COLL_REDUCE, tree_reduce_cost, CUT_MESSAGES, HAS_RADIX | UP_THE_TREE},
     {FLAT("knomial", tree_scatter), COLL_SCATTER, tree_blocks_cost, CUT_BLOCKS, HAS_RADIX},
     {{NULL}},
 };

@@ -13,23 +13,28 @@ static const struct setting settings[] = {
 
 static const struct setting_table setting_table = {"cl/hier", "CL_HIER_", sizeof(struct hier_settings), settings};
 
+static const struct two_level *find_in(const struct two_level *entry, enum coll_kind kind)
+{
+    while (entry->algorithm.name && entry->kind != kind)
+        entry++;
+    return entry->algorithm.name ? entry : NULL;
+}
+
 /* NULL for gatherv and scatterv, whose leaders do not know the lengths. */
 static const struct two_level *find(enum coll_kind kind)
 {
     static const struct two_level *const tables[] = {vector_algorithms, block_algorithms, gathered_algorithms,
                                                      rooted_block_algorithms};
-    for (size_t i = 0; i < ARRAY_LENGTH(tables); i++) {
-        for (const struct two_level *entry = tables[i]; entry->algorithm.name; entry++) {
-            if (entry->kind == kind)
-                return entry;
-        }
-    }
-    return NULL;
+    const struct two_level *entry = NULL;
+    for (size_t i = 0; i < ARRAY_LENGTH(tables) && !entry; i++)
+        entry = find_in(tables[i], kind);
+    return entry;
 }
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    return index == 0 && find(kind) ? &find(kind)->algorithm : NULL;
+    const struct two_level *entry = index > 1 ? NULL : index ? find_in(ordered_algorithms, kind) : find(kind);
+    return entry ? &entry->algorithm : NULL;
 }
 
 /* Two segments for each lane: while one of them is on the host, the other can be on the network. */
@@ -68,7 +73,24 @@ static bool blocks_too_large(const struct shape *shape, const struct hier_settin
 /* Reducing host by host would reorder the operands of a user's callback, and mix up those of a partial reduction. */
 static bool needs_rank_order(const struct shape *shape)
 {
-    return exec_needs_rank_order(shape->reduction) || coll_is_prefix(shape->kind);
+    return exec_needs_rank_order(shape->reduction) || coll_is_prefix(shape->kind) ||
+           exec_order(shape->reduction) == ORDER_TREE;
+}
+
+/* A long accumulator for each host may be more than the operands of all its ranks. */
+static bool accumulators_too_large(const struct shape *shape)
+{
+    enum { LATENCY_BOUND_BYTES = 16 * KIB };
+    if (exec_order(shape->reduction) != ORDER_EXACT)
+        return false;
+    size_t growth = shape->reduction->wide->element_size / shape->reduction->element_size;
+    return growth > shape->traits.ranks_per_host && shape->bytes > LATENCY_BOUND_BYTES / growth;
+}
+
+static bool hosts_are_subtrees(const struct team_traits *traits)
+{
+    return __builtin_popcount(traits->ranks_per_host) == 1 &&
+           (size_t)traits->hosts * traits->ranks_per_host == traits->size;
 }
 
 static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
@@ -77,9 +99,12 @@ static int offer(const struct shape *shape, const struct config *config, int to_
         shape->traits.hosts == shape->traits.size || !find(shape->kind))
         return SCORE_NONE;
     if ((shape->is_interleaved && needs_rank_order(shape)) || blocks_too_large(shape, hier_settings(config)) ||
-        !lanes_can_run(shape, config))
+        accumulators_too_large(shape) || !lanes_can_run(shape, config))
         return SCORE_NONE;
-    *choice = choice_for(algorithm_at(shape->kind, 0), &shape->traits, config);
+    bool is_ordered = exec_order(shape->reduction) == ORDER_TREE;
+    if (is_ordered && coll_is_prefix(shape->kind) && !hosts_are_subtrees(&shape->traits))
+        return SCORE_NONE;
+    *choice = choice_for(algorithm_at(shape->kind, is_ordered), &shape->traits, config);
     return SCORE_LEVELS;
 }
 

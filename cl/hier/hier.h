@@ -26,7 +26,8 @@ struct two_level {
     enum coll_kind kind, across; /* the second is what the lanes run */
 };
 
-extern const struct two_level vector_algorithms[], block_algorithms[], gathered_algorithms[], rooted_block_algorithms[];
+extern const struct two_level vector_algorithms[], block_algorithms[], gathered_algorithms[], rooted_block_algorithms[],
+    ordered_algorithms[];
 
 #define TWO_LEVEL(build) PLAN("cl/hier", "two_level", build, .count_segments = count_slices)
 
@@ -45,6 +46,7 @@ struct levels {
 
 /* Also settles whether partial results travel wide. False, with the plan abandoned, when memory is short. */
 bool levels_find(struct builder *b, struct levels *levels);
+const struct spans *levels_find_spans(struct builder *b); /* after that; NULL likewise */
 void levels_forget(struct group *group);
 
 /* For the algorithms in which a segment has one slice of every block, or of the vector. */

@@ -1,5 +1,6 @@
 /* The groups of the two levels, and the cut into segments. */
 #include "cl/hier/hier.h"
+#include "cl/hier/spans.h"
 
 #include <stdlib.h>
 
@@ -17,7 +18,8 @@ struct hierarchy {
     const struct group *whole;
     struct host_map *map;
     struct group *host, *lanes[MAX_LANES];
-    rank_t lane; /* that is being made */
+    rank_t lane;         /* that is being made */
+    struct spans *spans; /* NULL until an ordered reduction needs them */
 };
 
 static struct member member_of_host(rank_t index, const void *argument)
@@ -62,12 +64,13 @@ void levels_forget(struct group *group)
     }
     if (self->host)
         group_destroy(self->host);
+    spans_destroy(self->spans);
     host_map_destroy(self->map);
     free(self);
     group->state[cl_hier.id] = NULL;
 }
 
-/* The type of the partial results. With no `pair` it is AVG, whose partial sums may not fit the element. */
+/* The type of the partial results. With no `pair` it is reproducible, or AVG, whose sums may not fit the element. */
 static const struct reduction *accumulator_of(const struct collective *coll)
 {
     const struct reduction *reduction = coll->reduction;
@@ -93,6 +96,14 @@ bool levels_find(struct builder *b, struct levels *levels)
     if (b->coll->reduction)
         b->partial_size = accumulator_of(b->coll)->element_size;
     return true;
+}
+
+const struct spans *levels_find_spans(struct builder *b)
+{
+    struct hierarchy *self = b->group->state[cl_hier.id];
+    if (!self->spans && !(self->spans = spans_create(b->group, self->map)))
+        plan_abandon(b);
+    return self->spans;
 }
 
 size_t count_slices(const struct task *task)

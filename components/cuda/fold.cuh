@@ -76,16 +76,45 @@ template <typename T, unsigned n, unsigned alignment> __device__ void load(Sum<T
         to[i] = Sum<T>(values[i]);
 }
 
+// `lefts` has the subtrees that still await their right siblings. Its indices are constant, so it stays in registers.
+template <typename T, unsigned n, unsigned alignment>
+__device__ void fold_up_tree(Sum<T> (&sums)[n], const device_fold &fold, size_t offset)
+{
+    constexpr unsigned levels = 4;
+    static_assert(DEVICE_MOST_RANKS <= 1 << levels);
+    Sum<T> lefts[levels][n] = {};
+#pragma unroll 1
+    for (unsigned k = 0; k < fold.inputs; k++) {
+        load<T, n, alignment>(sums, fold.in[k] + offset);
+        bool rises = true;
+#pragma unroll
+        for (unsigned level = 0; level < levels; level++) {
+            bool joins = rises && k >> level & 1, stays = rises && !joins && k + 1 < fold.inputs;
+#pragma unroll
+            for (unsigned i = 0; i < n; i++) {
+                Sum<T> joined = fold.op == UCC_OP_PROD ? lefts[level][i] * sums[i] : lefts[level][i] + sums[i];
+                sums[i] = joins ? joined : sums[i];
+                lefts[level][i] = stays ? sums[i] : lefts[level][i];
+            }
+            rises &= !stays;
+        }
+    }
+}
+
 // Folds the n elements from `index` on.
 template <typename T, unsigned n, unsigned alignment> __device__ void fold_at(const device_fold &fold, size_t index)
 {
     size_t offset = index * sizeof(T);
     Sum<T> sums[n], next[n];
-    load<T, n, alignment>(sums, fold.in[0] + offset);
+    if (!std::is_integral_v<T> && fold.goes_up_tree) {
+        fold_up_tree<T, n, alignment>(sums, fold, offset);
+    } else {
+        load<T, n, alignment>(sums, fold.in[0] + offset);
 #pragma unroll 1
-    for (unsigned k = 1; k < fold.inputs; k++) {
-        load<T, n, alignment>(next, fold.in[k] + offset);
-        combine(fold.op, sums, next);
+        for (unsigned k = 1; k < fold.inputs; k++) {
+            load<T, n, alignment>(next, fold.in[k] + offset);
+            combine(fold.op, sums, next);
+        }
     }
     if constexpr (!std::is_integral_v<T>) {
         for (unsigned i = 0; fold.op == UCC_OP_AVG && i < n; i++)

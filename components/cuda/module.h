@@ -36,6 +36,7 @@ struct device_fold {
     ucc_datatype_t datatype;
     ucc_reduction_op_t op;
     unsigned inputs, outputs, divisor;
+    bool goes_up_tree; /* of an ordered reduction, instead */
     size_t count;
     const char *in[DEVICE_MOST_RANKS];
     char *out[DEVICE_MOST_RANKS];

@@ -1,5 +1,5 @@
 set(sources reductions.c variant.c variant_generic.c variant_avx2.c variant_avx512.c variant_neon.c)
-target_sources(tutti_objects PRIVATE ${sources} pairs.c calibration.c exec_settings.c)
+target_sources(tutti_objects PRIVATE ${sources} accumulator.c reproducible.c pairs.c calibration.c exec_settings.c)
 
 function(exec_compile_with options)
   set_property(SOURCE ${ARGN} TARGET_DIRECTORY tutti_objects APPEND PROPERTY COMPILE_OPTIONS ${options})

@@ -42,8 +42,8 @@ enum { SCALAR = false, VECTORS = true };
         run(out, in, inputs, (parts)*count, divisor);                                                                  \
         return UCC_OK;                                                                                                 \
     }                                                                                                                  \
-    static const struct reduction reduce_##name = {size, UCC_OP_##op == UCC_OP_AVG ? NULL : pair_##name, fold_##name,  \
-                                                   __VA_ARGS__};
+    const struct reduction reduce_##name = {size, UCC_OP_##op == UCC_OP_AVG ? NULL : pair_##name, fold_##name,         \
+                                            __VA_ARGS__};
 
 #define DEFINE(type, op, sum_type, COMBINE, vectors, ...)                                                              \
     RUN(type, op, sum_type, COMBINE, vectors)                                                                          \

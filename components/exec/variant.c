@@ -91,7 +91,7 @@ const char *exec_variant_name(void)
 
 bool exec_needs_rank_order(const struct reduction *reduction)
 {
-    if (!reduction || reduction->pair)
+    if (!reduction || reduction->pair || reduction->commutes)
         return false;
     for (size_t i = 0; i < UCC_DT_PREDEFINED_LAST; i++)
         if (exec_reductions[i][UCC_OP_AVG] == reduction)

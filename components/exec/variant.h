@@ -16,6 +16,7 @@ struct variant {
     /* Where the sign makes no difference only the unsigned type has an entry. AVG uses the one for SUM. */
     vector_kernel *fold[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST];
     vector_kernel *widen[UCC_DT_PREDEFINED_LAST], *narrow[UCC_DT_PREDEFINED_LAST];
+    vector_kernel *tree_sum[UCC_DT_PREDEFINED_LAST], *exact_sum[UCC_DT_PREDEFINED_LAST]; /* these take any count */
     copy_function *copy[COPY_KERNELS];
 };
 

@@ -33,6 +33,16 @@ static ALWAYS_INLINE void stream_line(void *to, const void *from)
 
 #define stream_fence _mm_sfence
 
+static ALWAYS_INLINE lanes_FLOAT64 doubles_of(lanes_FLOAT32 floats, bool is_upper)
+{
+    return _mm256_cvtps_pd(is_upper ? _mm256_extractf128_ps(floats, 1) : _mm256_castps256_ps128(floats));
+}
+
+static ALWAYS_INLINE lanes_FLOAT32 floats_of(lanes_FLOAT64 lower, lanes_FLOAT64 upper)
+{
+    return _mm256_insertf128_ps(_mm256_castps128_ps256(_mm256_cvtpd_ps(lower)), _mm256_cvtpd_ps(upper), 1);
+}
+
 #include "exec/vector_kernels.h"
 
 DEFINE_VARIANT(avx2);

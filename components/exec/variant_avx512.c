@@ -31,6 +31,16 @@ static ALWAYS_INLINE void stream_line(void *to, const void *from)
 
 #define stream_fence _mm_sfence
 
+static ALWAYS_INLINE lanes_FLOAT64 doubles_of(lanes_FLOAT32 floats, bool is_upper)
+{
+    return _mm512_cvtps_pd(is_upper ? _mm512_extractf32x8_ps(floats, 1) : _mm512_castps512_ps256(floats));
+}
+
+static ALWAYS_INLINE lanes_FLOAT32 floats_of(lanes_FLOAT64 lower, lanes_FLOAT64 upper)
+{
+    return _mm512_insertf32x8(_mm512_castps256_ps512(_mm512_cvtpd_ps(lower)), _mm512_cvtpd_ps(upper), 1);
+}
+
 #include "exec/vector_kernels.h"
 
 DEFINE_VARIANT(avx512);

@@ -51,6 +51,16 @@ static ALWAYS_INLINE void store_float16(uint16_t *base, size_t index, lanes_FLOA
 #define stream_line(to, from) memcpy(to, from, CACHE_LINE)
 #define stream_fence() __atomic_thread_fence(__ATOMIC_RELEASE)
 
+static ALWAYS_INLINE lanes_FLOAT64 doubles_of(lanes_FLOAT32 floats, bool is_upper)
+{
+    return is_upper ? (lanes_FLOAT64){floats[2], floats[3]} : (lanes_FLOAT64){floats[0], floats[1]};
+}
+
+static ALWAYS_INLINE lanes_FLOAT32 floats_of(lanes_FLOAT64 lower, lanes_FLOAT64 upper)
+{
+    return (lanes_FLOAT32){(float)lower[0], (float)lower[1], (float)upper[0], (float)upper[1]};
+}
+
 #include "exec/vector_kernels.h"
 
 DEFINE_VARIANT(generic);

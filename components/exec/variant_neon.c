@@ -35,6 +35,17 @@ static ALWAYS_INLINE void stream_line(void *to, const void *from)
 
 #define stream_fence() __atomic_thread_fence(__ATOMIC_RELEASE)
 
+static ALWAYS_INLINE lanes_FLOAT64 doubles_of(lanes_FLOAT32 floats, bool is_upper)
+{
+    return (lanes_FLOAT64)vcvt_f64_f32(is_upper ? vget_high_f32((float32x4_t)floats)
+                                                : vget_low_f32((float32x4_t)floats));
+}
+
+static ALWAYS_INLINE lanes_FLOAT32 floats_of(lanes_FLOAT64 lower, lanes_FLOAT64 upper)
+{
+    return (lanes_FLOAT32)vcvt_high_f32_f64(vcvt_f32_f64((float64x2_t)lower), (float64x2_t)upper);
+}
+
 #include "exec/vector_kernels.h"
 
 DEFINE_VARIANT(neon);

@@ -141,6 +141,7 @@ KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true, false
 /* clang-format on */
 
 #include "exec/vector_copies.h"
+#include "exec/vector_sums.h"
 
 #define FOLD_ENTRY(type, sum, op, COMBINE, divides) [DT_ID(type)][UCC_OP_##op] = fold_##type##_##op,
 
@@ -151,7 +152,7 @@ KERNEL(narrow_BFLOAT16, FLOAT32, BFLOAT16, lanes_FLOAT32, LANES_SUM, true, false
         .fold = {ALL_KERNELS(FOLD_ENTRY)},                                                                             \
         .widen = {[DT_ID(FLOAT16)] = widen_FLOAT16, [DT_ID(BFLOAT16)] = widen_BFLOAT16},                               \
         .narrow = {[DT_ID(FLOAT16)] = narrow_FLOAT16, [DT_ID(BFLOAT16)] = narrow_BFLOAT16},                            \
-        .copy = {copy_vector, copy_prefetching, copy_string, copy_streaming},                                          \
+        SUMMED_TYPES(SUM_ENTRIES).copy = {copy_vector, copy_prefetching, copy_string, copy_streaming},                 \
     }
 
 #endif

@@ -153,5 +153,8 @@ bool device_name_reduction(const struct reduction *reduction, struct device_fold
 
 bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold)
 {
-    return device_name_reduction(reduction, fold) && module->can_fold(fold->datatype, fold->op);
+    fold->goes_up_tree = reduction->order == ORDER_TREE;
+    return reduction->order != ORDER_EXACT &&
+           device_name_reduction(reduction->plain ? reduction->plain : reduction, fold) &&
+           module->can_fold(fold->datatype, fold->op);
 }

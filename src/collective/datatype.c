@@ -24,6 +24,7 @@ struct ucc_dt_generic {
     struct packing packing;     /* its element_size serves every kind */
     struct reduction reduction; /* the user's callback, if `fold` is set */
 
+    struct reduction ordered[2];     /* the reproducible forms of that, or of a pair's two */
     const struct reduction *located; /* of a pair: MAXLOC and then MINLOC */
     ucc_datatype_t element;          /* of a computed view, whose context is that of `packing` */
     tutti_copy_t copy;
@@ -55,6 +56,8 @@ static ucc_status_t publish(const ucc_dt_generic_t *prototype, ucc_datatype_t *d
         return log_failure(UCC_ERR_NO_MEMORY, "no memory for a datatype");
     *type = *prototype;
     type->magic = DATATYPE_MAGIC;
+    for (size_t i = 0; i < ARRAY_LENGTH(type->ordered); i++)
+        type->ordered[i] = exec_ordered_reduction(type->located ? &type->located[i] : &type->reduction);
     *dt = (uintptr_t)type | UCC_DATATYPE_GENERIC;
     return UCC_OK; // NOLINT(clang-analyzer-unix.Malloc): *dt holds the pointer
 }
@@ -323,22 +326,22 @@ void datatype_end(struct buffer buffer)
 }
 
 static ucc_status_t generic_reduction(const ucc_dt_generic_t *type, ucc_reduction_op_t op,
-                                      const struct reduction **reduction)
+                                      tutti_reproducible_t reproducible, const struct reduction **reduction)
 {
     if (!type->located) {
-        *reduction = &type->reduction;
+        *reduction = reproducible ? type->ordered : &type->reduction;
         return type->reduction.fold
                    ? UCC_OK
                    : log_failure(UCC_ERR_NOT_SUPPORTED, "this generic datatype has no reduce callback");
     }
     if (op != UCC_OP_MAXLOC && op != UCC_OP_MINLOC)
         return log_failure(UCC_ERR_NOT_SUPPORTED, "the only operations on a pair are maxloc and minloc");
-    *reduction = &type->located[op == UCC_OP_MINLOC];
+    *reduction = &(reproducible ? type->ordered : type->located)[op == UCC_OP_MINLOC];
     return UCC_OK;
 }
 
-ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, const struct reduction **reduction,
-                                unsigned *predefined_id)
+ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, tutti_reproducible_t reproducible,
+                                const struct reduction **reduction, unsigned *predefined_id)
 {
     const ucc_dt_generic_t *type = datatype_of(dt);
     if (type && type->kind == DATATYPE_COMPUTED && type->predefined_id == UCC_DT_PREDEFINED_LAST)
@@ -347,10 +350,10 @@ ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, const 
         return UCC_ERR_INVALID_PARAM;
     *predefined_id = type->predefined_id;
     if (type->predefined_id == UCC_DT_PREDEFINED_LAST)
-        return generic_reduction(type, op, reduction);
+        return generic_reduction(type, op, reproducible, reduction);
     if ((unsigned)op >= UCC_OP_LAST)
         return log_failure(UCC_ERR_INVALID_PARAM, "unknown reduction operation %d", op);
-    *reduction = exec_reductions[type->predefined_id][op];
+    *reduction = exec_reduction(type->predefined_id, op, reproducible);
     return *reduction ? UCC_OK
                       : log_failure(UCC_ERR_NOT_SUPPORTED, "the operation %s has no meaning for a view of %s",
                                     exec_op_names[op], exec_datatype_names[type->predefined_id]);

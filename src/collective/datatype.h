@@ -34,7 +34,7 @@ void datatype_end(struct buffer buffer);
 
 /* A view has the reduction and the id of its element type, so that it matches a peer's plain array. A generic
  * datatype has its callback, whatever `op` is, and the id UCC_DT_PREDEFINED_LAST. */
-ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, const struct reduction **reduction,
-                                unsigned *predefined_id);
+ucc_status_t datatype_reduction(ucc_datatype_t dt, ucc_reduction_op_t op, tutti_reproducible_t reproducible,
+                                const struct reduction **reduction, unsigned *predefined_id);
 
 #endif

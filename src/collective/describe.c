@@ -14,8 +14,13 @@ static const char *datatype_name(uint16_t what)
 
 static const char *op_name(uint16_t what)
 {
-    unsigned op = what >> WHAT_OP_SHIFT;
+    unsigned op = what % (1U << WHAT_REPRODUCIBLE_SHIFT) >> WHAT_OP_SHIFT;
     return op < UCC_OP_LAST ? exec_op_names[op] : "callback";
+}
+
+static const char *reproducible_name(uint16_t what)
+{
+    return exec_reproducible_names[min_size(what >> WHAT_REPRODUCIBLE_SHIFT, TUTTI_REPRODUCIBLE_EXACT)];
 }
 
 /* NO_RANK unless it is a message from one rank to another. */
@@ -74,6 +79,8 @@ struct phrase describe_difference(const struct envelope *a, const struct envelop
         append(&phrase, "the collective: %s and %s", coll_name(what_kind(a->what)), coll_name(what_kind(b->what)));
     else if (datatype_name(a->what) != datatype_name(b->what))
         append(&phrase, "the datatype: %s and %s", datatype_name(a->what), datatype_name(b->what));
+    else if (reproducible_name(a->what) != reproducible_name(b->what))
+        append(&phrase, "the value of REPRODUCIBLE: %s and %s", reproducible_name(a->what), reproducible_name(b->what));
     else if (a->what != b->what)
         append(&phrase, "the operation: %s and %s", op_name(a->what), op_name(b->what));
     else if (envelope_bytes(a) != envelope_bytes(b))

@@ -4,9 +4,10 @@
 
 #include "collective/envelope.h"
 
-enum { WHAT_DATATYPE_SHIFT = 5, WHAT_OP_SHIFT = 10 };
+enum { WHAT_DATATYPE_SHIFT = 5, WHAT_OP_SHIFT = 10, WHAT_REPRODUCIBLE_SHIFT = 14 };
 
 static_assert(COLL_KINDS <= 1 << WHAT_DATATYPE_SHIFT, "a kind must fit its field");
+static_assert(UCC_OP_LAST < 1 << (WHAT_REPRODUCIBLE_SHIFT - WHAT_OP_SHIFT), "so must an operation");
 
 /* For envelope.what. A collective with no reduction has 0 for both; a user's reduction has the id past the last. */
 static inline uint16_t what_pack(enum coll_kind kind, unsigned datatype_id, unsigned op)

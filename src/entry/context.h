@@ -38,11 +38,13 @@ struct team_manner {
     ucc_post_ordering_t ordering;
     ucc_coll_sync_type_t sync_type;
     uint64_t outstanding_colls;
+    uint32_t reproducible, is_reproducible_given;
 };
 
 static inline struct team_manner team_manner(const struct team *team)
 {
-    return (struct team_manner){team->ordering, team->sync_type, team->outstanding_colls};
+    return (struct team_manner){team->ordering, team->sync_type, team->outstanding_colls, team->reproducible,
+                                team->is_reproducible_given};
 }
 
 static inline void team_set_manner(struct team *team, struct team_manner manner)
@@ -50,6 +52,8 @@ static inline void team_set_manner(struct team *team, struct team_manner manner)
     team->ordering = manner.ordering;
     team->sync_type = manner.sync_type;
     team->outstanding_colls = manner.outstanding_colls;
+    team->reproducible = manner.reproducible;
+    team->is_reproducible_given = manner.is_reproducible_given;
 }
 
 #endif

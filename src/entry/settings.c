@@ -1,5 +1,7 @@
 #include "entry/settings.h"
 
+#include "exec/exec.h"
+
 const char *const cl_names[] = {"basic", "hier", "doca_urom", NULL};
 const char *const tl_names[] = {"self", "shm", "ucp", "cuda", "nccl", "rccl", "sharp", "mlx5", "mpi", NULL};
 
@@ -15,6 +17,10 @@ static const char *const on_failure_names[] = {"auto", "return", "exit", NULL};
 static const struct setting lib_settings[] = {
     {"CLS", "all", "The collective layers that may be used. Tutti has basic and hier.", SETTING_SET, LIB(cls),
      SETTING_SHARED, .names = cl_names},
+    {"REPRODUCIBLE", "no",
+     "ordered: an element of a reduction depends only on its operands and their ranks. exact: moreover, a sum or "
+     "average is the true one, rounded once.",
+     SETTING_CHOICE, LIB(reproducible), SETTING_SHARED, .names = exec_reproducible_names},
     {"LOG_LEVEL", "warn", "The least severe messages that are written.", SETTING_CHOICE, LIB(log_level),
      .names = level_names},
     {"LOG_FILE", "",

@@ -7,8 +7,9 @@
 
 struct lib_settings {
     uint64_t cls;
-    unsigned log_level;  /* enum log_level */
-    unsigned coll_trace; /* enum log_level */
+    unsigned log_level;    /* enum log_level */
+    unsigned coll_trace;   /* enum log_level */
+    unsigned reproducible; /* tutti_reproducible_t */
     struct client_settings client;
     char *log_file;
     char *config_file;

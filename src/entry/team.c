@@ -48,6 +48,8 @@ ucc_status_t team_make_ready(struct team *team)
 {
     TRY(team_open(team, &team_failure_hooks, components_allowed));
     team_requests(team)->request_flags = request_flags_of(team);
+    const struct lib_settings *lib = config_values(team_config(team), &lib_setting_table);
+    team->reproducible = team->is_reproducible_given ? team->reproducible : lib->reproducible;
     team_health(team)->is_strict = team_requests(team)->request_flags & REQUEST_STRICT;
     if (team->outstanding_colls != UINT64_MAX)
         pool_reserve(&team->context->pool, sizeof(struct request), team->outstanding_colls);

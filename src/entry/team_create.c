@@ -74,7 +74,12 @@ static ucc_status_t read_attributes(struct team *team, const ucc_team_params_t *
         team->ordering = params->ordering;
     if ((unsigned)team->ordering > UCC_COLLECTIVE_INIT_AND_POST_UNORDERED)
         return REFUSE("unknown ordering %d", (int)team->ordering);
-    team->accepts_short = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) && params->flags & TUTTI_TEAM_FLAG_SHORT_BLOCKS;
+    uint64_t flags = given(params, UCC_TEAM_PARAM_FIELD_FLAGS) ? params->flags : 0;
+    if (flags & TUTTI_TEAM_FLAG_ORDERED && flags & TUTTI_TEAM_FLAG_EXACT)
+        return REFUSE("a team is either ORDERED or EXACT");
+    team->accepts_short = flags & TUTTI_TEAM_FLAG_SHORT_BLOCKS;
+    team->is_reproducible_given = flags & (TUTTI_TEAM_FLAG_ORDERED | TUTTI_TEAM_FLAG_EXACT);
+    team->reproducible = flags & TUTTI_TEAM_FLAG_EXACT ? TUTTI_REPRODUCIBLE_EXACT : TUTTI_REPRODUCIBLE_ORDERED;
     if (given(params, UCC_TEAM_PARAM_FIELD_OUTSTANDING_COLLS))
         team->outstanding_colls = params->outstanding_colls;
     if (given(params, UCC_TEAM_PARAM_FIELD_SYNC_TYPE))

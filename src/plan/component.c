@@ -39,7 +39,9 @@ int choose_algorithm(const struct shape *shape, const struct config *config, str
     for (unsigned left = shape->components; left; left &= left - 1) {
         const struct component *component = components[__builtin_ctz(left)];
         struct choice offer = {0};
-        int score = component->offer ? component->offer(shape, config, best, &offer) : SCORE_NONE;
+        /* An outside algorithm says nothing of the order in which it combines. */
+        bool may_offer = component->offer && !(component->is_outside && exec_order(shape->reduction));
+        int score = may_offer ? component->offer(shape, config, best, &offer) : SCORE_NONE;
         if (score > best) {
             best = score;
             *choice = offer;

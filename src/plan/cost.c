@@ -19,11 +19,16 @@ static size_t extent_of(const struct shape *shape)
     return summed ? divide_up(shape->bytes, shape->traits.size) : shape->bytes;
 }
 
-static uint32_t segment_width(enum cut cut, const struct shape *shape, size_t unit)
+static uint32_t segment_width(const struct candidate *candidate, const struct shape *shape, size_t unit)
 {
     rank_t size = shape->traits.size;
-    size_t width = unit, element_size = shape->reduction ? shape->reduction->element_size : 1;
-    switch (cut) {
+    size_t element_size = shape->reduction ? shape->reduction->element_size : 1;
+    /* These would need too much scratch for a whole segment of partial results. */
+    bool is_bulky = exec_order(shape->reduction) == ORDER_EXACT || candidate->flags & FOR_REPRODUCIBLE;
+    if (is_bulky && shape->reduction->wide && !(candidate->flags & NO_PARTIALS) && !scans_narrow(shape->kind, size))
+        unit = unit * element_size / shape->reduction->wide->element_size;
+    size_t width = unit;
+    switch (candidate->cut) {
     case CUT_NEVER: return 0;
     case CUT_RING: width *= size; break;
     case CUT_SHARES: width *= min_size(size, SCRATCH_SEGMENTS); break;
@@ -47,7 +52,7 @@ static double time_of(const struct candidate *candidate, const struct shape *sha
     const struct reduction *reduction = shape->reduction;
     load.kind = shape->kind;
     load.partial = load.bytes;
-    if (reduction && reduction->wide)
+    if (reduction && reduction->wide && !scans_narrow(shape->kind, load.size))
         load.partial *= (double)reduction->wide->element_size / (double)reduction->element_size;
 
     struct cost cost = candidate->cost(&load);
@@ -69,6 +74,19 @@ static uint32_t widest_radix(rank_t size)
     return size <= WIDE * WIDE ? (uint32_t)min_size(max_size(size, 2), WIDE) : WIDE / 2;
 }
 
+/* Two ranks have only one order. */
+static bool keeps_tree_order(const struct candidate *candidate, rank_t size, rank_t radix)
+{
+    if (size <= 2 || candidate->flags & NO_PARTIALS)
+        return true;
+    if (candidate->flags & HAS_RADIX && radix & (radix - 1))
+        return false;
+    rank_t power = 1;
+    while (candidate->flags & IN_TREE_ORDER_IF_EVEN && power <= size / radix)
+        power *= radix;
+    return candidate->flags & (IN_TREE_ORDER | IN_TREE_ORDER_IF_EVEN) && size % power == 0;
+}
+
 double candidate_time(const struct candidate *candidate, const struct shape *shape, const struct model *model,
                       struct choice *choice)
 {
@@ -77,6 +95,9 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
         return best;
     if (!(candidate->flags & IN_RANK_ORDER) && exec_needs_rank_order(shape->reduction))
         return best;
+    /* It concludes other ranks' results, and cannot know that they are to stay partial. */
+    if (candidate->flags & NO_PARTIALS && coll_is_prefix(shape->kind) && shape->is_subtask)
+        return best;
 
     uint32_t least_radix = 0, most_radix = 0;
     if (candidate->flags & HAS_RADIX) {
@@ -84,6 +105,9 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
         least_radix = automatic ? 2 : (uint32_t)model->radix;
         most_radix = automatic ? widest_radix(shape->traits.size) : least_radix;
     }
+    bool is_ordered = exec_order(shape->reduction) == ORDER_TREE;
+    if (is_ordered && least_radix)
+        least_radix = tree_left_size(least_radix + 1);
     if (candidate->flags & HAS_BLOCKS) {
         least_radix = 2;
         most_radix = MOST_BLOCKS;
@@ -91,10 +115,11 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
     bool may_narrow = candidate->cut == CUT_PIPELINE && shape->bytes > model->segment_size >> NARROWEST_PIPELINE_SHIFT;
     unsigned most_shift = may_narrow ? NARROWEST_PIPELINE_SHIFT : 0;
     for (unsigned shift = 0; shift <= most_shift; shift++) {
-        struct choice tried = {&candidate->algorithm,
-                               segment_width(candidate->cut, shape, model->segment_size >> shift),
+        struct choice tried = {&candidate->algorithm, segment_width(candidate, shape, model->segment_size >> shift),
                                (uint16_t)least_radix, candidate->cut == CUT_NEVER ? 0 : FLAT_WINDOW};
         for (; tried.radix <= most_radix; tried.radix += candidate->flags & HAS_BLOCKS ? tried.radix : 1) {
+            if (is_ordered && !keeps_tree_order(candidate, shape->traits.size, tried.radix))
+                continue;
             double time = time_of(candidate, shape, model, &tried);
             if (time < best) {
                 best = time;

@@ -45,9 +45,13 @@ enum cut {
 
 enum candidate_flags {
     HAS_RADIX = 1,
-    IN_RANK_ORDER = 2, /* it only ever combines the results of neighbouring ranks, the lower on the left */
-    ALL_PAIRS = 4,     /* every rank talks to every other, although the collective does not require it */
-    HAS_BLOCKS = 8,    /* it cuts a segment into blocks, and `radix` is their number */
+    IN_RANK_ORDER = 2,          /* it only ever combines the results of neighbouring ranks, the lower on the left */
+    ALL_PAIRS = 4,              /* every rank talks to every other, although the collective does not require it */
+    HAS_BLOCKS = 8,             /* it cuts a segment into blocks, and `radix` is their number */
+    NO_PARTIALS = 16,           /* operands travel as they are, to where all are reduced at once */
+    IN_TREE_ORDER = 32,         /* it keeps ORDER_TREE, if any radix is a power of two */
+    IN_TREE_ORDER_IF_EVEN = 64, /* likewise, if the ranks are a multiple of the highest power of the radix among them */
+    FOR_REPRODUCIBLE = 128,     /* other reductions, and two ranks, take it only by name */
 };
 
 struct candidate {
@@ -57,6 +61,12 @@ struct candidate {
     enum cut cut;
     unsigned flags;
 };
+
+/* A scan of two ranks has no partial result, so its operands need not be widened. */
+static inline bool scans_narrow(enum coll_kind kind, rank_t size)
+{
+    return coll_is_prefix(kind) && size == 2;
+}
 
 /* The modelled seconds with the best radix and segment size, which it puts in *choice. INFINITY if the candidate
  * cannot run this shape. */

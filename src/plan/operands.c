@@ -77,12 +77,15 @@ bool step_runs_on_device(const struct task *task, const struct step *step)
 
 static rank_t divisor_of(const struct task *task, const struct step *step)
 {
+    /* What a scan concludes in scratch is another rank's result. */
+    if (step->space == SPACE_SCRATCH && coll_is_prefix(task->coll.kind))
+        return step->count;
     return step->space == SPACE_PARTIAL ? 1 : task->coll.divisor;
 }
 
 static ucc_status_t reduce_on_device(const struct task *task, const struct step *step, const struct buffer *spaces)
 {
-    struct device_fold fold = {.inputs = step->count, .outputs = 1, divisor_of(task, step), step->length};
+    struct device_fold fold = {.inputs = step->count, .outputs = 1, divisor_of(task, step), .count = step->length};
     device_find_kernel(task->coll.reduction, &fold);
     for (uint32_t i = 0; i < step->count; i++)
         fold.in[i] = buffer_address(step_buffer(step + 1 + i, spaces));

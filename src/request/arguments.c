@@ -170,30 +170,35 @@ ucc_status_t read_v_side(struct request *request, ucc_coll_buffer_info_v_t *info
     return bind(request, side, info->buffer, elements, info->datatype, &info->mem_type, side == SIDE_DST, buffer);
 }
 
-static ucc_status_t find_other_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
-                                         const struct reduction **reduction, unsigned *id)
+static ucc_status_t find_reduction(const struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op,
+                                   const struct reduction **reduction, unsigned *id)
 {
+    tutti_reproducible_t reproducible = request->post.team->reproducible;
     if (!is_predefined(datatype))
-        return datatype_reduction(datatype, op, reduction, id);
+        return datatype_reduction(datatype, op, reproducible, reduction, id);
     if ((unsigned)op >= UCC_OP_LAST)
         return REFUSE(UCC_ERR_INVALID_PARAM, "unknown operation %d", (int)op);
-    return REFUSE(UCC_ERR_NOT_SUPPORTED, "the operation %s has no meaning for %s", exec_op_names[op],
-                  exec_datatype_names[datatype / 8]);
+    *id = (unsigned)(datatype / 8);
+    if (!(*reduction = exec_reduction(*id, op, reproducible)))
+        return REFUSE(UCC_ERR_NOT_SUPPORTED, "the operation %s has no meaning for %s", exec_op_names[op],
+                      exec_datatype_names[*id]);
+    return UCC_OK;
+}
+
+/* The same but for being reproducible. */
+static const struct reduction *plain_of(const struct reduction *reduction)
+{
+    return reduction && reduction->plain ? reduction->plain : reduction;
 }
 
 static ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op)
 {
     struct collective *coll = &request->post.task.coll;
-    unsigned id = (unsigned)(datatype / 8);
-    if (likely(is_predefined(datatype) && (unsigned)op < UCC_OP_LAST))
-        coll->reduction = exec_reductions[id][op];
-    if (unlikely(!coll->reduction)) {
-        unsigned found;
-        TRY(find_other_reduction(request, datatype, op, &coll->reduction, &found));
-        id = found;
-        op = exec_needs_rank_order(coll->reduction) ? UCC_OP_LAST : op;
-    }
-    request->post.task.envelope.what = what_pack(coll->kind, id, op);
+    unsigned id = 0;
+    TRY(find_reduction(request, datatype, op, &coll->reduction, &id));
+    bool is_callback = id == UCC_DT_PREDEFINED_LAST && exec_needs_rank_order(plain_of(coll->reduction));
+    request->post.task.envelope.what = (uint16_t)(what_pack(coll->kind, id, is_callback ? UCC_OP_LAST : op) |
+                                                  request->post.team->reproducible << WHAT_REPRODUCIBLE_SHIFT);
     return UCC_OK;
 }
 
@@ -203,10 +208,10 @@ static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t 
     const struct reduction *reduction = NULL;
     unsigned id;
     if (!is_predefined(src))
-        TRY(datatype_reduction(src, op, &reduction, &id));
+        TRY(find_reduction(request, src, op, &reduction, &id));
     else if ((unsigned)op < UCC_OP_LAST)
-        reduction = exec_reductions[src / 8][op];
-    if (reduction != request->post.task.coll.reduction)
+        reduction = exec_reduction((unsigned)(src / 8), op, request->post.team->reproducible);
+    if (plain_of(reduction) != plain_of(request->post.task.coll.reduction))
         return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_name(SIDE_SRC));
     return UCC_OK;
 }

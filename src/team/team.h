@@ -31,7 +31,9 @@ struct team {
     struct list same_id;
     bool unique_id; /* the id will not come again */
     bool accepts_short;
-    bool has_private_fabric; /* one that it makes is not kept for later teams */
+    tutti_reproducible_t reproducible;
+    bool is_reproducible_given; /* and not that of the setting */
+    bool has_private_fabric;    /* one that it makes is not kept for later teams */
 
     struct config *own_config; /* when sections of the config file apply to it */
     struct active_set *active_sets;

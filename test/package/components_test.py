@@ -118,7 +118,7 @@ class Components(unittest.TestCase):
         for path in paths:
             path.write_bytes(first.replace(b"cl/many-a", f"cl/{path.stem}".encode()))
         run(self.client, env={"UCC_COMPONENTS": ",".join(map(str, paths[:-1]))})
-        self.assert_refused(paths, "the limit is 17")
+        self.assert_refused(paths, "the limit is 18")
 
     def test_ranks_that_load_different_ones_fail(self):
         both = f"{self.doubling},{self.link}"

@@ -19,3 +19,5 @@ set_tests_properties(simulator.many_ranks PROPERTIES TIMEOUT 1800 LABELS long RU
 
 add_executable(simulate_bounds bounds.cpp)
 target_link_libraries(simulate_bounds PRIVATE simulator)
+add_executable(simulate_reproducible reproducible.cpp)
+target_link_libraries(simulate_reproducible PRIVATE simulator)

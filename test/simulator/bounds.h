@@ -37,16 +37,25 @@ inline double port_bytes(const Pattern &pattern, double hosts, double width, dou
                                                      : bytes;
 }
 
-// Short is 8 bytes for each block, and long 64 MiB for all of them. The root is not rank 0.
-inline double time_over_bound(const Pattern &pattern, uint32_t hosts, uint32_t width, bool is_long)
+using Settings = std::map<std::string, std::string>;
+
+inline size_t blocks_of(const Pattern &pattern, size_t ranks)
+{
+    return pattern.src_has_blocks || pattern.dst_has_blocks ? ranks : 1;
+}
+
+// For a vector or blocks of so many floats. The root is not rank 0.
+inline double simulated_time(const Pattern &pattern, uint32_t hosts, uint32_t width, size_t count,
+                             const Settings &settings)
 {
     Options options{hosts * width, width};
     options.held_bytes = 0;
     options.overhead = 0.2e-6;
-    size_t blocks = pattern.src_has_blocks || pattern.dst_has_blocks ? options.ranks : 1;
-    size_t count = is_long ? (size_t{16} << 20) / blocks : 2;
+    options.settings = settings;
+    size_t blocks = blocks_of(pattern, options.ranks);
     ucc_coll_args_t args = arguments(pattern.type, unheld_buffer(0), count * (pattern.src_has_blocks ? blocks : 1),
                                      unheld_buffer(1), count * (pattern.dst_has_blocks ? blocks : 1));
+    args.src.info.datatype = args.dst.info.datatype = UCC_DT_FLOAT32;
     args.root = options.ranks / 2 + 1;
     args.root %= options.ranks;
     double time = 0;
@@ -55,11 +64,20 @@ inline double time_over_bound(const Pattern &pattern, uint32_t hosts, uint32_t w
         double start = self.now();
         time = self.run(args) == UCC_OK ? std::max(time, self.now() - start) : INFINITY;
     });
+    return result.unfinished.empty() ? time : INFINITY;
+}
+
+// Short is 8 bytes for each block, and long 64 MiB for all of them.
+inline double time_over_bound(const Pattern &pattern, uint32_t hosts, uint32_t width, bool is_long,
+                              const Settings &settings = {})
+{
+    Options links;
+    size_t count = is_long ? (size_t{16} << 20) / blocks_of(pattern, size_t{hosts} * width) : 2;
     double latency =
-        std::ceil(std::log2(hosts)) * options.network.latency + std::ceil(std::log2(width)) * options.host.latency;
+        std::ceil(std::log2(hosts)) * links.network.latency + std::ceil(std::log2(width)) * links.host.latency;
     double bound =
-        latency + port_bytes(pattern, hosts, width, 4.0 * static_cast<double>(count)) / options.network.bandwidth;
-    return result.unfinished.empty() ? time / bound : INFINITY;
+        latency + port_bytes(pattern, hosts, width, 4.0 * static_cast<double>(count)) / links.network.bandwidth;
+    return simulated_time(pattern, hosts, width, count, settings) / bound;
 }
 
 } // namespace simulator

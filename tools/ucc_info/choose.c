@@ -1,4 +1,5 @@
 /* What the library would choose for a collective. It asks the code that real teams ask. */
+#include "entry/settings.h"
 #include "tl/shm/shm.h"
 #include "tl/ucp/protocol.h"
 #include "util/config_store.h"
@@ -63,7 +64,7 @@ static bool parse_team(struct team_traits *traits)
     return true;
 }
 
-static bool parse_collective(struct shape *shape)
+static bool parse_collective(struct shape *shape, const struct config *config)
 {
     unsigned kind, datatype, op;
     const char *names[COLL_KINDS];
@@ -76,7 +77,8 @@ static bool parse_collective(struct shape *shape)
     shape->kind = kind;
     if (!coll_reduces(kind))
         return true;
-    shape->reduction = exec_reductions[datatype][op];
+    const struct lib_settings *lib = config_values(config, &lib_setting_table);
+    shape->reduction = exec_reduction(datatype, op, lib->reproducible);
     if (!shape->reduction)
         complain("%s has no meaning for %s, so the library refuses it", op_text, datatype_text);
     return shape->reduction != NULL;
@@ -142,9 +144,12 @@ static json_t *collect(const struct config *config)
     struct shape shape = {0};
     struct config *for_team;
     size_t last;
-    if (!parse_collective(&shape) || !parse_team(&shape.traits) || !parse_sizes(&shape, &last) ||
-        config_for_team(config, &shape.traits, &for_team) != UCC_OK)
+    if (!parse_team(&shape.traits) || config_for_team(config, &shape.traits, &for_team) != UCC_OK)
         return NULL;
+    if (!parse_collective(&shape, for_team ? for_team : config) || !parse_sizes(&shape, &last)) {
+        config_release(for_team);
+        return NULL;
+    }
     struct shape team = shape_of_team(&shape.traits, for_team ? for_team : config);
     shape.components = team.components;
     shape.shares_memory = team.shares_memory;

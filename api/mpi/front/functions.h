@@ -35,7 +35,7 @@
     F(Comm_dup, 2) F(Comm_dup_with_info, 3) F(Comm_idup, 3) F(Comm_idup_with_info, 4) F(Comm_create, 3)                \
     F(Comm_create_group, 4) F(Comm_create_from_group, 5) F(Comm_split, 4) F(Comm_split_type, 5) F(Intercomm_merge, 3)  \
     F(Cart_create, 6) F(Cart_sub, 3) F(Graph_create, 6) F(Dist_graph_create, 9) F(Dist_graph_create_adjacent, 10)      \
-    F(Comm_free, 1) F(Comm_disconnect, 1)                                                                              \
+    F(Comm_free, 1) F(Comm_disconnect, 1) F(Comm_set_info, 2)                                                          \
     F(Win_create, 6) F(Win_allocate, 6) F(Win_allocate_shared, 6) F(Win_create_dynamic, 3)                             \
     F(Win_create_c, 6) F(Win_allocate_c, 6) F(Win_allocate_shared_c, 6)                                                \
     F(Wait, 2) F(Waitall, 3) F(Waitany, 4) F(Waitsome, 5) F(Test, 3) F(Testall, 4) F(Testany, 5) F(Testsome, 5)        \

@@ -25,6 +25,7 @@ namespace tutti
     F(tutti_collective_stand_by) F(tutti_collective_await) F(tutti_collective_received) \
     F(tutti_collective_post_after) F(tutti_stream_wait) F(tutti_dt_create_view) F(ucc_dt_destroy) \
     F(tutti_collective_enqueue) F(tutti_team_prepare_enqueue) F(tutti_device_get_counts) \
+    F(tutti_team_set_reproducible) F(tutti_team_reproducible) \
     F(tutti_memory_alloc) F(tutti_memory_free) F(tutti_memory_get_counts)
 // clang-format on
 

@@ -4,6 +4,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
 
+#include <array>
 #include <set>
 
 namespace tutti
@@ -53,6 +54,16 @@ static std::optional<std::string> failure(const Team &team)
     return cause ? std::optional<std::string>(cause) : std::nullopt;
 }
 
+static const std::array<std::string_view, 3> reproducible_names = {"no", "ordered", "exact"};
+
+static void set_reproducible(const Team &team, const std::string &name)
+{
+    const auto *found = std::find(reproducible_names.begin(), reproducible_names.end(), name);
+    if (found == reproducible_names.end())
+        throw nb::value_error(("tutti: reproducible is no, ordered or exact, and not " + name).c_str());
+    check(tutti_team_set_reproducible(team.handle(), tutti_reproducible_t(found - reproducible_names.begin())));
+}
+
 static void define_team(nb::module_ &module)
 {
     nb::class_<Team> team(module, "Team", "Ranks that run collectives together. It ends with its last reference.");
@@ -62,6 +73,10 @@ static void define_team(nb::module_ &module)
         .def_prop_ro(
             "failed_ranks", [](const Team &self) { return failed_ranks_of(self.handle()); },
             "The ranks whose loss failed it; after shrink, exactly those that were left out.")
+        .def_prop_rw(
+            "reproducible",
+            [](const Team &self) { return std::string(reproducible_names.at(tutti_team_reproducible(self.handle()))); },
+            set_reproducible, "no, ordered or exact, as in UCC_REPRODUCIBLE. All ranks set it alike.")
         .def("split", split, "color"_a.none(), nb::rv_policy::take_ownership,
              "All call it. Those with equal colours form a team, in their order here; None stays out.")
         .def("set_neighbors", set_neighbors, "sources"_a, "destinations"_a, "This rank's edges, given once.")

@@ -10,6 +10,7 @@
 #include <ucc/api/tutti/progress.h>
 #include <ucc/api/tutti/pucc.h>
 #include <ucc/api/tutti/recovery.h>
+#include <ucc/api/tutti/reproducible.h>
 #include <ucc/api/tutti/standby.h>
 #include <ucc/api/tutti/stream.h>
 #include <ucc/api/tutti/tool.h>

@@ -383,7 +383,10 @@ enum ucc_team_flags {
     /* No later team will have this `id`. Otherwise the context keeps a small record of each id for good. */
     TUTTI_TEAM_FLAG_UNIQUE_ID = UCC_BIT(30),
     /* A block that is shorter than its receive count is delivered, with one warning, if it comes as one message. */
-    TUTTI_TEAM_FLAG_SHORT_BLOCKS = UCC_BIT(29)
+    TUTTI_TEAM_FLAG_SHORT_BLOCKS = UCC_BIT(29),
+    /* One of these replaces UCC_REPRODUCIBLE: see tutti/reproducible.h. */
+    TUTTI_TEAM_FLAG_ORDERED = UCC_BIT(28),
+    TUTTI_TEAM_FLAG_EXACT = UCC_BIT(27)
 };
 
 /* The size comes from `team_size`, `oob` or `ep_map`, and the rank from a contiguous `ep` or from `oob`. Those that

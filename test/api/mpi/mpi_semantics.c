@@ -252,6 +252,7 @@ int main(int argc, char **argv)
                      {"threads", threads},
                      {"memory", alloc_mem},
                      {"lengths", lengths},
+                     {"reproducible", reproducible},
                      {"long_counts", long_counts},
                      {"random_types", random_types},
                      {"operations", operations},

@@ -69,6 +69,10 @@ class UnderAnyMpi:
         self.assertEqual(self.check_scenarios(3, "long_counts"), {})
         self.assertEqual(self.result.stderr.count("larger than what is sent"), 3)
 
+    def test_reproducible_sums(self):
+        self.assertEqual(list(self.check_scenarios(3, "reproducible", TUTTI_MPI_LEAVE="scan").values()), [6])
+        self.assertEqual(self.result.stderr.count("scan went to the MPI, whose reductions are not reproducible"), 3)
+
     def test_semantics(self):
         self.assertEqual(self.check_scenarios(3, "starvation", "communicators", "constructors", "last_words",
                                               "datatypes", "blocks", "no_memory", "owed", "late"), {})

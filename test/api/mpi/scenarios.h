@@ -38,6 +38,7 @@ void neighbors(void);
 void long_counts(void);
 void only_sessions(void);
 void lengths(void);
+void reproducible(void);
 void alloc_mem(void);
 void last_words(void);
 void sessions(void);

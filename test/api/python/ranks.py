@@ -298,6 +298,14 @@ class Teams(unittest.TestCase):
         self.assertIs(tutti.world(), WORLD)
         self.assertEqual("torch" in sys.modules, "TORCHELASTIC_RUN_ID" in os.environ)
 
+    def test_an_exact_sum_is_the_true_one(self):
+        values = [1e30, *[1.0] * (SIZE - 2), -1e30]
+        team = WORLD.split(0)
+        team.reproducible = "exact"
+        team.split(0).allreduce(total := np.full(100, values[RANK]))
+        self.assertEqual((set(total), team.reproducible, WORLD.reproducible), ({SIZE - 2}, "exact", "no"))
+        self.assertRaisesRegex(ValueError, "not yes", setattr, team, "reproducible", "yes")
+
     def test_split(self):
         for colors in ([rank % 2 for rank in RANKS], [None, *[-5] * (SIZE - 1)]):
             team = WORLD.split(colors[RANK])

@@ -71,6 +71,11 @@ class Groups(Case):
         self.assertRaisesRegex(dist.DistBackendError, "disagree", dist.broadcast, mine(4 + RANK), 0, group)
         self.assertRaisesRegex(dist.DistBackendError, "NO_SUCH", dist.new_group, pg_options=tutti_torch.options(no_such=1))
 
+    def test_a_group_can_be_exact(self):
+        group = dist.new_group(pg_options=tutti_torch.options(reproducible="exact"))
+        dist.all_reduce(mean := torch.full((9,), 3e38), dist.ReduceOp.AVG, group)
+        self.assertEqual(mean.tolist(), torch.full((9,), 3e38).tolist())
+
     def test_the_timeout_can_be_changed(self):
         c10d._set_pg_timeout(timedelta(seconds=0.1), group := dist.new_group())
         if RANK == 0:

@@ -13,7 +13,7 @@ add_test(NAME aarch64_kernels
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.c ${PROJECT_SOURCE_DIR}/components/*.c
      ${PROJECT_SOURCE_DIR}/cl/*.c ${PROJECT_SOURCE_DIR}/tl/*.c)
-list(FILTER sources EXCLUDE REGEX "/(tl|components)/[^/]*/?cuda[^/]*/?[^/]*$")
+list(FILTER sources EXCLUDE REGEX "/(tl|components)/[^/]*/?cuda[^/]*/?[^/]*$|/nccl/module.c$")
 add_test(NAME aarch64_sources
          COMMAND ${aarch64} sources ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_BINARY_DIR} -idirafter ${PROJECT_BINARY_DIR}/component
                  "-D$<JOIN:$<TARGET_PROPERTY:tutti_objects,COMPILE_DEFINITIONS>,;-D>" ${sources} COMMAND_EXPAND_LISTS)

@@ -122,7 +122,8 @@ private:
         }
         if (converts && !is_wide(s))
             world.arithmetic.convert(value, false);
-        world.arithmetic.conclude(value, s->space == SPACE_PARTIAL ? 1 : coll.divisor);
+        bool is_for_another = s->space == SPACE_SCRATCH && coll_is_prefix(coll.kind);
+        world.arithmetic.conclude(value, s->space == SPACE_PARTIAL ? 1 : is_for_another ? s->count : coll.divisor);
         write(r, *s, value);
     }
 

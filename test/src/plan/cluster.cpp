@@ -122,6 +122,11 @@ bool has_calls(const candidate &algorithm)
     return algorithm.kind == COLL_ALLTOALLV;
 }
 
+bool is_ordered(const candidate &algorithm)
+{
+    return !strcmp(algorithm.algorithm.name, "ordered");
+}
+
 bool take_offer(Scenario &scenario)
 {
     Part part(scenario, 0);
@@ -130,6 +135,12 @@ bool take_offer(Scenario &scenario)
     wanted.kind = part.coll.kind;
     wanted.bytes = part.coll.bytes;
     wanted.reduction = part.coll.reduction;
+    reduction ordered = {};
+    if (is_ordered(*scenario.algorithm)) {
+        ordered = *wanted.reduction;
+        ordered.order = ORDER_TREE;
+        wanted.reduction = &ordered;
+    }
     const component &layer = is_for_one_host(*scenario.algorithm) ? cl_basic_host : cl_hier;
     choice offered = {};
     if (layer.offer(&wanted, first.group->config, SCORE_NONE, &offered) == SCORE_NONE ||
@@ -141,6 +152,8 @@ bool take_offer(Scenario &scenario)
 
 Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *operation, std::mt19937_64 &random)
 {
+    // Its scans need hosts of an equal power of two.
+    size += is_ordered(algorithm) && coll_is_prefix(algorithm.kind) && size % 2;
     Scenario scenario = {&algorithm, size, static_cast<rank_t>(random() % size), 1, operation};
     const Meaning &meaning = scenario.meaning();
     bool counts_all = meaning.src == Holds::SHARES || !(meaning.has_blocks(SIDE_SRC) || meaning.has_blocks(SIDE_DST));
@@ -157,6 +170,11 @@ Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *o
             settings["TL_SHM_SLICE_BYTES"] =
                 std::to_string(1 + 8 * bytes * (counts_all ? 1 : size) / (1 + random() % 80));
         auto hosts = is_for_one_host(algorithm) ? std::vector<uint32_t>(size) : draw_hosts(size, random);
+        if (is_ordered(algorithm)) {
+            std::sort(hosts.begin(), hosts.end());
+            for (rank_t rank = 0; coll_is_prefix(algorithm.kind) && rank < size; rank++)
+                hosts[rank] = rank / std::min(size & -size, size / 2);
+        }
         scenario.cluster = std::make_shared<Cluster>(hosts, settings, random());
 
         // The first is offered only by name, and the second only for more data than a test can spare.

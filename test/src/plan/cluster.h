@@ -35,6 +35,7 @@ const std::vector<candidate> &placed_candidates();
 
 // Whether its plan has steps that only the executor can run.
 bool has_calls(const candidate &algorithm);
+bool is_ordered(const candidate &algorithm);
 
 // Makes the scenario's choice the one that the algorithm's component offers. False if it offers another, or none.
 bool take_offer(Scenario &scenario);

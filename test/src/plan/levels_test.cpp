@@ -88,11 +88,15 @@ TEST(Levels, NeedBoundedScratchForLongMessages)
         for (const reduction *operation : {int8_average, bfloat16_sum().kernels}) {
             const std::vector<uint32_t> uneven = {0, 0, 0, 1, 2, 2, 2}, one(uneven.size());
             bool is_pipeline = is_named(algorithm, "pipeline");
-            Scenario scenario = on_hosts(algorithm, is_pipeline || is_named(algorithm, "slices") ? one : uneven,
+            const std::vector<uint32_t> even = {0, 0, 1, 1, 2, 2, 3, 3},
+                                        &several =
+                                            is_ordered(algorithm) && coll_is_prefix(algorithm.kind) ? even : uneven;
+            Scenario scenario = on_hosts(algorithm, is_pipeline || is_named(algorithm, "slices") ? one : several,
                                          3000001, operation, {{"TL_SHM_FLAT_RANKS", is_pipeline ? "1" : "16"}});
             scenario.seed = 3;
             if (!has_calls(algorithm) && take_offer(scenario)) {
-                EXPECT_LE(checked(scenario).scratch, size_t{2} * 256 * KIB) << scenario.describe();
+                EXPECT_LE(checked(scenario).scratch, (is_ordered(algorithm) ? 6 : 2) * size_t{256} * KIB)
+                    << scenario.describe();
             } else {
                 bool is_for_small_blocks =
                     algorithm.kind == COLL_ALLTOALL || algorithm.kind == COLL_GATHER || algorithm.kind == COLL_SCATTER;

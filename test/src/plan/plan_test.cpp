@@ -62,6 +62,12 @@ void expect_formula(const Scenario &scenario, const Measures &measures)
     workload one = {scenario.size, scenario.algorithm->flags & (HAS_RADIX | HAS_BLOCKS) ? scenario.radix : 2, bytes,
                     bytes, kind};
     cost formula = scenario.algorithm->cost(&one);
+    // Theirs is a bound, since much depends on the bits of the team's size.
+    if (scenario.algorithm->flags & FOR_REPRODUCIBLE) {
+        EXPECT_LE(measures.rounds, formula.rounds) << scenario.describe();
+        EXPECT_LE(measures.bytes, formula.bytes) << scenario.describe();
+        return;
+    }
     EXPECT_EQ(measures.rounds, formula.rounds) << scenario.describe();
     EXPECT_EQ(measures.bytes, formula.bytes * segments) << scenario.describe();
 }

@@ -35,7 +35,7 @@ endfunction()
 
 set(quick *OwnBlock*:*ReadTheirBuffers*:Property.*:Aborts.*:Cuda.*:Staging.*)
 simulated_test(direct shm ${quick}:Direct.*:Streams.*-Property.* LABELS sanitize_long)
-simulated_test(enqueued shm Enqueued.*:Paths.*)
+simulated_test(enqueued shm Nccl.*:Enqueued.*:Paths.*)
 simulated_test(hosts hier_blocked ${quick}-*Freed*:*Strided*)
 simulated_test(ucx tcp ${quick}:Ucx.*-*Freed*:Staging.* ENVIRONMENT "SIMULATE_CUDA_IN_UCX=1\;UCC_TL_UCP_DEVICE_BYTES=1k")
 

@@ -97,6 +97,43 @@ TEST(Nccl, ServesPostsInAnyOrderButNotTaggedOnesOrHostMemory)
     EXPECT_EQ(tutti_device_get_counts().nccl - before, all.size());
 }
 
+// The host's own results are compared with MPFR's in test/reproducible.
+TEST_F(Enqueued, AReproducibleReductionHasTheBitsThatItHasOnTheHost)
+{
+    own = new_job(6, config().options.with({{"UCC_TL_CUDA_MAILBOX_BYTES", "256k"}, {"UCC_TL_CUDA_LEAST_BYTES", "0"}}));
+    on_each_rank([&](int rank, ucc_team_h team, void *stream) {
+        auto reduce = [&](ucc_coll_args_t args) {
+            EXPECT_EQ(tutti_collective_run(own->context(rank), team, &args), UCC_OK);
+        };
+        for (auto [level, op] : {std::pair{TUTTI_REPRODUCIBLE_ORDERED, UCC_OP_AVG},
+                                 {TUTTI_REPRODUCIBLE_ORDERED, UCC_OP_PROD},
+                                 {TUTTI_REPRODUCIBLE_EXACT, UCC_OP_SUM}}) {
+            tutti_team_set_reproducible(team, level);
+            for (auto [type, size] :
+                 {std::pair{UCC_DT_FLOAT16, 2}, {UCC_DT_BFLOAT16, 2}, {UCC_DT_FLOAT32, 4}, {UCC_DT_FLOAT64, 8}}) {
+                // Half of them are near 1 in every format, and the others any bits at all.
+                std::vector<int> values(10002);
+                for (size_t i = 0; i < values.size(); i++)
+                    values[i] = static_cast<int>(i < 5000 ? mix(rank, i) : (mix(rank, i) & 0x807f807f) | 0x3f803f80);
+                Ints posted(values), enqueued(values);
+                ucc_coll_args_t args = posted.sum(type, values.size() * sizeof(int) / size);
+                args.op = op;
+                meet();
+                reduce(args);
+                args.dst.info.buffer = values.data();
+                reduce(args);
+                args.dst.info.buffer = enqueued.data();
+                meet();
+                bool is_exact = level == TUTTI_REPRODUCIBLE_EXACT;
+                EXPECT_EQ(tutti_collective_enqueue(&args, team, stream), is_exact ? UCC_ERR_NOT_SUPPORTED : UCC_OK);
+                finish(stream);
+                EXPECT_TRUE(posted.values() == values) << type << " " << op;
+                EXPECT_TRUE(is_exact || enqueued.values() == values) << type << " " << op;
+            }
+        }
+    });
+}
+
 // The harness knows results only of requests, so these are captured posts, and each graph runs once.
 TEST_F(Enqueued, EveryKindAndTypeIsCapturedOrRefusedOnAllRanks)
 {

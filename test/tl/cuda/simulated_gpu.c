@@ -120,7 +120,8 @@ static bool run_copy(const struct step *step)
 
 void simulated_fold(const struct device_fold *fold, void *out, const void *const *inputs, size_t bytes)
 {
-    const struct reduction *reduction = exec_reductions[fold->datatype / 8][fold->op];
+    const struct reduction *reduction = exec_reduction(
+        fold->datatype / 8, fold->op, fold->goes_up_tree ? TUTTI_REPRODUCIBLE_ORDERED : TUTTI_REPRODUCIBLE_NO);
     reduction->fold(reduction, out, inputs, fold->inputs, bytes / reduction->element_size, fold->divisor);
 }
 

@@ -176,12 +176,12 @@ static void run_while_held(const Team &team, const Spec &spec)
     ASSERT_RIGHT(collective.finish());
 }
 
-static void run_triggered(const Team &team, const Spec &spec)
+static void run_triggered(const Team &team, const Spec &spec, const std::vector<void *> &streams)
 {
     Collective collective(team, spec);
     std::vector<std::pair<void *, ucc_ee_h>> engines;
     for (const auto &request : collective.init().requests()) {
-        ucc_ee_params_t params{UCC_EE_CUDA_STREAM, gpu_stream_create(), sizeof(void *)};
+        ucc_ee_params_t params{UCC_EE_CUDA_STREAM, streams[engines.size()], sizeof(void *)};
         ASSERT_OK(ucc_ee_create(team.handle(request->rank()), &params,
                                 &engines.emplace_back(params.ee_context, nullptr).second));
     }
@@ -201,10 +201,8 @@ static void run_triggered(const Team &team, const Spec &spec)
     for (std::thread &rank : ranks)
         rank.join();
     ASSERT_RIGHT(collective.finish());
-    for (auto [stream, engine] : engines) {
+    for (auto [stream, engine] : engines)
         ASSERT_OK(ucc_ee_destroy(engine));
-        gpu_stream_destroy(stream);
-    }
 }
 
 TEST_F(Streams, WaitForEveryKindAndTypeInAnyMemory)
@@ -233,14 +231,17 @@ TEST_F(Streams, CopyShortCollectivesByThemselvesAndAllWhereWeHaveNoContext)
         own = new_job(2, config().options.with(
                              {{"UCC_TL_CUDA_LEAST_BYTES", "256k"}, {"UCC_OWN_CUDA_CONTEXT", may_have_context}}));
         Team team(*own, own->size());
+        std::vector<void *> streams(team.local().size());
+        std::generate(streams.begin(), streams.end(), gpu_stream_create);
         for (ucc_coll_type_t kind : all_kinds()) {
             for (Placement placement : {Placement::in_place, Placement::separate}) {
                 Spec spec{kind, *may_have_context == 'y' ? medium_count : 2 * large_count};
                 spec.placement = placement;
                 spec.seed = kind;
-                run_triggered(team, spec);
+                run_triggered(team, spec, streams);
             }
         }
+        std::for_each(streams.begin(), streams.end(), gpu_stream_destroy);
     }
 }
 

@@ -72,7 +72,7 @@ static void time_kernels()
         {"float32", UCC_DT_FLOAT32, 4},   {"float64", UCC_DT_FLOAT64, 8}, {"float16", UCC_DT_FLOAT16, 2},
         {"bfloat16", UCC_DT_BFLOAT16, 2}, {"int32", UCC_DT_INT32, 4},     {"int8", UCC_DT_INT8, 1}};
     for (auto [name, type, size] : types) {
-        device_fold fold{type, UCC_OP_SUM, 2, 1, 1, bytes / size, {a, b}, {out}};
+        device_fold fold{type, UCC_OP_SUM, 2, 1, 1, false, bytes / size, {a, b}, {out}};
         double rate = 3 * bytes / median_microseconds([&](int) { await(cuda->enqueue_fold(gpu, &fold, &fence)); });
         printf("sum of %-11s %5.0f GB/s, %.0f%% of the copy\n", name, rate / 1e3, 100 * rate / copy);
     }
