@@ -13,7 +13,9 @@ enum { VECTOR_BYTES = 16, LEAST_BLOCK_BYTES = EXCHANGE_THREADS * VECTOR_BYTES };
 bool open_mailbox(struct device_mailboxes *boxes)
 {
     struct device_mailbox *own = boxes->own[boxes->rank] = calloc(1, sizeof *own);
-    if (!succeeded(own ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY) || !enter(boxes->device->shared.context))
+    if (!own)
+        return succeeded(CUDA_ERROR_OUT_OF_MEMORY);
+    if (!enter(boxes->device->shared.context))
         return false;
     CUdeviceptr address = 0;
     CUstream stream = boxes->device->shared.stream;

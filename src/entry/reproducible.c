@@ -4,18 +4,18 @@
 #include "request/cached_args.h"
 #include "util/log.h"
 
-ucc_status_t tutti_team_set_reproducible(ucc_team_h handle, tutti_reproducible_t reproducible)
+ucc_status_t tutti_team_set_reproducible(ucc_team_h team, tutti_reproducible_t reproducible)
 {
-    struct team *team = team_of(handle);
-    if (!team || team->state != TEAM_READY)
-        return log_failure(UCC_ERR_INVALID_PARAM, "%s: the team is %s", __func__, team ? "not ready" : "NULL");
+    struct team *self = team_of(team);
+    if (!self || self->state != TEAM_READY)
+        return log_failure(UCC_ERR_INVALID_PARAM, "%s: the team is %s", __func__, self ? "not ready" : "NULL");
     if ((unsigned)reproducible > TUTTI_REPRODUCIBLE_EXACT)
         return log_failure(UCC_ERR_INVALID_PARAM, "%s: unknown value %d", __func__, (int)reproducible);
-    context_lock(team->context);
-    team->reproducible = reproducible;
-    team->is_reproducible_given = true;
-    cached_args_release(team);
-    context_unlock(team->context);
+    context_lock(self->context);
+    self->reproducible = reproducible;
+    self->is_reproducible_given = true;
+    cached_args_release(self);
+    context_unlock(self->context);
     return UCC_OK;
 }
 

@@ -24,8 +24,9 @@ static uint32_t segment_width(const struct candidate *candidate, const struct sh
     rank_t size = shape->traits.size;
     size_t element_size = shape->reduction ? shape->reduction->element_size : 1;
     /* These would need too much scratch for a whole segment of partial results. */
-    bool is_bulky = exec_order(shape->reduction) == ORDER_EXACT || candidate->flags & FOR_REPRODUCIBLE;
-    if (is_bulky && shape->reduction->wide && !(candidate->flags & NO_PARTIALS) && !scans_narrow(shape->kind, size))
+    bool is_bulky = shape->reduction && shape->reduction->wide &&
+                    (shape->reduction->order == ORDER_EXACT || candidate->flags & FOR_REPRODUCIBLE);
+    if (is_bulky && !(candidate->flags & NO_PARTIALS) && !scans_narrow(shape->kind, size))
         unit = unit * element_size / shape->reduction->wide->element_size;
     size_t width = unit;
     switch (candidate->cut) {

@@ -78,7 +78,7 @@ static ucc_status_t fail_team(struct team *team, ucc_status_t status)
 
 static ucc_status_t meet(struct team *team, struct enqueued *self, void *stream)
 {
-    struct gpu_seat mine = gpu_seat_of(self->device), *seats = malloc(2 * sizeof mine * team->size);
+    struct gpu_seat mine = gpu_seat_of(self->device), *seats = calloc(team->size, 2 * sizeof mine);
     if (!seats)
         return log_failure(UCC_ERR_NO_MEMORY, "no memory for the GPUs of %u ranks", team->size);
     mine.is_capturing = device_module()->is_capturing(self->device, stream);

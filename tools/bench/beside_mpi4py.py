@@ -40,7 +40,8 @@ def main() -> None:
             "mpi4py": partial(MPI.COMM_WORLD.Allreduce, MPI.IN_PLACE, array),
         }
         refill, count = partial(array.fill, 1), min(5000, (50 << 20) // size)
-        times = harness.interleave({name: partial(time_batch, call, refill, count) for name, call in calls.items()}, ROUNDS)
+        batches = {name: partial(time_batch, call, refill, count) for name, call in calls.items()}
+        times = harness.interleave(batches, ROUNDS)
         WORLD.allreduce(slowest := np.array(list(times.values())), op="max")
         ours, theirs = map(statistics.median, slowest.tolist())
         text = f"allreduce of {size} B: {ours * 1e6:.2f} us, and {theirs * 1e6:.2f} with mpi4py: {theirs / ours:.2f} x"

@@ -29,6 +29,7 @@ namespace tutti
     F(tutti_memory_alloc) F(tutti_memory_free) F(tutti_memory_get_counts)
 // clang-format on
 
+// NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declarator
 #define TUTTI_DECLARE(name) inline decltype(&::name) name;
 TUTTI_FUNCTIONS(TUTTI_DECLARE)
 #undef TUTTI_DECLARE

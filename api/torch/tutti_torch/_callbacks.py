@@ -38,7 +38,7 @@ def pass_tags_on(extension: Any) -> None:
             if lineage is None:
                 return add(future, callback)
             lineage.tag = extension.mix(lineage.tag)
-            # Three series begin here: of this callback's collectives, of its own future's callbacks, and of its sisters.
+            # Three series begin here: this callback's collectives, its own future's callbacks, and its sisters.
             group, own, next_in_chain = lineage.group, lineage.tag ^ 1, lineage.tag ^ 2
 
             def tagged(done: Any) -> Any:

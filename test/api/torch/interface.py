@@ -37,7 +37,8 @@ class Receives(Case):
     def test_a_message_that_is_too_long_names_both_lengths(self):
         group = dist.new_group()
         if RANK == 0:
-            self.assertRaisesRegex(dist.DistBackendError, "rank 1 sent 16 bytes.* room for 12", dist.recv, mine(3), 1, group)
+            self.assertRaisesRegex(dist.DistBackendError, "rank 1 sent 16 bytes.* room for 12",
+                                   dist.recv, mine(3), 1, group)
         if RANK == 1:
             dist.send(mine(), 0, group)
         dist.barrier()
@@ -69,7 +70,8 @@ class Groups(Case):
         self.assertEqual(group._get_backend(CPU).options.settings, {"STRICT": "y"})
         # Without that check the root would be through before it could hear of this.
         self.assertRaisesRegex(dist.DistBackendError, "disagree", dist.broadcast, mine(4 + RANK), 0, group)
-        self.assertRaisesRegex(dist.DistBackendError, "NO_SUCH", dist.new_group, pg_options=tutti_torch.options(no_such=1))
+        self.assertRaisesRegex(dist.DistBackendError, "NO_SUCH", dist.new_group,
+                               pg_options=tutti_torch.options(no_such=1))
 
     def test_a_group_can_be_exact(self):
         group = dist.new_group(pg_options=tutti_torch.options(reproducible="exact"))
@@ -111,7 +113,8 @@ class Operations(Case):
         self.assertRaisesRegex(TypeError, "PREMUL_SUM", dist.all_reduce, mine().int(), op)
 
     def test_peers_read_the_buckets_of_ddp_where_they_lie(self):
-        model, before = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1000, 1000)), tutti_torch.memory_counts()
+        model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(1000, 1000))
+        before = tutti_torch.memory_counts()
         model(mine(1000)).sum().backward()
         self.holds(model.module.weight.grad, TOTAL / SIZE)
         after = tutti_torch.memory_counts()
@@ -194,4 +197,5 @@ class Reconfigure(Case):
                 self.assertEqual((group.rank(), group.size()), (members.index(RANK), len(members)))
                 dist.all_reduce(tensor := mine(), group=group)
                 self.holds(tensor, sum(rank + 1 for rank in members))
-        self.assertRaisesRegex(dist.DistBackendError, "differ in their uuid|aborted", c10d._reconfigure, 9 + RANK, set(handles), group)
+        self.assertRaisesRegex(dist.DistBackendError, "differ in their uuid|aborted",
+                               c10d._reconfigure, 9 + RANK, set(handles), group)

@@ -38,7 +38,8 @@ def run_part(pattern, part):
         result = unittest.TextTestRunner(io.StringIO()).run(unittest.TestSuite([Tests(name)]))
         for _, trace in result.errors + result.failures:
             print(name, trace[-1500:], file=sys.stderr)
-        print("outcome", name, "skipped" if result.skipped else "passed" if result.wasSuccessful() else "failed", flush=True)
+        outcome = "skipped" if result.skipped else "passed" if result.wasSuccessful() else "failed"
+        print("outcome", name, outcome, flush=True)
 
 
 def outcomes(pattern, replaced):

@@ -21,7 +21,8 @@ for backend in [*backends, dist.ProcessGroupGloo(store, rank, size, timedelta(se
     assert tensor == size * (size + 1) // 2
 dist.monitored_barrier(groups[1])
 for group in groups:
-    torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2), process_group=group)(torch.ones(2)).sum().backward()
+    model = torch.nn.parallel.DistributedDataParallel(torch.nn.Linear(2, 2), process_group=group)
+    model(torch.ones(2)).sum().backward()
 threads = [open(f"/proc/self/task/{task}/comm").read() for task in os.listdir("/proc/self/task")]
 assert threads.count("tutti-progress\n") == 2 and not any("gloo" in name for name in threads), threads
 print(f"rank {rank} passed\n", end="", flush=True)

@@ -1,4 +1,4 @@
-"""With CuPy and PyTorch on a GPU: tutti_run -n 2 python python_job.py, or mpirun -n 2 tutti_exec python python_job.py mpi"""
+"""With CuPy and PyTorch on a GPU: run it by tutti_run -n 2, or with the argument mpi by mpirun -n 2 tutti_exec."""
 
 import sys
 
