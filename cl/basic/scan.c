@@ -131,7 +131,9 @@ static void direct_scan(struct builder *b)
     }
 }
 
-/* A plan names p^2 / 2 operands, at some cost for each. */
+/* A plan names p^2 / 2 operands. For so many ranks that takes nearly a megabyte. */
+enum { MOST_DIRECT_RANKS = 256 };
+
 static struct cost direct_scan_cost(const struct workload *load)
 {
     struct workload share = {load->size, load->radix, load->bytes / load->size};
@@ -146,8 +148,10 @@ const struct candidate scan_algorithms[] = {
     {FLAT("doubling", doubling_scan), COLL_EXSCAN, doubling_scan_cost, CUT_MESSAGES, IN_RANK_ORDER},
     {FLAT("chain", chain_scan), COLL_EXSCAN, chain_scan_cost, CUT_PIPELINE, IN_RANK_ORDER},
     {FLAT("butterfly", butterfly_scan), COLL_SCAN, doubling_scan_cost, CUT_MESSAGES, UP_THE_TREE | FOR_REPRODUCIBLE},
-    {FLAT("direct", direct_scan), COLL_SCAN, direct_scan_cost, CUT_SHARES, ALL_AT_ONCE | FOR_REPRODUCIBLE},
+    {FLAT("direct", direct_scan), COLL_SCAN, direct_scan_cost, CUT_SHARES, ALL_AT_ONCE | FOR_REPRODUCIBLE,
+     MOST_DIRECT_RANKS},
     {FLAT("butterfly", butterfly_scan), COLL_EXSCAN, doubling_scan_cost, CUT_MESSAGES, UP_THE_TREE | FOR_REPRODUCIBLE},
-    {FLAT("direct", direct_scan), COLL_EXSCAN, direct_scan_cost, CUT_SHARES, ALL_AT_ONCE | FOR_REPRODUCIBLE},
+    {FLAT("direct", direct_scan), COLL_EXSCAN, direct_scan_cost, CUT_SHARES, ALL_AT_ONCE | FOR_REPRODUCIBLE,
+     MOST_DIRECT_RANKS},
     {{NULL}},
 };

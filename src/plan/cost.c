@@ -99,6 +99,8 @@ double candidate_time(const struct candidate *candidate, const struct shape *sha
     /* It concludes other ranks' results, and cannot know that they are to stay partial. */
     if (candidate->flags & NO_PARTIALS && coll_is_prefix(shape->kind) && shape->is_subtask)
         return best;
+    if (candidate->most_ranks && shape->traits.size > candidate->most_ranks)
+        return best;
 
     uint32_t least_radix = 0, most_radix = 0;
     if (candidate->flags & HAS_RADIX) {

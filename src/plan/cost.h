@@ -60,6 +60,7 @@ struct candidate {
     struct cost (*cost)(const struct workload *load);
     enum cut cut;
     unsigned flags;
+    rank_t most_ranks; /* or 0 */
 };
 
 /* A scan of two ranks has no partial result, so its operands need not be widened. */

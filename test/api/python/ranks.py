@@ -23,7 +23,13 @@ RANKS, ROOT, TOTAL = range(SIZE), SIZE - 1, SIZE * (SIZE + 1) // 2
 
 class OnlyDLPack:
     def __init__(self, values):
-        self.__dlpack__, self.__dlpack_device__ = values.__dlpack__, values.__dlpack_device__
+        self.values = values
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
 
 
 LAYOUTS = {

@@ -96,10 +96,18 @@ TEST(Plans, AreRightAndCostTheirFormulaForEveryTeamSizeTo130)
     }
 }
 
+std::vector<const candidate *> for_any_size()
+{
+    std::vector<const candidate *> all = all_candidates();
+    all.erase(std::remove_if(all.begin(), all.end(), [](const candidate *each) { return each->most_ranks; }),
+              all.end());
+    return all;
+}
+
 TEST(Plans, AreRightAndCostTheirFormulaFor1000Ranks)
 {
     std::set<void (*)(builder *)> builders;
-    for (const candidate *algorithm : all_candidates()) {
+    for (const candidate *algorithm : for_any_size()) {
         Scenario scenario = even(algorithm, 1000);
         // With equal blocks, a v collective that shares its builder with the plain one has the same plans.
         bool repeats = is_quadratic(algorithm) && !builders.insert(algorithm->algorithm.build).second;
@@ -109,7 +117,7 @@ TEST(Plans, AreRightAndCostTheirFormulaFor1000Ranks)
 
 TEST(Plans, CostTheirFormulaForThousandsOfRanks)
 {
-    for (const candidate *algorithm : all_candidates()) {
+    for (const candidate *algorithm : for_any_size()) {
         for (rank_t size : {4097, 16384}) {
             Scenario scenario = even(algorithm, size);
             Measures measures = checked(scenario, is_quadratic(algorithm) ? sample_plans : check_plans);
@@ -126,7 +134,7 @@ TEST(Plans, CostTheirFormulaForThousandsOfRanks)
 TEST(Plans, MeetTheirPartnersForHundredsOfThousandsOfRanks)
 {
     constexpr rank_t size = 131072;
-    for (const candidate *algorithm : all_candidates()) {
+    for (const candidate *algorithm : for_any_size()) {
         Scenario scenario = even(algorithm, size);
         Measures measures = checked(scenario, sample_plans);
         EXPECT_GT(measures.rounds, 0U) << scenario.describe();
@@ -165,7 +173,7 @@ TEST(Plans, NeedBoundedScratchHoweverLargeTheMessage)
 {
     const model figures = {6e-6, 8e-6, 2000000000, 8000000000, uint64_t{256} * KIB, SETTING_AUTO};
     for (const candidate *algorithm : all_candidates()) {
-        for (rank_t size : {2, 7, 1000}) {
+        for (rank_t size : {2U, 7U, algorithm->most_ranks ? algorithm->most_ranks : 1000U}) {
             Scenario scenario = {algorithm, size, 0, size_t{1} << 40};
             scenario.operation = exec_reductions[UCC_DT_BFLOAT16 >> 3][UCC_OP_SUM];
             scenario.seed = 3;

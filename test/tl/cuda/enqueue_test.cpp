@@ -162,6 +162,8 @@ TEST_F(Enqueued, EveryKindAndTypeIsCapturedOrRefusedOnAllRanks)
             threads.emplace_back([&, request = request.get()] {
                 void *stream = gpu_stream_create();
                 request->post_by([&](ucc_coll_req_h handle) {
+                    if (has_gpu_each())
+                        tutti_team_prepare_enqueue(team.handle(request->rank()), stream, nullptr);
                     meet();
                     gpu_capture_begin(stream);
                     ucc_status_t status = tutti_collective_post_after(handle, stream);
