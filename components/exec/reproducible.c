@@ -257,5 +257,8 @@ static const struct reduction *const forms[UCC_DT_PREDEFINED_LAST][UCC_OP_LAST][
 const struct reduction *exec_reduction(unsigned id, ucc_reduction_op_t op, tutti_reproducible_t reproducible)
 {
     const struct reduction *form = reproducible ? forms[id][op][reproducible == TUTTI_REPRODUCIBLE_EXACT] : NULL;
+    /* A long double that is a pair of doubles, as on some POWER systems, has no long accumulator. */
+    if (LDBL_MAX_EXP == DBL_MAX_EXP && exec_order(form) == ORDER_EXACT && sum_of(form)->format == &format_FLOAT128)
+        return NULL;
     return form ? form : exec_reductions[id][op];
 }

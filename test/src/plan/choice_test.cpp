@@ -103,7 +103,7 @@ TEST(Tune, ForcesEveryAlgorithmAtEverySize)
     for (const candidate *algorithm : all_candidates()) {
         std::string name = algorithm->algorithm.name;
         for (size_t bytes : {size_t{4}, size_t{1} << 36}) {
-            for (rank_t size : {2U, 5U, MAX_RANKS}) {
+            for (rank_t size : {2U, 5U, algorithm->most_ranks ? algorithm->most_ranks : MAX_RANKS}) {
                 Offer forced = offer(coll_name(algorithm->kind) + (":inf:@" + name), algorithm->kind, bytes, size);
                 EXPECT_EQ(forced.name, name);
                 EXPECT_EQ(forced.score, SCORE_FORCED);
