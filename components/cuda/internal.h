@@ -101,7 +101,7 @@ void close_idle_mappings(void);
 
 struct device *device_of_stream(void *stream);
 bool semaphore_open(struct device *device, struct device_semaphore *semaphore);
-bool semaphore_announce_hold(struct device_semaphore *semaphore);
+void semaphore_announce_hold(struct device_semaphore *semaphore);
 bool semaphore_enqueue(const struct device_semaphore *semaphore, void *stream, bool marks);
 bool semaphore_reached(const struct device_semaphore *semaphore);
 void semaphore_signal(const struct device_semaphore *semaphore, bool was_enqueued);

@@ -16,7 +16,7 @@ struct batch_args {
     size_t head, vectors;
 };
 
-enum { EXCHANGE_THREADS = 512, MAILBOX_BLOCKS = 64, MAILBOX_HEADER_BYTES = 32 * 1024 };
+enum { EXCHANGE_THREADS = 512, MAILBOX_HEADER_BYTES = 32 * 1024 };
 
 /* The start of a mailbox. Each block of a kernel meets only the blocks of its own number, and has two sets of places,
  * used in turn: a peer may be one step ahead, and no more. */

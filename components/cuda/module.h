@@ -6,7 +6,7 @@
 #include <stdbool.h>
 #include <ucc/api/tutti/view.h>
 
-enum { DEVICE_MOST_RANKS = 16 };
+enum { DEVICE_MOST_RANKS = 16, MAILBOX_BLOCKS = 64 };
 
 struct device_facts {
     char name[128];
@@ -182,7 +182,7 @@ struct device_module {
      * may wait for a stream that is held, so their caller must hold no lock that progress needs. */
     struct device *(*device_of_stream)(void *stream);
     bool (*open_semaphore)(struct device *device, struct device_semaphore *semaphore);
-    bool (*announce_hold)(struct device_semaphore *semaphore);
+    void (*announce_hold)(struct device_semaphore *semaphore);
     bool (*enqueue_semaphore)(const struct device_semaphore *semaphore, void *stream, bool marks);
     bool (*reached)(const struct device_semaphore *semaphore);
     void (*signal)(const struct device_semaphore *semaphore, bool was_enqueued);

@@ -74,22 +74,18 @@ bool enqueue_fold(struct device *device, const struct device_fold *fold, uint64_
     return device_enter(device) && fence_and_leave(device, kernels_fold(device->queue->stream, fold), fence);
 }
 
-static CUresult copy_by_engine(CUstream stream, CUdeviceptr to, CUdeviceptr from, size_t bytes, bool is_from_host)
-{
-    if (!is_from_host || bytes >= LEAST_ENGINE_COPY || bytes % 2)
-        return cuMemcpyAsync(to, from, bytes, stream);
-    CUDA_MEMCPY2D halves = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = from, .Height = 2};
-    halves.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
-    halves.dstDevice = to;
-    halves.srcPitch = halves.dstPitch = halves.WidthInBytes = bytes / 2;
-    return cuMemcpy2DAsync(&halves, stream);
-}
-
 static CUresult copy_by_driver(CUstream stream, const struct device_copy *copy)
 {
     CUdeviceptr place = device_pointer(copy->view.address) + copy->offset, packed = device_pointer(copy->packed);
-    return copy->unpacks ? copy_by_engine(stream, place, packed, copy->bytes, copy->is_pinned)
-                         : copy_by_engine(stream, packed, place, copy->bytes, false);
+    if (!copy->unpacks)
+        return cuMemcpyAsync(packed, place, copy->bytes, stream);
+    if (!copy->is_pinned || copy->bytes >= LEAST_ENGINE_COPY || copy->bytes % 2)
+        return cuMemcpyAsync(place, packed, copy->bytes, stream);
+    CUDA_MEMCPY2D halves = {.srcMemoryType = CU_MEMORYTYPE_UNIFIED, .srcDevice = packed, .Height = 2};
+    halves.dstMemoryType = CU_MEMORYTYPE_UNIFIED;
+    halves.dstDevice = place;
+    halves.srcPitch = halves.dstPitch = halves.WidthInBytes = copy->bytes / 2;
+    return cuMemcpy2DAsync(&halves, stream);
 }
 
 static bool spans_allocations(const struct device_copy *copy)

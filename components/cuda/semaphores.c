@@ -49,11 +49,11 @@ bool semaphore_open(struct device *device, struct device_semaphore *semaphore)
     return succeeded(semaphore->words ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY);
 }
 
-bool semaphore_announce_hold(struct device_semaphore *semaphore)
+void semaphore_announce_hold(struct device_semaphore *semaphore)
 {
     struct device *device = semaphore->device;
     if (semaphore->holds)
-        return true;
+        return;
     pthread_mutex_lock(&lock);
     pthread_mutex_lock(&device->lock);
     /* Now: making a context waits for held streams, and any other collective may come to need it. */
@@ -65,7 +65,6 @@ bool semaphore_announce_hold(struct device_semaphore *semaphore)
         prelaunch_open(semaphore);
     pthread_mutex_unlock(&device->lock);
     pthread_mutex_unlock(&lock);
-    return true;
 }
 
 bool enqueue_signals(CUstream stream, const uint32_t *written, uint32_t value, const uint32_t *awaited, uint32_t least)

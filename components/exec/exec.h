@@ -54,6 +54,12 @@ extern const struct reduction *const exec_reductions[UCC_DT_PREDEFINED_LAST][UCC
 const struct reduction *exec_reduction(unsigned id, ucc_reduction_op_t op, tutti_reproducible_t reproducible);
 struct reduction exec_ordered_reduction(const struct reduction *plain);
 
+/* The same but for being reproducible. */
+static inline const struct reduction *exec_plain(const struct reduction *reduction)
+{
+    return reduction && reduction->plain ? reduction->plain : reduction;
+}
+
 static inline enum reduction_order exec_order(const struct reduction *reduction)
 {
     return reduction ? reduction->order : ORDER_ANY;

@@ -154,7 +154,6 @@ bool device_name_reduction(const struct reduction *reduction, struct device_fold
 bool device_find_kernel(const struct reduction *reduction, struct device_fold *fold)
 {
     fold->goes_up_tree = reduction->order == ORDER_TREE;
-    return reduction->order != ORDER_EXACT &&
-           device_name_reduction(reduction->plain ? reduction->plain : reduction, fold) &&
+    return reduction->order != ORDER_EXACT && device_name_reduction(exec_plain(reduction), fold) &&
            module->can_fold(fold->datatype, fold->op);
 }

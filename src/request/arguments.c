@@ -185,18 +185,12 @@ static ucc_status_t find_reduction(const struct request *request, ucc_datatype_t
     return UCC_OK;
 }
 
-/* The same but for being reproducible. */
-static const struct reduction *plain_of(const struct reduction *reduction)
-{
-    return reduction && reduction->plain ? reduction->plain : reduction;
-}
-
 static ucc_status_t read_reduction(struct request *request, ucc_datatype_t datatype, ucc_reduction_op_t op)
 {
     struct collective *coll = &request->post.task.coll;
     unsigned id = 0;
     TRY(find_reduction(request, datatype, op, &coll->reduction, &id));
-    bool is_callback = id == UCC_DT_PREDEFINED_LAST && exec_needs_rank_order(plain_of(coll->reduction));
+    bool is_callback = id == UCC_DT_PREDEFINED_LAST && exec_needs_rank_order(exec_plain(coll->reduction));
     request->post.task.envelope.what = (uint16_t)(what_pack(coll->kind, id, is_callback ? UCC_OP_LAST : op) |
                                                   request->post.team->reproducible << WHAT_REPRODUCIBLE_SHIFT);
     return UCC_OK;
@@ -211,7 +205,7 @@ static ucc_status_t check_same_elements(struct request *request, ucc_datatype_t 
         TRY(find_reduction(request, src, op, &reduction, &id));
     else if ((unsigned)op < UCC_OP_LAST)
         reduction = exec_reduction((unsigned)(src / 8), op, request->post.team->reproducible);
-    if (plain_of(reduction) != plain_of(request->post.task.coll.reduction))
+    if (exec_plain(reduction) != exec_plain(request->post.task.coll.reduction))
         return REFUSE(UCC_ERR_INVALID_PARAM, "%s and dst differ in datatype", side_name(SIDE_SRC));
     return UCC_OK;
 }

@@ -188,8 +188,9 @@ static bool place_semaphore(struct stream_post *on_stream, struct device *device
         return false;
     choose_how_to_hold(on_stream, device);
     const struct stream_copy *copy = on_stream->copy.pinned.address ? &on_stream->copy : NULL;
-    if ((!on_stream->pending || cuda->announce_hold(semaphore)) &&
-        (!copy || stream_copy_enqueue_before(copy, stream)) && cuda->enqueue_semaphore(semaphore, stream, true) &&
+    if (on_stream->pending)
+        cuda->announce_hold(semaphore);
+    if ((!copy || stream_copy_enqueue_before(copy, stream)) && cuda->enqueue_semaphore(semaphore, stream, true) &&
         (!copy || stream_copy_enqueue_after(copy, stream)))
         return true;
     cuda->signal(semaphore, false);
@@ -270,8 +271,7 @@ static ucc_status_t announce_hold(struct request *request, struct device_semapho
     if (request->on_stream->copy.pinned.address ||
         (!request->on_stream->needs_no_device && !has_own_context(request, request->on_stream->semaphore.device)))
         return UCC_INPROGRESS;
-    if (!device_module()->announce_hold(&request->on_stream->semaphore))
-        return refuse_stream(UCC_ERR_NO_RESOURCE, function);
+    device_module()->announce_hold(&request->on_stream->semaphore);
     *semaphore = request->on_stream->semaphore;
     semaphore->prelaunch = is_first ? semaphore->prelaunch : NULL;
     progress_thread_hurry(request->post.team->context);

@@ -7,8 +7,6 @@
 #include <stdlib.h>
 #include <sys/shm.h>
 
-enum { MOST_BLOCKS = 64 };
-
 /* What each rank tells the others. */
 struct mailbox_notice {
     struct device_export range;
@@ -26,7 +24,7 @@ static struct device_mailboxes *mailboxes_of(const struct group *group)
 static bool plan_kernels(struct device_mailboxes *boxes, const struct gpu_seat *seats)
 {
     bool may_spin = boxes->is_one_gpu = true;
-    boxes->blocks = MOST_BLOCKS;
+    boxes->blocks = MAILBOX_BLOCKS;
     for (const struct gpu_seat *seat = seats; seat < seats + boxes->size; seat++) {
         size_t sharers = 0;
         for (const struct gpu_seat *other = seats; other < seats + boxes->size; other++) {

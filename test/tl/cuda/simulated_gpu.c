@@ -325,9 +325,9 @@ static bool open_semaphore(struct device *device, struct device_semaphore *semap
     return true;
 }
 
-static bool announce_hold(struct device_semaphore *semaphore)
+static void announce_hold(struct device_semaphore *semaphore)
 {
-    return (semaphore->holds = true);
+    semaphore->holds = true;
 }
 
 static bool enqueue_semaphore(const struct device_semaphore *semaphore, void *stream, bool marks)
