@@ -14,6 +14,8 @@ SKIPPED = 77
 
 # For Open MPI 4 and 5 alike: more ranks than cores, and as any user.
 MPIRUN_OPTIONS = ["--allow-run-as-root", "--oversubscribe", "--bind-to", "none", "--mca", "mpi_yield_when_idle", "1"]
+# After a death, Open MPI 5.0 may wait for ever in the fence of MPI_Finalize, with or without Tutti. This leaves it out.
+ULFM_OPTIONS = ["--with-ft", "ulfm", "--mca", "async_mpi_finalize", "1"]
 
 
 def run(*command, env=None, status=0, timeout=100, text="", cwd=None):

@@ -3,7 +3,7 @@ import re
 import sys
 import unittest
 
-from support import LIB, MPIRUN_OPTIONS, SKIPPED, SOURCE, main, peer, run, scratch_folder, system_mpirun
+from support import LIB, MPIRUN_OPTIONS, SKIPPED, SOURCE, ULFM_OPTIONS, main, peer, run, scratch_folder, system_mpirun
 
 HERE, FAKE_HOSTS = SOURCE / "test/clients", SOURCE / "test/hosts/fake_hosts"
 ENDING = "tutti: ending process"
@@ -79,12 +79,13 @@ class Cases(WithOpenMpi):
                 self.assertNotIn("WRONG", verdicts(result))
 
     def test_ulfm_reports_a_death_and_the_survivors_go_on(self):
-        result = self.launch(3, "survive", "--with-ft", "ulfm", status=None)
+        result = self.launch(3, "survive", *ULFM_OPTIONS, status=None)
         self.assertIn("rank 2 on host", result.stdout)
         self.assertEqual(verdicts(result), ["right"] * 2)
+        self.assertEqual(result.stderr.count("finalizing ucc library"), 2)
 
     def test_ulfm_cannot_report_a_death_in_a_nonblocking_call(self):
-        result = self.launch(3, "death_nonblocking", "--with-ft", "ulfm", status=None)
+        result = self.launch(3, "death_nonblocking", *ULFM_OPTIONS, status=None)
         self.assertIn(ENDING, result.stderr)
         self.assertEqual(verdicts(result), [])
 

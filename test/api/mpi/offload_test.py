@@ -5,7 +5,7 @@ import shutil
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 
-from support import BIN, LIB, MPIRUN_OPTIONS, SOURCE, main, peer, run, scratch_folder, system_mpirun
+from support import BIN, LIB, MPIRUN_OPTIONS, SOURCE, ULFM_OPTIONS, main, peer, run, scratch_folder, system_mpirun
 
 COLLECTIVES, SEMANTICS = SOURCE / "test/clients/mpi_collectives.c", sorted((SOURCE / "test/api/mpi").glob("*.c"))
 PROGRAMS = SOURCE / "test/api/mpi/programs"
@@ -256,7 +256,7 @@ class OpenMpi5(UnderOpenMpi, unittest.TestCase):
         for way_in, words in [([self.prefix / "bin/tutti_exec"], []), ([self.prefix / "bin/tutti_exec"], ["kill"]),
                               (through_ucc, [])]:
             result = self.launch(3, "env", "UCC_COLL_TRACE=info", *way_in, self.folder / "revoke", *words,
-                                 options=["--with-ft", "ulfm"], status=None, timeout=60)
+                                 options=ULFM_OPTIONS, status=None, timeout=60)
             self.assertEqual(result.stdout.count(": recovered"), 3 - len(words), result.stdout + result.stderr)
             self.assertGreaterEqual(result.stdout.count("init allreduce"), 3)
 

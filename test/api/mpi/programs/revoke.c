@@ -34,9 +34,6 @@ int main(int argc, char **argv)
     printf("classes %d and %d, error %d, sum %d: %s\n", during, after, error, sum,
            is_right && first_hand && !error && sum == size - kills ? "recovered" : "WRONG");
     (void)fflush(stdout);
-    /* After a death Open MPI 5.0's own MPI_Finalize often hangs. */
-    if (kills && MPIX_Comm_agree(survivors, &one) == MPI_SUCCESS)
-        _exit(0);
     return MPI_Finalize();
 }
 #endif
