@@ -33,7 +33,10 @@ static const struct two_level *find(enum coll_kind kind)
 
 static const struct algorithm *algorithm_at(enum coll_kind kind, unsigned index)
 {
-    const struct two_level *entry = index > 1 ? NULL : index ? find_in(ordered_algorithms, kind) : find(kind);
+    static const struct two_level *const ordered[] = {ordered_algorithms, short_ordered_algorithms};
+    if (index > ARRAY_LENGTH(ordered))
+        return NULL;
+    const struct two_level *entry = index ? find_in(ordered[index - 1], kind) : find(kind);
     return entry ? &entry->algorithm : NULL;
 }
 
@@ -52,10 +55,11 @@ struct choice hier_choice(const struct group *group, const struct algorithm *alg
 }
 
 /* Tuning rules may have turned off what the lanes would run. */
-static bool lanes_can_run(const struct shape *shape, const struct config *config)
+static bool lanes_can_run(const struct two_level *entry, const struct shape *shape, const struct config *config)
 {
     struct shape lane = *shape;
-    lane.kind = find(shape->kind)->across;
+    lane.kind = entry->across;
+    lane.reduction = coll_reduces(lane.kind) ? shape->reduction : NULL;
     lane.traits = (struct team_traits){shape->traits.hosts, shape->traits.hosts, 1, 1};
     lane.is_subtask = true;
     return choose_algorithm(&lane, config, &(struct choice){0}) != SCORE_NONE;
@@ -93,18 +97,37 @@ static bool hosts_are_subtrees(const struct team_traits *traits)
            (size_t)traits->hosts * traits->ranks_per_host == traits->size;
 }
 
+/* Gathering the pieces saves a message into each span and one out. That pays while their bytes cost less than one. */
+static bool pieces_are_short(const struct shape *shape, const struct config *config)
+{
+    /* A lane gathers from so many in as few rounds as it reduces in. */
+    enum { MOST_HOSTS = 16 };
+    const struct link_cost *link = &shape->cost;
+    double pieces = (double)shape->traits.hosts * ceil_log(shape->traits.ranks_per_host, 2);
+    double bytes = pieces * (double)shape->bytes;
+    return shape->traits.hosts <= MOST_HOSTS && bytes <= (double)hier_settings(config)->segment_size &&
+           bytes <= (link->latency + link->overhead) * (double)link->bandwidth;
+}
+
+static const struct two_level *find_ordered(const struct shape *shape, const struct config *config)
+{
+    const struct two_level *entry = find_in(short_ordered_algorithms, shape->kind);
+    bool is_short = entry && !hosts_are_subtrees(&shape->traits) && pieces_are_short(shape, config) &&
+                    lanes_can_run(entry, shape, config);
+    return is_short ? entry : find_in(ordered_algorithms, shape->kind);
+}
+
 static int offer(const struct shape *shape, const struct config *config, int to_beat, struct choice *choice)
 {
     if (to_beat >= SCORE_LEVELS || shape->is_subtask || shape->traits.hosts == 1 ||
         shape->traits.hosts == shape->traits.size || !find(shape->kind))
         return SCORE_NONE;
     if ((shape->is_interleaved && needs_rank_order(shape)) || blocks_too_large(shape, hier_settings(config)) ||
-        accumulators_too_large(shape) || !lanes_can_run(shape, config))
+        accumulators_too_large(shape) || !lanes_can_run(find(shape->kind), shape, config))
         return SCORE_NONE;
-    bool is_ordered = exec_order(shape->reduction) == ORDER_TREE;
-    if (is_ordered && coll_is_prefix(shape->kind) && !hosts_are_subtrees(&shape->traits))
-        return SCORE_NONE;
-    *choice = choice_for(algorithm_at(shape->kind, is_ordered), &shape->traits, config);
+    const struct two_level *entry =
+        exec_order(shape->reduction) == ORDER_TREE ? find_ordered(shape, config) : find(shape->kind);
+    *choice = choice_for(&entry->algorithm, &shape->traits, config);
     return SCORE_LEVELS;
 }
 

@@ -27,7 +27,7 @@ struct two_level {
 };
 
 extern const struct two_level vector_algorithms[], block_algorithms[], gathered_algorithms[], rooted_block_algorithms[],
-    ordered_algorithms[];
+    ordered_algorithms[], short_ordered_algorithms[];
 
 #define TWO_LEVEL(build) PLAN("cl/hier", "two_level", build, .count_segments = count_slices)
 

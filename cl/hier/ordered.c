@@ -1,17 +1,8 @@
 /* Ordered reductions: each piece reduces to its leader, those to the leader of their span, and the lanes do the rest.
  */
-#include "cl/hier/hier.h"
-#include "cl/hier/spans.h"
+#include "cl/hier/ordered.h"
 
-struct stages {
-    struct levels at;
-    const struct spans *spans;
-    struct group *lane;
-    rank_t span, leader; /* the caller's, and the rank that leads it */
-    size_t bytes;        /* of this segment */
-};
-
-static bool find_stages(struct builder *b, struct stages *self)
+bool stages_find(struct builder *b, struct stages *self)
 {
     if (!levels_find(b, &self->at) || !(self->spans = levels_find_spans(b)))
         return false;
@@ -19,11 +10,6 @@ static bool find_stages(struct builder *b, struct stages *self)
     self->span = b->rank / self->spans->width;
     self->leader = span_leader(self->spans, self->span, self->at.lane_number);
     return true;
-}
-
-static rank_t leader_of_piece(const struct stages *self, struct rank_range piece)
-{
-    return piece_leader(self->spans, piece, self->at.lane_number);
 }
 
 /* At a span's leader, whose own piece has the result `own`. That stays the place of every result that includes it. */
@@ -99,7 +85,7 @@ static rank_t source_for(const struct stages *self, rank_t host)
 static void build_allreduce(struct builder *b)
 {
     struct stages self;
-    if (!find_stages(b, &self))
+    if (!stages_find(b, &self))
         return;
     const struct host_map *map = self.at.map;
     struct block slice = slice_of(b, (struct block){0, b->coll->bytes});
@@ -125,7 +111,7 @@ static void build_allreduce(struct builder *b)
 static void build_reduce(struct builder *b)
 {
     struct stages self;
-    if (!find_stages(b, &self))
+    if (!stages_find(b, &self))
         return;
     struct block slice = slice_of(b, (struct block){0, b->coll->bytes});
     self.bytes = slice.bytes;
@@ -164,7 +150,7 @@ static void scatter_results(struct builder *b, const struct stages *self, const 
 static void build_reduce_scatter(struct builder *b)
 {
     struct stages self;
-    struct block *list = find_stages(b, &self) ? plan_list(b, (size_t)b->size + self.spans->count) : NULL;
+    struct block *list = stages_find(b, &self) ? plan_list(b, (size_t)b->size + self.spans->count) : NULL;
     if (!list)
         return;
     struct blocks whole = plan_blocks(b, SIDE_SRC), slices = blocks_listed(list, b->size);
@@ -191,52 +177,6 @@ static void build_reduce_scatter(struct builder *b)
     scatter_results(b, &self, &slices, results, place_at(b, DST, offset));
 }
 
-/* Leaves in `earlier` the results of the subtrees of hosts that lie before this one, the nearest first. */
-static void swap_totals(struct builder *b, const struct levels *at, struct place total, struct place earlier,
-                        size_t bytes)
-{
-    rank_t host = at->me.host, hosts = at->map->hosts;
-    struct place later = plan_partials(b, bytes);
-    for (rank_t span = 1; span < hosts; span *= 2) {
-        bool is_upper = host & span, goes_on = (host | (2 * span - 1)) + 1 < hosts;
-        if ((host ^ span) >= hosts)
-            continue;
-        rank_t partner = host_map_rank(at->map, host ^ span, at->leader);
-        if (!is_upper || goes_on)
-            plan_send(b, partner, total, bytes);
-        if (is_upper || goes_on)
-            plan_receive(b, partner, is_upper ? earlier : later, bytes);
-        plan_wait(b);
-        if (goes_on)
-            plan_combine(b, total, is_upper ? earlier : total, is_upper ? total : later, bytes);
-        earlier = place_at(b, earlier, is_upper * bytes);
-    }
-}
-
-/* Also for exscan. Only for hosts that all have the same power of two of ranks. */
-static void build_scan(struct builder *b)
-{
-    struct levels at;
-    if (!levels_find(b, &at))
-        return;
-    struct block slice = slice_of(b, (struct block){0, b->coll->bytes});
-    size_t bytes = slice.bytes, count = (size_t)__builtin_popcount(at.me.host);
-    struct place mine = plan_as_partial(b, place_at(b, SRC, slice.offset), bytes), prefix = plan_partials(b, bytes);
-    struct place total = plan_partials(b, at.lane ? bytes : 0), earlier = plan_partials(b, count * bytes);
-    if (at.me.host + 1 < at.map->hosts)
-        plan_subtask(b, at.host, (struct subtask){COLL_REDUCE, at.leader, bytes, mine, total});
-    if (at.lane)
-        swap_totals(b, &at, total, earlier, bytes);
-    plan_subtask(b, at.host, (struct subtask){b->coll->kind, 0, bytes, mine, prefix});
-    plan_subtask(b, at.host, (struct subtask){COLL_BCAST, at.leader, count * bytes, earlier, earlier});
-
-    bool has_prefix = b->coll->kind == COLL_SCAN || at.me.index > 0;
-    for (size_t i = 0; i < count; i++, has_prefix = true)
-        plan_reduce_among(b, prefix, place_at(b, earlier, i * bytes), 0, prefix, has_prefix, bytes);
-    if (has_prefix)
-        plan_conclude(b, place_at(b, DST, slice.offset), prefix, bytes);
-}
-
 #define ORDERED(build) PLAN("cl/hier", "ordered", build, .count_segments = count_slices)
 
 const struct two_level ordered_algorithms[] = {
@@ -244,7 +184,7 @@ const struct two_level ordered_algorithms[] = {
     {ORDERED(build_reduce), COLL_REDUCE, COLL_REDUCE},
     {ORDERED(build_reduce_scatter), COLL_REDUCE_SCATTER, COLL_REDUCE_SCATTERV},
     {ORDERED(build_reduce_scatter), COLL_REDUCE_SCATTERV, COLL_REDUCE_SCATTERV},
-    {ORDERED(build_scan), COLL_SCAN, COLL_EXSCAN},
-    {ORDERED(build_scan), COLL_EXSCAN, COLL_EXSCAN},
+    {ORDERED(build_ordered_scan), COLL_SCAN, COLL_EXSCAN},
+    {ORDERED(build_ordered_scan), COLL_EXSCAN, COLL_EXSCAN},
     {{NULL}},
 };

@@ -3,6 +3,7 @@
 #include "trial.h"
 
 #include <gtest/gtest.h>
+#include <regex>
 
 using namespace reproducible;
 using namespace simulator;
@@ -57,4 +58,64 @@ TEST(Reproducible, AShortReductionTakesLogarithmicTime)
                     << level << " " << pattern.name << " " << width;
         }
     }
+}
+
+static double time_over_default(const Pattern &pattern, uint32_t hosts, uint32_t width, size_t count)
+{
+    return simulated_time(pattern, hosts, width, count, {{"REPRODUCIBLE", "ordered"}}) /
+           simulated_time(pattern, hosts, width, count, {});
+}
+
+TEST(Reproducible, HostsThatAreNoSubtreesAddNoRoundToAShortReduction)
+{
+    for (const Pattern &pattern : {patterns[1], patterns[3], patterns[6]}) {
+        for (auto [hosts, width] : {std::pair{4U, 24U}, {5U, 7U}})
+            EXPECT_LT(time_over_default(pattern, hosts, width, 2), 1.15) << pattern.name << " " << width;
+    }
+}
+
+TEST(Reproducible, AScanSendsSubtreesBetweenHostsAndNotEachRanksOperand)
+{
+    EXPECT_LT(time_over_default({"scan", TUTTI_COLL_TYPE_SCAN}, 4, 24, 1 << 20), 2);
+}
+
+TEST(Reproducible, GathersThePiecesOnlyWhileThatPays)
+{
+    auto algorithm_of = [](Options options, size_t count) {
+        options.settings.insert({{"REPRODUCIBLE", "ordered"}, {"COLL_TRACE", "info"}});
+        std::string log = simulate(options, [&](Rank &self) {
+                              std::vector<float> mine(count, 1), sum(count);
+                              ucc_coll_args_t args =
+                                  arguments(UCC_COLL_TYPE_ALLREDUCE, mine.data(), count, sum.data(), count);
+                              args.src.info.datatype = args.dst.info.datatype = UCC_DT_FLOAT32;
+                              EXPECT_EQ(self.run(args), UCC_OK);
+                              EXPECT_EQ(sum, std::vector(count, static_cast<float>(self.size)));
+                          }).log;
+        std::smatch name;
+        return std::regex_search(log, name, std::regex("ordered\\w*")) ? name.str() : log;
+    };
+    Options uneven{18, 6}, slow = uneven, tuned = uneven;
+    slow.network.bandwidth = 1e8;
+    tuned.settings["TL_UCP_TUNE"] = "allgather:0";
+    EXPECT_EQ(algorithm_of(uneven, 256), "ordered_short");
+    EXPECT_EQ(algorithm_of(uneven, 16 << 10), "ordered");
+    EXPECT_EQ(algorithm_of(slow, 256), "ordered");
+    EXPECT_EQ(algorithm_of(tuned, 256), "ordered");
+    EXPECT_EQ(algorithm_of({24, 8}, 256), "ordered");
+    EXPECT_EQ(algorithm_of({60, 3}, 2), "ordered");
+}
+
+TEST(Reproducible, HostsWhoseCountsChooseOtherAlgorithmsGetAnError)
+{
+    Options options{18, 6};
+    options.settings["REPRODUCIBLE"] = "ordered";
+    Result result = simulate(options, [&](Rank &self) {
+        size_t count = self.rank / 6 == 1 ? 16 << 10 : 256;
+        std::vector<float> mine(count), sum(count);
+        ucc_coll_args_t args = arguments(UCC_COLL_TYPE_ALLREDUCE, mine.data(), count, sum.data(), count);
+        args.src.info.datatype = args.dst.info.datatype = UCC_DT_FLOAT32;
+        EXPECT_LT(self.run(args), 0);
+    });
+    EXPECT_EQ(result.unfinished.size(), 0U);
+    EXPECT_NE(result.log.find("disagree"), std::string::npos) << result.log;
 }

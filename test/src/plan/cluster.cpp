@@ -124,7 +124,7 @@ bool has_calls(const candidate &algorithm)
 
 bool is_ordered(const candidate &algorithm)
 {
-    return !strcmp(algorithm.algorithm.name, "ordered");
+    return !strcmp(algorithm.algorithm.name, "ordered") || !strcmp(algorithm.algorithm.name, "ordered_short");
 }
 
 bool take_offer(Scenario &scenario)
@@ -152,8 +152,6 @@ bool take_offer(Scenario &scenario)
 
 Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *operation, std::mt19937_64 &random)
 {
-    // Its scans need hosts of an equal power of two.
-    size += is_ordered(algorithm) && coll_is_prefix(algorithm.kind) && size % 2;
     Scenario scenario = {&algorithm, size, static_cast<rank_t>(random() % size), 1, operation};
     const Meaning &meaning = scenario.meaning();
     bool counts_all = meaning.src == Holds::SHARES || !(meaning.has_blocks(SIDE_SRC) || meaning.has_blocks(SIDE_DST));
@@ -170,15 +168,12 @@ Scenario draw_placed(const candidate &algorithm, rank_t size, const reduction *o
             settings["TL_SHM_SLICE_BYTES"] =
                 std::to_string(1 + 8 * bytes * (counts_all ? 1 : size) / (1 + random() % 80));
         auto hosts = is_for_one_host(algorithm) ? std::vector<uint32_t>(size) : draw_hosts(size, random);
-        if (is_ordered(algorithm)) {
+        if (is_ordered(algorithm))
             std::sort(hosts.begin(), hosts.end());
-            for (rank_t rank = 0; coll_is_prefix(algorithm.kind) && rank < size; rank++)
-                hosts[rank] = rank / std::min(size & -size, size / 2);
-        }
         scenario.cluster = std::make_shared<Cluster>(hosts, settings, random());
 
-        // The first is offered only by name, and the second only for more data than a test can spare.
-        if (algorithm.algorithm.is_onesided)
+        // These are offered only by name, only on links of a known speed, and only for more data than a test can spare.
+        if (algorithm.algorithm.is_onesided || !strcmp(algorithm.algorithm.name, "ordered_short"))
             scenario.offered = {&algorithm.algorithm};
         else if (!strcmp(algorithm.algorithm.name, "slices"))
             scenario.offered = {&algorithm.algorithm, static_cast<uint32_t>((1 + scenario.count / (1 + random() % 4)) *
