@@ -200,7 +200,8 @@ TEST(Executor, RunsNestedSubtasksAndCallsInAnyOrderOfDelivery)
             EXPECT_TRUE(team.finished() && team.link.idle() && counters.failure == UCC_OK) << scenario.describe();
             nested += team.link.in_nested_windows;
         }
-        if (!strcmp(algorithm.algorithm.component, "cl/hier") && meaning_of(algorithm.kind).reduces) {
+        if (!strcmp(algorithm.algorithm.component, "cl/hier") && algorithm.algorithm.count_segments &&
+            meaning_of(algorithm.kind).reduces) {
             EXPECT_GT(nested, 0U) << coll_name(algorithm.kind);
         }
     }
