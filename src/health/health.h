@@ -78,8 +78,9 @@ struct post {
     struct list link; /* in the team's `running` */
     double timeout, deadline;
     struct {
-        double since, next_probe, suspected_since;
-        double until; /* while it stands by */
+        double since, next_probe;
+        double lost_since, denied_since; /* a peer that it needs has gone, or has said that it will not come */
+        double until;                    /* while it stands by */
     } watch;
     struct match_entry key; /* in the context's `tags` */
 };

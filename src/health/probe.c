@@ -131,8 +131,16 @@ void answer_heard(struct team *team, rank_t rank, const union control *answer)
         (probe->tag_sum != *tag_uses_sum(&post->task.group->tag_uses, probe->envelope.tag) ||
          probe->later_posts != count_queued_behind(post)))
         return;
-    if (post_awaits(post, rank) && post_suspect(post))
-        team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u has %s, but rank %u still waits for it in %s", rank,
-                  answer->value == ANSWER_DESTROYED ? "destroyed the team" : "finished with other arguments",
-                  team->rank, describe_post(&post->task.envelope, team->rank).text);
+    if (!post_suspect(post, rank))
+        return;
+    /* A slow link can outlast any time limit, but not a round trip that begins after the peer has finished. */
+    if (!probe->is_recheck) {
+        struct probe question = probe_about(post);
+        question.is_recheck = true;
+        probe_ask(post->task.group, rank, &question);
+        return;
+    }
+    team_fail(team, UCC_ERR_INVALID_PARAM, "rank %u has %s, but rank %u still waits for it in %s", rank,
+              answer->value == ANSWER_DESTROYED ? "destroyed the team" : "finished with other arguments", team->rank,
+              describe_post(&post->task.envelope, team->rank).text);
 }

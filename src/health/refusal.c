@@ -211,7 +211,7 @@ static rank_t find_refuser(struct post *post)
         return NO_RANK;
     bool may_retry = team->fabric->peers[team->peers[tag->rank]].state == PEER_PRESENT &&
                      clock_coarse() - tag->heard_at <= time_to_retry;
-    return !may_retry && post_awaits(post, tag->rank) && post_suspect(post) ? tag->rank : NO_RANK;
+    return !may_retry && post_suspect(post, tag->rank) ? tag->rank : NO_RANK;
 }
 
 void refusal_check(struct post *post)

@@ -2,13 +2,15 @@
 
 #include "health/failure.h"
 #include "health/leftover.h"
+#include "plan/executor.h"
 #include "team/fabric_setup.h"
 #include "util/clock.h"
 #include "util/log.h"
 
 #include <math.h>
 
-static const double look_interval = 0.05, probe_interval = 1, suspicion_time = 0.04;
+/* In probe intervals. A suspicion lasts from one look to the next. */
+static const double between_looks = 0.05, suspicion_time = 0.04;
 
 /* Requests and probes of each team at each look, in turn, so that a million waiting requests cost no more than a few.
  */
@@ -21,10 +23,18 @@ static const struct setting settings[] = {
     {"STRICT", "n",
      "Compare the arguments of all ranks, v counts too, before a collective moves any data. Costs one allreduce each.",
      SETTING_BOOL, offsetof(struct watchdog_settings, strict), SETTING_SHARED},
+    {"PROBE_INTERVAL", "1s", "How often a collective that waits asks its peers what they have posted.", SETTING_SECONDS,
+     offsetof(struct watchdog_settings, probe_interval), SETTING_HIDDEN},
     {NULL},
 };
 
 const struct setting_table watchdog_setting_table = {NULL, "", sizeof(struct watchdog_settings), settings};
+
+static double probe_interval(const struct ucc_context *context)
+{
+    const struct watchdog_settings *values = config_values(context->config, &watchdog_setting_table);
+    return values->probe_interval;
+}
 
 static void visit_awaited(struct post *post, peer_visitor visit, void *argument)
 {
@@ -51,13 +61,6 @@ static void list_peer(rank_t peer, void *argument)
         list->peers[list->count++] = peer;
 }
 
-bool post_awaits(struct post *post, rank_t rank)
-{
-    struct peer_list list = {post->team->peers[rank]};
-    visit_awaited(post, list_peer, &list);
-    return list.count;
-}
-
 struct post *watchdog_find(const struct team *team, const struct envelope *key)
 {
     struct envelope own_key = {.team = team->serial, .tag = key->tag, .set = key->set};
@@ -76,17 +79,25 @@ void watchdog_begin(struct post *post, double now)
     }
     post->flags |= POST_WATCHED;
     post->watch.since = now;
-    post->watch.next_probe = post->flags & POST_LIMITED ? now : now + probe_interval;
-    post->watch.suspected_since = INFINITY;
+    post->watch.next_probe = post->flags & POST_LIMITED ? now : now + probe_interval(post->team->context);
+    post->watch.lost_since = post->watch.denied_since = INFINITY;
 }
 
-bool post_suspect(struct post *post)
+/* One sign alone may have overtaken data that travels by another transport. */
+static bool has_lasted(struct post *post, double *since)
 {
     double now = clock_coarse();
     watchdog_begin(post, now);
-    if (now < post->watch.suspected_since)
-        post->watch.suspected_since = now;
-    return now - post->watch.suspected_since >= suspicion_time;
+    *since = fmin(*since, now);
+    return now - *since >= suspicion_time * probe_interval(post->team->context);
+}
+
+bool post_suspect(struct post *post, rank_t rank)
+{
+    struct peer_list list = {post->team->peers[rank]};
+    if (!(post->flags & POST_QUEUED) && post->team->status == UCC_OK)
+        executor_visit_needed(&post->task, list_peer, &list);
+    return list.count && has_lasted(post, &post->watch.denied_since);
 }
 
 struct inspection {
@@ -101,7 +112,7 @@ static void inspect_peer(rank_t peer, void *argument)
     struct team *team = post->team;
     if (team->fabric->peers[peer].state == PEER_GONE) {
         inspection->suspicious = true;
-        if (post_suspect(post))
+        if (has_lasted(post, &post->watch.lost_since))
             team_fail_loss(team, team_rank_of(team, peer), describe_post(&post->task.envelope, team->rank).text);
         return;
     }
@@ -124,7 +135,7 @@ static size_t send_probes(struct post *post, double now)
     }
     /* Else the same requests would find the peer busy every time. */
     if (sent)
-        post->watch.next_probe = now + probe_interval;
+        post->watch.next_probe = now + probe_interval(post->team->context);
     return sent;
 }
 
@@ -143,10 +154,12 @@ static bool inspect(struct post *post, double now, size_t *work)
     struct inspection inspection = {post, now >= post->watch.next_probe && !(post->flags & POST_QUEUED)};
     refusal_check(post);
     if (post->flags & POST_HELD && now >= post->watch.next_probe) {
-        post->watch.next_probe = now + probe_interval;
+        post->watch.next_probe = now + probe_interval(post->team->context);
         held_inspect(post);
     }
     visit_awaited(post, inspect_peer, &inspection);
+    if (!inspection.suspicious)
+        post->watch.lost_since = INFINITY;
     if (inspection.probing)
         *work += send_probes(post, now);
     if (stands_by)
@@ -193,9 +206,9 @@ static void watch_awaited_peers(struct fabric *fabric)
 void watchdog_look(struct ucc_context *context)
 {
     double now = clock_coarse();
-    context_health(context)->next_watch = now + look_interval;
+    context_health(context)->next_watch = now + between_looks * probe_interval(context);
     if (now >= context_health(context)->next_leftover_search) {
-        context_health(context)->next_leftover_search = now + probe_interval;
+        context_health(context)->next_leftover_search = now + probe_interval(context);
         list_for_each (node, &context->fabrics)
             leftovers_search(container_of(node, struct fabric, in_context));
     }

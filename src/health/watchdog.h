@@ -7,7 +7,7 @@
 #include "team/notice.h"
 
 struct watchdog_settings {
-    double stall_report_delay;
+    double stall_report_delay, probe_interval;
     bool strict;
 };
 
@@ -48,12 +48,9 @@ void refusal_heard(struct team *team, const union control *control);
 /* Fails the team if a member has said that it refused this collective. */
 void refusal_check(struct post *post);
 
-/* Whether the request cannot finish without that member. */
-bool post_awaits(struct post *post, rank_t rank);
-
-/* A sign that the request will never finish. True once such signs have lasted: one alone may have overtaken data
- * that travels by another transport. */
-bool post_suspect(struct post *post);
+/* That member has said that it will do nothing more for the request. True if the request still needs something of it,
+ * and such signs have lasted. */
+bool post_suspect(struct post *post, rank_t rank);
 
 /* In stall.c: the report on ranks that have not arrived. */
 void stall_consider(struct post *post, double now);

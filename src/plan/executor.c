@@ -377,17 +377,32 @@ ucc_status_t executor_cancel(struct task *task)
     return task->state ? UCC_INPROGRESS : UCC_OK;
 }
 
-void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument)
+/* NOLINTNEXTLINE(misc-no-recursion): as deep as sub-tasks nest */
+static void visit_transfers(struct task *task, peer_visitor visit, void *argument, bool only_needed)
 {
     struct frame *frames[WIDEST_WINDOW];
     size_t count = collect_frames(task, frames);
     for (size_t i = 0; i < count; i++) {
         for (size_t j = 0; j < frames[i]->used; j++) {
             const struct slot *slot = slot_at(frames[i], j);
-            if (slot->frame)
+            if (slot->frame && !(only_needed && slot->transfer.is_leaving))
                 visit(task->group->members[slot->transfer.peer].peer, argument);
         }
         if (frames[i]->in_subtask)
-            task_visit_awaited(&child_of(frames[i])->task, visit, argument);
+            (only_needed ? executor_visit_needed : task_visit_awaited)(&child_of(frames[i])->task, visit, argument);
     }
+}
+
+void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument)
+{
+    visit_transfers(task, visit, argument, false);
+}
+
+/* NOLINTNEXTLINE(misc-no-recursion) */
+void executor_visit_needed(struct task *task, peer_visitor visit, void *argument)
+{
+    if (list_empty(&task->finished) && task->choice.algorithm->visit_awaited == executor_visit_awaited)
+        visit_transfers(task, visit, argument, true);
+    else
+        task_visit_awaited(task, visit, argument);
 }

@@ -12,6 +12,9 @@ ucc_status_t executor_start(struct task *task) EXPORTED(executor_start);
 ucc_status_t executor_cancel(struct task *task) EXPORTED(executor_cancel);
 void executor_visit_awaited(struct task *task, peer_visitor visit, void *argument) EXPORTED(executor_visit_awaited);
 
+/* As task_visit_awaited, for any task, but without the transfers that only wait for their bytes to leave. */
+void executor_visit_needed(struct task *task, peer_visitor visit, void *argument);
+
 /* The task of which this one is a sub-task at any depth, or else itself. */
 const struct task *executor_outermost(const struct task *task);
 

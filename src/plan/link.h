@@ -4,8 +4,8 @@
 
 #include "plan/task.h"
 
-/* One message. The executor owns it, and sets every field before `send` or `receive`; the link changes none, but by
- * task_takes_short.
+/* One message. The executor owns it, and sets every field before `send` or `receive`; the link changes none, but
+ * `is_leaving` and by task_takes_short.
  *
  * Its key is task->envelope with `label` for its own. Messages with one key between two ranks match first in, first
  * out, and the executor has at most one send and one receive with that key and peer in progress. Any transfer may
@@ -17,6 +17,7 @@ struct transfer {
     rank_t peer;          /* a rank of task->group, never the caller's */
     uint16_t label;
     bool is_send;
+    bool is_leaving; /* it only waits for bytes to leave this process, so the peer may have finished */
 };
 
 /* Where the link's own state lies: `state_bytes` of uninitialised room, aligned to 8, right after the transfer. */

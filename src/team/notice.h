@@ -37,6 +37,7 @@ struct probe {
     uint8_t is_held;      /* by the sender and all members below it */
     uint8_t is_last_word; /* of a sender that has got a message of a later use of the tag */
     uint8_t is_blocked;   /* in an answer: the sender waits in some collective */
+    uint8_t is_recheck;   /* asked after an answer that the collective has finished */
     rank_t refuser;       /* in a refusal, which others pass on */
 };
 

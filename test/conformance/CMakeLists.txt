@@ -43,6 +43,12 @@ foreach(configuration shm ucp hier_blocked)
   set_tests_properties(conformance.threads.${configuration} PROPERTIES ENVIRONMENT UCX_MEM_EVENTS=no)
 endforeach()
 
+# To a watchdog that is a thousand times as eager, every link is a slow one. It must still find no fault.
+foreach(configuration tcp hier_blocked)
+  suite_test(conformance probed.${configuration} ${configuration} Threads.*)
+  set_tests_properties(conformance.probed.${configuration} PROPERTIES ENVIRONMENT UCC_PROBE_INTERVAL=1ms)
+endforeach()
+
 foreach(configuration shm tcp)
   add_test(NAME conformance.processes.${configuration} COMMAND tutti_run -n 4 $<TARGET_FILE:conformance> --launched
            --config=${configuration} --gtest_brief=1 --gtest_filter=-Large.*:*EveryType*:*PowerOfTwo)

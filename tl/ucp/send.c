@@ -111,6 +111,8 @@ static void outgoing_launch(struct outgoing *outgoing, enum message_kind kind, u
     struct protocol *protocol = channel->protocol;
     uint64_t tag = make_tag(kind, id, protocol->fabric->rank, argument);
     channel->outgoing = outgoing;
+    if (outgoing->last_of)
+        base_of(outgoing->last_of)->is_leaving = true;
     /* Data is confirmed with the header that follows it. */
     channel->before_last = channel->sent + (channel->last_was_data || kind >= MESSAGE_PUSH);
     channel->last_was_data = kind >= MESSAGE_PUSH;
