@@ -21,6 +21,7 @@ struct pace {
     double spun, patience;
     double idle_since; /* 0 once something has moved */
     double last_turn;
+    bool shares_core; /* its last yield ran another thread, perhaps the very peer that it waited for */
 };
 
 static _Thread_local struct pace thread_pace = {.patience = LEAST_PATIENCE};
@@ -64,14 +65,21 @@ static void count_turn(struct pace *pace, double now)
     pace->last_turn = now;
 }
 
-static bool stays_awake(const struct ucc_context *context, const struct pace *pace, bool crowded)
+static bool stays_awake(const struct ucc_context *context, struct pace *pace, bool crowded)
 {
     if (context->host->wait_policy == WAIT_SLEEP)
         return false;
     /* Where ranks take turns, a peer is as late as all of their turns together. */
     if (crowded)
         return pace->spun < MOST_PATIENCE && yield_unless_costly();
-    return pace->spun < 1 || (pace->spun < pace->patience && yield_unless_costly());
+    if (pace->spun < 1 && !pace->shares_core)
+        return true;
+    if (pace->spun >= pace->patience)
+        return false;
+    /* The kernel may put ranks that are not bound on one core, however many others are idle. */
+    bool has_yielded = yield_unless_costly();
+    pace->shares_core = has_yielded && has_lost_core();
+    return has_yielded || pace->spun < 1;
 }
 
 /* Waiters that are in line for the lock cost one another their turns, so each makes up for that once it has it. */

@@ -4,6 +4,7 @@
 #include "util/clock.h"
 
 #include <sched.h>
+#include <sys/resource.h>
 
 /* The pause grows while each trial loses a slice again, so that the trials cost little. */
 enum { GROWTH = 4, MOST_SLICES = 64 };
@@ -15,6 +16,7 @@ enum { UNTIMED_YIELDS = 6 };
 static _Thread_local struct {
     double paused_until;
     unsigned slices, untimed;
+    long switches;
 } yields;
 
 bool yielding_is_costly(double now)
@@ -41,5 +43,14 @@ bool yield_unless_costly(void)
     } else if (end - yields.paused_until > LONGEST_SLICE) {
         yields.untimed = UNTIMED_YIELDS;
     }
+    return true;
+}
+
+bool has_lost_core(void)
+{
+    struct rusage usage;
+    if (getrusage(RUSAGE_THREAD, &usage) || usage.ru_nivcsw == yields.switches)
+        return false;
+    yields.switches = usage.ru_nivcsw;
     return true;
 }

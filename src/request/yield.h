@@ -14,4 +14,7 @@ bool yielding_is_costly(double now);
 /* Returns whether it has yielded. */
 bool yield_unless_costly(void);
 
+/* Whether another thread has run in place of this one, by a yield or by force, since the last call. */
+bool has_lost_core(void);
+
 #endif

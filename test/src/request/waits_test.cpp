@@ -4,14 +4,31 @@
 #include <ucc/api/tutti.h>
 
 #include <atomic>
+#include <climits>
 #include <cmath>
 #include <future>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
+
+// A waiter asks after each yield whether that ran another thread. While a test pretends, the answer is its own.
+static thread_local struct {
+    bool pretends, loses_core;
+    long questions, switches;
+} kernel;
+
+extern "C" int getrusage(__rusage_who_t who, rusage *usage) noexcept
+{
+    int result = static_cast<int>(syscall(SYS_getrusage, who, usage));
+    kernel.questions++;
+    if (kernel.pretends)
+        usage->ru_nivcsw = kernel.switches += kernel.loses_core;
+    return result;
+}
 
 namespace
 {
@@ -272,6 +289,31 @@ TEST(Waits, APeerWakesTheProgressThread)
         finish(request);
     }
     EXPECT_GT(wakeups, 0U);
+}
+
+TEST(Waits, SpinOnlyWhileTheyHaveTheCoreToThemselves)
+{
+    Job job(1, with_policy("auto").with({{"UCC_CROWDED", "never"}}));
+    harness::NoYield no_yield;
+    auto fewest_polls_before_a_yield = [&](bool loses_core) {
+        kernel.pretends = true;
+        kernel.loses_core = loses_core;
+        long fewest = LONG_MAX;
+        // The first wait learns it. After a lost time slice one may sleep instead, and does not count.
+        for (int waits = 0; waits < 10;) {
+            // A wait that ends makes the next start afresh.
+            tutti_context_wait(
+                job.context(0), [](void *) { return 1; }, nullptr, 0);
+            long polls = kernel.questions = 0;
+            auto has_yielded = [](void *count) -> int { return ++*static_cast<long *>(count) && kernel.questions; };
+            if (tutti_context_wait(job.context(0), has_yielded, &polls, 0.1) == UCC_OK && waits++)
+                fewest = std::min(fewest, polls);
+        }
+        kernel.pretends = false;
+        return fewest;
+    };
+    EXPECT_LE(fewest_polls_before_a_yield(true), 3);
+    EXPECT_GE(fewest_polls_before_a_yield(false), 8);
 }
 
 TEST(Waits, BadInputIsRefused)
