@@ -11,16 +11,23 @@ enum { ready = Processes::first_free, done };
 
 static const Spec allreduce{UCC_COLL_TYPE_ALLREDUCE, small_count};
 
-// An error within the promised time.
-static void expect_failure(const Processes &ranks, const Team &team, const Spec &spec = allreduce)
+// Right data, or an error within the promised time.
+static ucc_status_t outcome_in_time(const Processes &ranks, const Team &team, const Spec &spec)
 {
     Collective collective(team, spec);
     Request &request = *collective.init().post().requests()[0];
     double posted = now();
     wait_gently(team, [&] { return collective.finished(); });
-    EXPECT_LT(request.test(), UCC_OK);
-    EXPECT_LT(now() - std::max(posted, ranks.when(Processes::death)), promised_seconds);
+    if (request.test() != UCC_OK) {
+        EXPECT_LT(now() - std::max(posted, ranks.when(Processes::death)), promised_seconds);
+    }
     EXPECT_EQ(request.problem(), "");
+    return request.test();
+}
+
+static void expect_failure(const Processes &ranks, const Team &team)
+{
+    EXPECT_LT(outcome_in_time(ranks, team, allreduce), UCC_OK);
 }
 
 static std::vector<int> failed_ranks(ucc_team_h team)
@@ -88,7 +95,9 @@ TEST(Death, OfARankWhoseDataIsOnItsWay)
             team.progress(2);
             ranks.die();
         }
-        expect_failure(ranks, team, spec);
+        // If the others were ready and it kept the core, it may have done all its part.
+        if (outcome_in_time(ranks, team, spec) == UCC_OK)
+            expect_failure(ranks, team);
     });
     ASSERT_RIGHT(ranks.join());
 }
