@@ -134,8 +134,10 @@ static bool take_arrival(struct channel *channel, const struct arrival *arrival)
 {
     const struct header *header = &arrival->header;
     if (unlikely(channel->state == CHANNEL_GONE || channel->deaf)) {
-        if (channel->peer == channel->protocol->fabric->rank)
+        if (channel->peer == channel->protocol->fabric->rank) {
             channel->protocol->echo_calls = 0;
+            channel->protocol->echoes++;
+        }
         return true;
     }
     enum take_result result = TAKE_MALFORMED;
@@ -260,13 +262,30 @@ static void serve_busy(struct protocol *protocol)
     }
 }
 
+/* UCX's shared queue may hold messages though nothing moves: UCX wakes an idle one late, and a writer that is halfway
+ * holds up those behind it. It is known to be read up to a message that this rank sends itself. */
+static bool is_drained(struct channel *channel)
+{
+    struct protocol *protocol = channel->protocol;
+    struct channel *own = &protocol->channels[protocol->fabric->rank];
+    if (!protocol->has_shared_queue || protocol->leaving || own->state != CHANNEL_OPEN)
+        return true;
+    if (!channel->last_echo) {
+        channel->last_echo = own->sent + 1;
+        send_update(own);
+    }
+    return protocol->echoes >= channel->last_echo;
+}
+
 /* Nothing has moved, so all that a lost peer sent has been taken in. And only now is it safe to send unasked: to a
  * peer that has exited, a send would make UCX close the connection with its last messages still unread. */
 static void serve_quiet(struct protocol *protocol)
 {
     while (!list_empty(&protocol->quiet)) {
         struct channel *channel = container_of(list_pop(&protocol->quiet), struct channel, in_quiet);
-        if (channel->state == CHANNEL_LOST)
+        if (channel->state == CHANNEL_LOST && !is_drained(channel))
+            list_join(&protocol->quiet, &channel->in_quiet);
+        else if (channel->state == CHANNEL_LOST)
             declare_gone(channel);
         else if (channel->state == CHANNEL_OPEN && owes_update(channel) && !channel->leases &&
                  list_empty(&channel->queue))

@@ -102,6 +102,7 @@ struct channel {
     struct list arrivals, inflows;
     struct list unleased; /* matched receives that wait for an id */
     uint32_t leases, last_id;
+    uint32_t last_echo;    /* which of the rank's messages to itself is behind all of a lost peer's, or 0 */
     uint64_t heard, freed; /* for the next header */
     uint64_t credit_held;
     double lost_at;

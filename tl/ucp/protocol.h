@@ -44,6 +44,8 @@ struct protocol {
     struct list completed;    /* transfers for transfer_done */
     struct arrival *spare;
     unsigned echo_calls, transmitting_polls;
+    uint32_t echoes;       /* messages to itself that have arrived */
+    bool has_shared_queue; /* they pass through the same queue as those of the host's other ranks */
     struct device *device; /* of the last scratch */
     size_t scratches;      /* that the wire may be using */
 

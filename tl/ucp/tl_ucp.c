@@ -292,6 +292,7 @@ static ucc_status_t take_handshakes(struct fabric *fabric, struct exchange *exch
     limits.segment = limits.chunk * CHUNKS_PER_LEASE;
     self->protocol.limits = limits;
     self->protocol.processes = self->processes;
+    self->protocol.has_shared_queue = self->found.has[PATH_SHARED_MEMORY];
     if (longest > USUAL_ADDRESS || (users_differ && shares_memory))
         return share_address(fabric, exchange, longest, has_other_user);
     return keep_addresses(fabric, exchange, offsetof(struct handshake, address));
@@ -395,7 +396,7 @@ static void ucp_watch(struct fabric *fabric, rank_t peer)
         channel_lose(channel);
     if (clock_now() - self->tended_at > TEND_SECONDS) {
         tend_sockets(self);
-        if (self->found.has[PATH_SHARED_MEMORY])
+        if (self->protocol.has_shared_queue)
             check_shared_queue(self, fabric);
     }
 }

@@ -14,6 +14,10 @@ target_compile_options(ucp_search PRIVATE -O1)
 add_test(NAME ucp_search COMMAND ucp_search)
 set_tests_properties(ucp_search PROPERTIES TIMEOUT 120)
 
+add_executable(ucp_last_messages_test last_messages_test.c ${PROJECT_SOURCE_DIR}/src/util/pool.c)
+target_link_libraries(ucp_last_messages_test PRIVATE ucp_on_mock)
+add_test(NAME ucp_last_messages COMMAND ucp_last_messages_test)
+
 add_executable(ucp_peers_test peers_test.cpp)
 target_link_libraries(ucp_peers_test PRIVATE harness GTest::gtest_main)
 add_test(NAME ucp_peers COMMAND ucp_peers_test --gtest_filter=-Hosts.*)
