@@ -61,4 +61,11 @@ static inline struct block collective_exchanged(const struct collective *coll, e
     return exists ? collective_block(coll, coll->kind, side, size, peer) : none;
 }
 
+/* In place, a block that arrives may overwrite one that has yet to be sent. */
+static inline bool collective_overwrites_blocks(const struct collective *coll)
+{
+    return form_has_blocks(coll_kinds[coll->kind].src) && form_has_blocks(coll_kinds[coll->kind].dst) &&
+           buffer_same(coll->src, coll->dst);
+}
+
 #endif

@@ -59,6 +59,11 @@ ucc_status_t enqueue_bcast(const struct group *group, void *data, size_t bytes)
                      (ucc_coll_args_t){.coll_type = UCC_COLL_TYPE_BCAST, .src.info = {data, bytes, UCC_DT_UINT8}});
 }
 
+ucc_status_t enqueue_report_cuda(void)
+{
+    return log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", device_module()->last_error());
+}
+
 static const struct enqueuer *enqueuer_at(unsigned components_left)
 {
     const struct tl *tl = components[__builtin_ctz(components_left)]->tl;
@@ -167,7 +172,7 @@ static ucc_status_t enqueue_alone(const struct task *task, void *stream)
     if (!to.bytes || source == result ||
         device_module()->copy_on(team_requests(task->group->team)->enqueued->device, stream, &copy))
         return UCC_OK;
-    return log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", device_module()->last_error());
+    return enqueue_report_cuda();
 }
 
 static ucc_status_t enqueue(const struct request *request, void *stream, const char *function)
@@ -191,7 +196,7 @@ static ucc_status_t enqueue(const struct request *request, void *stream, const c
     bool is_ordered = cuda->follow(self->device, &self->order, stream, false);
     ucc_status_t status = is_ordered ? run(task, stream) : UCC_OK;
     if (status == UCC_OK && !(is_ordered && cuda->lead(self->device, &self->order, stream)))
-        status = log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", cuda->last_error());
+        status = enqueue_report_cuda();
     pthread_mutex_unlock(&self->lock);
     return status == UCC_OK ? UCC_OK : fail_team(team, status);
 }

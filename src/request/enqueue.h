@@ -51,6 +51,9 @@ enum { ENQUEUE_LONG_BY_MAILBOX = 1, ENQUEUE_BY_NCCL, ENQUEUE_SHORT_BY_MAILBOX };
 ucc_status_t enqueue_gather(const struct group *group, const void *mine, void *all, size_t bytes);
 ucc_status_t enqueue_bcast(const struct group *group, void *data, size_t bytes);
 
+/* Logs why the last call of the device module has failed, and returns the status for that. */
+ucc_status_t enqueue_report_cuda(void);
+
 /* Without the lock. The first is for a request whose stream is capturing: it completes at once. */
 ucc_status_t enqueue_captured(struct request *request, void *stream, const char *function);
 ucc_status_t enqueue_follow(const struct request *request, void *stream);

@@ -14,7 +14,7 @@
 enum { WAIT_SEEN = 2 };
 
 /* A peer that has done its part may be gone before a GPU that others share has looked again. */
-static const double SECONDS_TO_BLAME = 0.2, PROBE_INTERVAL = 1;
+static const double SECONDS_TO_BLAME = 0.2;
 
 /* At every look, since a transport may have been preparing at the first. */
 static void abort_streams(struct team *team, struct enqueued *self)
@@ -47,7 +47,7 @@ static void inspect_wait(struct team *team, struct enqueued *self, double now)
     /* No rank has this set, so only one that has destroyed or aborted the team gives a telling answer. */
     struct probe question = {{.set = envelope_pack_set((struct active_range){team->rank, STRIDE_OF_ANY_SOURCE, 1})}};
     bool probes = now >= self->next_probe;
-    self->next_probe = probes ? now + PROBE_INTERVAL : self->next_probe;
+    self->next_probe = probes ? now + settings->probe_interval : self->next_probe;
     for (const rank_t *rank = neighbours.ranks; rank < neighbours.ranks + neighbours.count; rank++) {
         fabric_watch(team->fabric, team->peers[*rank]);
         if (probes)

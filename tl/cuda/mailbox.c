@@ -175,7 +175,7 @@ static ucc_status_t enqueue(const struct task *task, void *stream)
         exchange.fold.divisor = coll->divisor;
     }
     if (!device_module()->enqueue_exchange(mailboxes_of(task->group), &exchange, stream))
-        return log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", device_module()->last_error());
+        return enqueue_report_cuda();
     device_count(PATH_MAILBOX);
     return UCC_OK;
 }

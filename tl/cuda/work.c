@@ -22,9 +22,7 @@ static bool export_src(struct cuda_task *self)
 {
     const struct task *task = self->task;
     const struct collective *coll = &task->coll;
-    /* In place, a block would be overwritten while its reader still needs it. */
-    if (form_has_blocks(coll_kinds[coll->kind].src) && form_has_blocks(coll_kinds[coll->kind].dst) &&
-        buffer_same(coll->src, coll->dst))
+    if (collective_overwrites_blocks(coll))
         return false;
     for (rank_t rank = 0; rank < task->group->size; rank++) {
         if (rank && repeats(task, rank))

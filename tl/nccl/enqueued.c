@@ -77,10 +77,10 @@ static ucc_status_t enqueue(const struct task *task, void *stream)
     struct shape shape = nccl_shape_of(task);
     struct device_fold fold = {0};
     nccl_serves(&shape, task->group->config, &fold);
-    if (nccl_overlaps(&task->coll))
+    if (collective_overwrites_blocks(&task->coll))
         return log_failure(UCC_ERR_INVALID_PARAM, "NCCL cannot run an enqueued alltoall in place");
     if (!cuda->write_on(enqueued->device, stream, &enqueued->watch->is_waiting, 1))
-        return log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", cuda->last_error());
+        return enqueue_report_cuda();
     cuda->lend_context(enqueued->device);
     bool is_queued = nccl_module()->enqueue(comm, &task->coll, fold.datatype, fold.op, stream) &&
                      await_call(task->group, comm, enqueued->watch) == UCC_OK;
@@ -91,9 +91,7 @@ static ucc_status_t enqueue(const struct task *task, void *stream)
     if (!is_queued)
         return report();
     device_count(PATH_NCCL);
-    return cuda->write_on(enqueued->device, stream, &enqueued->watch->is_waiting, 0)
-               ? UCC_OK
-               : log_failure(UCC_ERR_NO_RESOURCE, "CUDA reports: %s", cuda->last_error());
+    return cuda->write_on(enqueued->device, stream, &enqueued->watch->is_waiting, 0) ? UCC_OK : enqueue_report_cuda();
 }
 
 static void abort_comm(struct group *group)

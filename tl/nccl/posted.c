@@ -28,8 +28,9 @@ static struct staging *find_staging(const struct task *task, const struct nccl_g
 {
     const struct collective *coll = &task->coll;
     struct staging *staging = staging_of(coll->src);
-    if (!staged_is_plain(coll->src) || !staged_is_plain(coll->dst) || nccl_overlaps(coll) || !staging_device(staging) ||
-        device_module()->has_streams(staging->device) || (shared->device && shared->device != staging->device))
+    if (!staged_is_plain(coll->src) || !staged_is_plain(coll->dst) || collective_overwrites_blocks(coll) ||
+        !staging_device(staging) || device_module()->has_streams(staging->device) ||
+        (shared->device && shared->device != staging->device))
         return NULL;
     return staging;
 }

@@ -41,13 +41,6 @@ static inline struct shape nccl_shape_of(const struct task *task)
     return shape;
 }
 
-/* NCCL would write blocks of an alltoall that it has not yet sent. */
-static inline bool nccl_overlaps(const struct collective *coll)
-{
-    return form_has_blocks(coll_kinds[coll->kind].src) && form_has_blocks(coll_kinds[coll->kind].dst) &&
-           buffer_same(coll->src, coll->dst);
-}
-
 /* In posted.c, for the transport's `progress`. */
 bool nccl_advance(struct list *all);
 
